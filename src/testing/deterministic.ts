@@ -6,6 +6,7 @@ import type { OutputFiles } from '../output/destination';
 import { readOutputFile } from '../output/generated-files';
 import { describeSource } from '../output/provenance';
 import { MemoryCluster } from './memory-cluster';
+import { MemoryInput } from './memory-input';
 import { DEFAULT_NOW, objectsOf, type Fixture, type ScenarioOptions } from './scenario';
 
 /** Moves every field of a date, and its day of the week. */
@@ -27,8 +28,9 @@ export async function checkDeterministic(
     files: OutputFiles,
     firstVersion: number,
   ): Promise<readonly Change[]> => {
-    const input = new MemoryCluster(watchSpecsOf(all, settings), firstVersion);
-    for (const object of objects) input.apply(object);
+    const cluster = new MemoryCluster(watchSpecsOf(all, settings), { now: () => now, firstVersion });
+    const input = new MemoryInput(cluster);
+    for (const object of objects) cluster.apply(object);
     const plan = await new Engine({ generators: all, settings, input }).round(files, { now, allowDeletes: true });
     if (files.size === 0 && plan.changes.every(({ action }) => action === 'recorded')) {
       const why = [...plan.decisions.values()].map((v) => `${describeSource(v.task.provenance)}: ${v.outcome.message}`);

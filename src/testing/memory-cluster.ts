@@ -1,54 +1,85 @@
-// The few habits of an API server that a generator can notice: uids, generations and finalizers.
+// The few habits of an API server that a generator or an applier can notice.
 import { createHash } from 'node:crypto';
-import type { Input, TargetPatch, WatchSpec } from '../engine';
-import { sameJson } from '../json';
+import type { WatchSpec } from '../engine';
+import { asJson, sameJson } from '../json';
 import { asStored } from '../kube/as-stored';
-import { keyChanges } from '../kube/key-holders';
+import { Namespace } from '../kube/core';
 import type { Kind } from '../kube/kinds';
-import { fieldSetOf } from '../kube/managed-fields';
 import { mergePatched } from '../kube/merge-patch';
-import { entriesOf, valueAt, type Entry } from '../kube/metadata-patch';
 import {
   groupKind,
-  idKey,
-  idOf,
-  isSecret,
   isTerminating,
+  LAST_APPLIED,
   refKey,
+  withAnnotations,
   type KubeObject,
+  type ObjectMeta,
   type ObjectRef,
 } from '../kube/objects';
-import { recordOwnership } from '../kube/ownership';
-import { ObjectStore } from '../kube/store';
-import { FROM_FILES } from '../output/marker';
+import { fieldsOf, merged, stillHeld } from './fields';
 
-export class MemoryCluster implements Input {
-  readonly origin = FROM_FILES;
-  readonly simulatesCluster = true;
-  readonly store = new ObjectStore();
+/** What becomes of the objects that a deleted one owns, as with `kubectl delete --cascade`. */
+export type Cascade = 'background' | 'foreground' | 'orphan';
+
+export const CASCADE_FINALIZERS = { foreground: 'foregroundDeletion', orphan: 'orphan' } as const;
+/** A real Namespace has it in its spec. */
+export const NAMESPACE_FINALIZER = 'kubernetes';
+
+/** An admission policy: its reason to refuse an object, or undefined to accept it. */
+export type Policy = (object: KubeObject) => string | undefined;
+
+/** Why the API server does not take an object. */
+export interface Objection {
+  readonly cause: 'policy' | 'no-namespace' | 'terminating-namespace';
+  readonly reason: string;
+}
+
+/** How an applier or a controller sends a whole object. */
+export interface Sender {
+  readonly manager: string;
+  readonly method: 'client-side' | 'server-side' | 'replace';
+}
+
+export interface ClusterOptions {
+  readonly now: () => Date;
+  /** Whether `collectGarbage` is run on it. If not, a deletion takes nothing along, and no object needs a namespace. */
+  readonly collects?: boolean;
+  readonly firstVersion?: number;
+}
+
+/** What each field manager has written, and nobody has changed since. */
+type Holdings = ReadonlyMap<string, { readonly operation: string; readonly held: unknown }>;
+
+export class MemoryCluster {
+  /** By `keyOf`, as the server sends them: with `managedFields`, and with Secrets' data. */
+  readonly objects = new Map<string, KubeObject>();
+  /** By any name. They judge only what is sent with `send`. */
+  readonly policies = new Map<string, Policy>();
+  /** Called after each change. An object that is new has no `before`, and one that is gone no `after`. */
+  readonly watchers: ((before: KubeObject | undefined, after: KubeObject | undefined) => void)[] = [];
+  /** That of the last change. */
+  version: number;
   private readonly kinds = new Map<string, Kind>();
-  /** With Secrets' data, and whether or not their kind can be read. */
-  private readonly objects = new Map<string, KubeObject>();
-  /** What the applier last sent for each object, as its last-applied annotation would hold it. */
-  private readonly lastApplied = new Map<string, string>();
-  /** The labels and annotations that each object has from a patch, with their field managers. */
-  private readonly patched = new Map<string, (Entry & { readonly manager?: string })[]>();
+  private readonly holdings = new Map<string, Holdings>();
+  /** The key of each uid that there has been. */
+  private readonly uids = new Map<string | undefined, string>();
   private readonly deletions = new Map<string, number>();
 
   constructor(
     watchSpecs: readonly WatchSpec[],
-    private version = 0,
+    private readonly options: ClusterOptions,
   ) {
+    this.version = options.firstVersion ?? 0;
     this.learn(watchSpecs);
   }
 
-  /** Adds to the kinds that it knows. */
+  /** Adds to the kinds that it knows. It ignores objects of any other. */
   learn(watchSpecs: readonly WatchSpec[]): void {
     for (const { kind } of watchSpecs) this.kinds.set(kind.id, kind);
   }
 
-  secret(ref: ObjectRef): Promise<KubeObject | undefined> {
-    return Promise.resolve(this.objects.get(`Secret/${refKey(ref)}`));
+  get(kind: Kind, ref: ObjectRef): KubeObject | undefined {
+    return this.objects.get(this.keyOf(kind, ref));
   }
 
   /** The stored version of an object. */
@@ -57,8 +88,11 @@ export class MemoryCluster implements Input {
     return kind && this.get(kind, object.metadata);
   }
 
-  get(kind: Kind, ref: ObjectRef): KubeObject | undefined {
-    return this.objects.get(this.keyOf(kind, ref));
+  /** A uid that it has never had is `unknown`, since a test's fixtures may be any part of a cluster. */
+  withUid(uid: string): KubeObject | 'deleted' | 'unknown' {
+    const key = this.uids.get(uid);
+    const object = key === undefined ? undefined : this.objects.get(key);
+    return object?.metadata.uid === uid ? object : key === undefined ? 'unknown' : 'deleted';
   }
 
   keyOf(kind: Kind, { name, namespace }: ObjectRef): string {
@@ -66,82 +100,148 @@ export class MemoryCluster implements Input {
     return `${kind.id}/${refKey({ name, namespace: scope === 'Cluster' ? undefined : namespace || 'default' })}`;
   }
 
-  /** Like `kubectl apply`: the uid, status and finalizers stay unless the object brings its own. */
+  /** Creates or replaces. The uid, status and finalizers stay unless the object brings its own. */
   apply(given: KubeObject): void {
-    const kind = this.kinds.get(groupKind(given));
-    if (!kind) return;
-    // A copy, since stored objects are frozen and the test may go on to edit its own.
-    const object: KubeObject & { status?: unknown } = asStored(JSON.parse(JSON.stringify(given)) as KubeObject, kind);
-    const found = this.find(object);
-    const old: typeof object | undefined =
-      (object.metadata.uid ?? found?.metadata.uid) === found?.metadata.uid ? found : undefined;
-    const { uid = this.newUid(object), generation = 0, finalizers, deletionTimestamp } = old?.metadata ?? {};
-    const next = generation + (old && sameJson(specOf(old), specOf(object)) ? 0 : 1);
-    const metadata = { uid, generation: next, finalizers, deletionTimestamp, ...object.metadata };
-    const stored: typeof object = { status: old?.status, ...object, metadata };
-    this.replace(stored);
-  }
-
-  /** As `apply`, for the applier. */
-  applyOutput(object: KubeObject): void {
-    this.lastApplied.set(idKey(idOf(object)), JSON.stringify(object));
-    this.apply(object);
-  }
-
-  /** Carries out a metadata patch, as the sidecar would. */
-  patchKeys(wanted: TargetPatch): void {
-    const target = this.find(wanted.target);
-    const changes = target && keyChanges(target, wanted);
-    if (!changes) return;
-    const key = idKey(idOf(target));
-    const entries = entriesOf(changes).map((entry) => ({ ...entry, manager: wanted.managers[0] }));
-    this.patched.set(key, [...(this.patched.get(key) ?? []), ...entries]);
-    this.replace(mergePatched(target, changes) as KubeObject);
-  }
-
-  replace(given: KubeObject): void {
-    const key = idKey(idOf(given));
-    const versioned = (resourceVersion: string | undefined): KubeObject =>
-      JSON.parse(JSON.stringify({ ...given, metadata: { ...given.metadata, resourceVersion } })) as KubeObject;
-    const old = this.objects.get(key);
-    if (old && sameJson(old, versioned(old.metadata.resourceVersion))) return;
-    const object = versioned(String(++this.version));
-    const { apiVersion, kind, metadata } = object;
-    const stored = isSecret(object) ? { apiVersion, kind, metadata } : object;
-    // Whoever changes a key takes it from its manager.
-    const held = this.patched.get(key)?.filter(({ path, value }) => valueAt(object, path) === value) ?? [];
-    const managers = held.map(({ manager, path }) => ({ manager, fieldsV1: fieldSetOf(path) }));
-    recordOwnership(stored, managers);
-    recordOwnership(object, managers, this.lastApplied.get(key));
-    this.patched.set(key, held);
-    this.objects.set(key, object);
-    this.store.put(groupKind(object), stored);
-  }
-
-  /** An object with finalizers only starts to terminate. */
-  delete(given: KubeObject, now: Date): void {
-    const object = this.find(given);
+    const object = this.normalized(given);
     if (!object) return;
-    if (object.metadata.finalizers?.length) {
-      if (isTerminating(object)) return;
-      return this.replace({ ...object, metadata: { ...object.metadata, deletionTimestamp: now.toISOString() } });
+    const found = this.find(object);
+    if (found && (object.metadata.uid ?? found.metadata.uid) !== found.metadata.uid) this.remove(found);
+    const { status, metadata } = Object(this.find(object)) as { status?: unknown; metadata?: ObjectMeta };
+    const next = { status, ...object, metadata: { finalizers: metadata?.finalizers, ...object.metadata } };
+    this.store(next);
+  }
+
+  /** Changes a live object by JSON merge patch. A `manager` holds the fields that it sets. */
+  patch(object: KubeObject, patch: object, manager?: string): void {
+    const live = this.find(object);
+    if (!live) return;
+    const holdings = new Map(this.holdings.get(keyOf(live)));
+    if (manager) holdings.set(manager, { operation: 'Update', held: mergePatched(holdings.get(manager)?.held, patch) });
+    const bare = { ...live, metadata: { ...live.metadata, generation: undefined } };
+    this.store(mergePatched(bare, patch) as KubeObject, holdings);
+  }
+
+  /** Takes finalizers off. An object that is terminating goes with its last. */
+  release(object: KubeObject, names: readonly string[]): void {
+    const live = this.find(object);
+    const finalizers = live?.metadata.finalizers?.filter((name) => !names.includes(name)) ?? [];
+    if (live && isTerminating(live) && finalizers.length === 0) this.remove(live);
+    else this.patch(object, { metadata: { finalizers: finalizers.length > 0 ? finalizers : null } });
+  }
+
+  /** The answer to a dry run of `send`. A namespace that it has never had passes, as an unknown uid does. */
+  objectionTo(manifest: KubeObject): Objection | undefined {
+    const { namespace: name } = manifest.metadata;
+    if (name !== undefined && this.options.collects && !this.find(manifest)) {
+      const namespace = this.get(Namespace, { name });
+      if (!namespace && this.deletions.has(this.keyOf(Namespace, { name })))
+        return { cause: 'no-namespace', reason: `namespaces "${name}" not found` };
+      if (namespace && isTerminating(namespace)) {
+        const reason = `unable to create new content in namespace ${name} because it is being terminated`;
+        return { cause: 'terminating-namespace', reason };
+      }
     }
-    const key = idKey(idOf(object));
+    for (const policy of this.policies.values()) {
+      const reason = policy(manifest);
+      if (reason !== undefined) return { cause: 'policy', reason };
+    }
+    return undefined;
+  }
+
+  /** The object that `send` would leave, without `managedFields` and the last-applied annotation. */
+  dryRun(manifest: KubeObject, { manager, method }: Sender): KubeObject | undefined {
+    const live = this.find(manifest);
+    const held = live && this.holdings.get(keyOf(live))?.get(manager)?.held;
+    return this.normalized(method === 'replace' ? manifest : (merged(live, held, manifest) as KubeObject));
+  }
+
+  /** Creates or updates an object as an applier does, unless the server objects. */
+  send(manifest: KubeObject, sender: Sender): Objection | undefined {
+    const objection = this.objectionTo(manifest);
+    const object = !objection && this.dryRun(manifest, sender);
+    if (!object) return objection;
+    const { manager, method } = sender;
+    const recorded = (each: KubeObject): KubeObject =>
+      method === 'client-side' ? withAnnotations(each, { [LAST_APPLIED]: JSON.stringify(manifest) }) : each;
+    const holdings = new Map(this.holdings.get(keyOf(object)));
+    holdings.set(manager, { operation: method === 'server-side' ? 'Apply' : 'Update', held: recorded(manifest) });
+    this.store(recorded({ ...object, metadata: { ...object.metadata, generation: undefined } }), holdings);
+    return undefined;
+  }
+
+  /** An object with finalizers only starts to terminate. A cascade adds one, and so does being a Namespace. */
+  delete(given: KubeObject, cascade: Cascade = 'background'): void {
+    const live = this.find(given);
+    if (!live || (isTerminating(live) && live.metadata.finalizers?.length)) return;
+    const finalizers = [
+      ...(live.metadata.finalizers ?? []),
+      ...(cascade === 'background' ? [] : [CASCADE_FINALIZERS[cascade]]),
+      ...(this.options.collects && groupKind(live) === Namespace.id ? [NAMESPACE_FINALIZER] : []),
+    ];
+    if (finalizers.length === 0) this.remove(live);
+    else this.patch(live, { metadata: { finalizers, deletionTimestamp: this.timestamp() } });
+  }
+
+  private normalized(object: KubeObject): KubeObject | undefined {
+    const kind = this.kinds.get(groupKind(object));
+    return kind && asStored(object, kind);
+  }
+
+  /** Fills in the server's own fields, where the object brings none. */
+  private store(given: KubeObject, holdings = this.holdings.get(keyOf(given))): void {
+    const key = keyOf(given);
+    const before = this.objects.get(key);
+    const old = before?.metadata;
+    const isSameSpec = before && sameJson(specOf(before), specOf(given));
+    const { finalizers, deletionTimestamp = old?.deletionTimestamp } = given.metadata;
+    if (before && deletionTimestamp && old?.finalizers?.length && !finalizers?.length) return this.remove(before);
+
+    const left = Array.from(holdings ?? [], ([manager, { operation, held }]) => {
+      return [manager, { operation, held: stillHeld(held, given) }] as const;
+    });
+    const metadata = {
+      ...given.metadata,
+      uid: given.metadata.uid ?? old?.uid ?? this.newUid(key),
+      generation: given.metadata.generation ?? (old?.generation ?? 0) + (isSameSpec ? 0 : 1),
+      creationTimestamp: given.metadata.creationTimestamp ?? old?.creationTimestamp ?? this.timestamp(),
+      deletionTimestamp,
+      resourceVersion: old?.resourceVersion,
+      managedFields: left.map(([manager, { operation, held }]) => ({ manager, operation, fieldsV1: fieldsOf(held) })),
+    };
+    this.holdings.set(key, new Map(left));
+    if (sameJson(before, { ...given, metadata })) return;
+    // A copy, since the engine freezes what it reads and a test may go on to edit its own.
+    const after = asJson({ ...given, metadata: { ...metadata, resourceVersion: String(++this.version) } });
+    this.objects.set(key, after);
+    this.uids.set(metadata.uid, key);
+    for (const watcher of this.watchers) watcher(before, after);
+  }
+
+  private remove(object: KubeObject): void {
+    const key = keyOf(object);
     this.objects.delete(key);
-    this.lastApplied.delete(key);
-    this.patched.delete(key);
+    this.holdings.delete(key);
     this.deletions.set(key, (this.deletions.get(key) ?? 0) + 1);
-    this.store.delete(groupKind(object), object.metadata);
+    this.version++;
+    for (const watcher of this.watchers) watcher(object, undefined);
+  }
+
+  private timestamp(): string {
+    return this.options.now().toISOString().slice(0, -'.000Z'.length) + 'Z';
   }
 
   /** The same in every run, and new when an object is made again. */
-  private newUid(object: KubeObject): string {
-    const key = idKey(idOf(object));
+  private newUid(key: string): string {
     const hex = createHash('sha256')
       .update(`${key}#${this.deletions.get(key) ?? 0}`)
       .digest('hex');
     return hex.slice(0, 32).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
   }
+}
+
+/** Identifies an object within its cluster. */
+export function keyOf(object: KubeObject): string {
+  return `${groupKind(object)}/${refKey(object.metadata)}`;
 }
 
 function specOf(object: KubeObject): unknown {

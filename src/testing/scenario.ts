@@ -1,30 +1,31 @@
 import type { SecretKeyRef } from '../api/context';
+import { usesCarriers } from '../api/define';
 import type { Generator } from '../api/generator';
+import { withoutBookkeeping } from '../cluster/list';
 import {
-  carriedAdditions,
   DEFAULT_SETTINGS,
   Engine,
-  statusPatch,
   watchSpecsOf,
   type Change,
   type Plan,
-  type RolloutStatus,
   type Settings,
   type SourceState,
   type Task,
 } from '../engine';
 import { readManifests } from '../files/manifests';
 import { compareText } from '../json';
+import { Namespace } from '../kube/core';
 import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/kind-classes';
 import { decoded, type Kind } from '../kube/kinds';
-import { mergePatched } from '../kube/merge-patch';
-import { inCluster, refKey, type KubeObject, type ObjectRef, type OutputRef } from '../kube/objects';
+import { inCluster, refKey, type KubeObject, type OutputRef } from '../kube/objects';
 import { controlText, readControl } from '../output/control-file';
 import { CONTROL_FILE } from '../output/layout';
 import { RunResult, type Derived } from './derived';
+import { Fleet } from './fleet';
 import { statusForHealth } from './health';
-import { MemoryApplier } from './memory-applier';
-import { MemoryCluster } from './memory-cluster';
+import { keyOf, type Cascade, type MemoryCluster } from './memory-cluster';
+import { MemoryInput } from './memory-input';
+import { writeBack } from './write-back';
 
 /** An object, with any fields, or the path of a file or folder of manifests. */
 export type Fixture = KubeObject | (KubeObject & Readonly<Record<string, unknown>>) | string;
@@ -37,10 +38,12 @@ export interface ScenarioOptions {
    */
   readonly now?: Date;
   /**
-   * Whether output becomes live at once, as if Argo CD or Flux applied it. Turn it off to test a lagging applier.
+   * Who makes the output live. With `argo-cd` or `flux` the scenario is a sidecar on a cluster: that applier has its
+   * real habits, the garbage collector runs, and the deletion guard holds changes. With `true` the output simply
+   * becomes live, and with `false` it does not, as with a lagging applier.
    * @default true
    */
-  readonly applier?: boolean;
+  readonly applier?: boolean | 'argo-cd' | 'flux';
   /**
    * The version whose rules the output must meet, such as '1.36'.
    * @default the oldest supported
@@ -60,7 +63,9 @@ export function objectsOf(fixtures: readonly Fixture[]): KubeObject[] {
   return fixtures.flatMap((fixture) => (typeof fixture === 'string' ? readManifests([fixture]).objects : [fixture]));
 }
 
-function namesOne(args: [KindLike, ObjectRef] | Fixture[]): args is [KindLike, ObjectRef] {
+type One = [KindLike, OutputRef, Cascade?];
+
+function namesOne(args: One | Fixture[]): args is One {
   return typeof args[0] === 'function' || (typeof args[0] === 'object' && !('metadata' in args[0]));
 }
 
@@ -72,48 +77,60 @@ function namesOne(args: [KindLike, ObjectRef] | Fixture[]): args is [KindLike, O
 export class Scenario {
   private generators: readonly Generator[];
   private readonly settings: Settings;
+  private readonly fleet: Fleet;
   private readonly cluster: MemoryCluster;
+  private readonly input: MemoryInput;
   private readonly files = new Map<string, string>();
-  private readonly memoryApplier: MemoryApplier;
+  /** Whether it names an applier. If not, the engine takes the cluster for files, which may be any part of one. */
+  private readonly isSidecar: boolean;
   private engine?: Engine;
-  private rollouts: readonly RolloutStatus[] = [];
+  private lastPlan?: Plan;
   private applying: boolean;
   private nowMs: number;
 
   constructor(generators: Generator | readonly Generator[], options: ScenarioOptions = {}) {
     const { now = DEFAULT_NOW, applier = true, ownerReferences = true, kubernetesVersion } = options;
+    const named = typeof applier === 'string' ? applier : undefined;
     this.generators = [generators].flat();
     this.settings = { ...DEFAULT_SETTINGS, ownerReferences, kubernetesVersion, plaintextSecrets: true };
-    const watchSpecs = watchSpecsOf(this.generators, this.settings);
-    this.cluster = new MemoryCluster(watchSpecs);
-    this.memoryApplier = new MemoryApplier(this.cluster, watchSpecs);
-    this.applying = applier;
+    this.fleet = new Fleet(named, watchSpecsOf(this.generators, this.settings), () => new Date(this.nowMs));
+    this.cluster = this.fleet.applierOf(undefined).cluster;
+    this.input = new MemoryInput(this.cluster, named && 'scenario');
+    this.isSidecar = named !== undefined;
+    this.applying = applier !== false;
     this.nowMs = now.getTime();
   }
 
-  /** Creates or changes objects. Their uid, status and finalizers stay unless they bring their own. */
+  /**
+   * Creates or changes objects. Their uid, status and finalizers stay unless they bring their own. With a named
+   * applier, their namespaces are created too.
+   */
   apply(...fixtures: Fixture[]): this {
-    for (const object of objectsOf(fixtures)) this.cluster.apply(object);
+    for (const object of objectsOf(fixtures)) {
+      this.cluster.apply(object);
+      this.createNamespace(this.cluster.find(object)?.metadata.namespace);
+    }
     return this;
   }
 
   /** Changes part of a live object by JSON merge patch, as in `{ status: { readyReplicas: 1 } }`. */
   patch(kind: KindLike, ref: OutputRef, patch: object): this {
-    const live = this.existing(kind, ref);
-    const patched = mergePatched(live, patch) as KubeObject;
-    const bumps = Object.keys(patch).some((field) => field !== 'metadata' && field !== 'status');
-    const generation = (live.metadata.generation ?? 0) + Number(bumps);
-    this.clusterOf(ref).replace({ ...patched, metadata: { ...patched.metadata, generation } });
+    this.clusterOf(ref).patch(this.existing(kind, ref), patch);
     return this;
   }
 
-  /** Deletes objects. One with finalizers starts to terminate. */
-  delete(kind: KindLike, ref: OutputRef): this;
+  /** Deletes objects. One with finalizers starts to terminate. `cascade` is as for kubectl, and needs a named applier. */
+  delete(kind: KindLike, ref: OutputRef, cascade?: 'background' | 'foreground' | 'orphan'): this;
   delete(...fixtures: Fixture[]): this;
-  delete(...args: [KindLike, ObjectRef] | Fixture[]): this {
-    const objects = namesOne(args) ? [this.existing(...args)] : objectsOf(args);
-    const cluster = namesOne(args) ? this.clusterOf(args[1]) : this.cluster;
-    for (const object of objects) cluster.delete(object, new Date(this.nowMs));
+  delete(...args: One | Fixture[]): this {
+    if (!namesOne(args)) {
+      for (const object of objectsOf(args)) this.cluster.delete(object);
+      return this;
+    }
+    const [kind, ref, cascade] = args;
+    if (cascade && !this.isSidecar)
+      throw new Error("a cascade needs the garbage collector; give the Scenario { applier: 'argo-cd' } or 'flux'");
+    this.clusterOf(ref).delete(this.existing(kind, ref), cascade);
     return this;
   }
 
@@ -125,18 +142,27 @@ export class Scenario {
   /** Forgets all but the cluster and the output, as a new sidecar would. With generators, it is a new release too. */
   restart(generators: Generator | readonly Generator[] = this.generators): this {
     this.generators = [generators].flat();
-    this.cluster.learn(watchSpecsOf(this.generators, this.settings));
+    this.fleet.learn(watchSpecsOf(this.generators, this.settings));
     this.engine = undefined;
     return this;
   }
 
-  /** Lets a generator's roll-out go on from where the last run left it, as `cdk8s-derive approve` does. */
+  /**
+   * Lets through what the guard held of a generator in the last run, as `cdk8s-derive approve` does. If it held nothing,
+   * this lets the generator's roll-out go on.
+   */
   approve(generator: string): this {
-    const id = this.rollouts.find((each) => each.generator === generator)?.id;
-    if (!id)
-      throw new Error(`no roll-out of "${generator}" was under way in the last run; check the name, or run() first`);
+    const idsIn = (all: readonly { generator: string; id?: string }[] = []): string[] =>
+      all.flatMap((each) => (each.generator === generator ? (each.id ?? []) : []));
+    const held = idsIn(this.lastPlan?.held);
+    const ids = held.length > 0 ? held : idsIn(this.lastPlan?.rollouts);
+    if (ids.length === 0) {
+      throw new Error(
+        `no roll-out of "${generator}" was under way in the last run, and nothing was held; check the name, or run() first`,
+      );
+    }
     const control = readControl(this.files);
-    this.files.set(CONTROL_FILE, String(controlText({ ...control, approved: [...control.approved, id] })));
+    this.files.set(CONTROL_FILE, String(controlText({ ...control, approved: [...control.approved, ...ids] })));
     return this;
   }
 
@@ -144,7 +170,7 @@ export class Scenario {
   failReads(kind: KindLike, failing = true): this {
     const { id } = asKind(kind);
     const reason = `reading ${id} failed`;
-    this.cluster.store.setState(id, failing ? { state: 'unreadable', reason } : { state: 'known' });
+    this.input.store.setState(id, failing ? { state: 'unreadable', reason } : { state: 'known' });
     return this;
   }
 
@@ -156,7 +182,7 @@ export class Scenario {
 
   /** Cuts the applier off from a target cluster, or lets it through again. */
   reachable(cluster: string, reachable: boolean): this {
-    this.memoryApplier.unit(cluster).isReachable = reachable;
+    this.fleet.applierOf(cluster).isReachable = reachable;
     return this;
   }
 
@@ -170,9 +196,10 @@ export class Scenario {
     reason: string | false | ((object: T) => string | undefined),
   ): this {
     const key = this.cluster.keyOf(asKind(kind), ref);
-    const { judges } = this.memoryApplier.unit(ref.cluster);
-    if (reason === false) judges.delete(key);
-    else judges.set(key, (object) => (typeof reason === 'string' ? reason : reason(object as T)));
+    const { policies } = this.clusterOf(ref);
+    const judge = (object: KubeObject): string | undefined =>
+      typeof reason === 'function' ? reason(object as T) : reason === false ? undefined : reason;
+    policies.set(key, (object) => (keyOf(object) === key ? judge(object) : undefined));
     return this;
   }
 
@@ -186,36 +213,38 @@ export class Scenario {
   live<C extends KindClass>(kind: C, ref: OutputRef): ObjectOf<C> | undefined;
   live(kind: KindLike, ref: OutputRef): KubeObject | undefined {
     const object = this.clusterOf(ref).get(asKind(kind), ref);
-    return object && decoded(asKind(kind), object).object;
+    return object && decoded(asKind(kind), withoutBookkeeping(object)).object;
   }
 
   /** Synthesizes, applies, patches and writes status until nothing changes any more. */
   async run(): Promise<Derived> {
-    const { generators, settings, cluster, files } = this;
+    const { generators, settings, fleet, cluster, input, files } = this;
     const newSecret = ({ name, key, cluster }: SecretKeyRef): string => inCluster(cluster, `test-${name}-${key}`);
-    const engine = (this.engine ??= new Engine({ generators, settings, input: cluster, newSecret }));
+    const engine = (this.engine ??= new Engine({ generators, settings, input, newSecret }));
+    if (generators.some((each) => usesCarriers(each, settings.patchDelivery)))
+      this.createNamespace(settings.carrierNamespace);
     const changes: Change[] = [];
     const ran: Task[] = [];
     for (let rounds = 0; rounds < MAX_ROUNDS; rounds++) {
-      const plan = await engine.round(files, {
-        now: new Date(this.nowMs),
-        allowDeletes: true,
-        feedback: this.memoryApplier.feedback,
-      });
-      const states = await engine.states(plan);
-      this.rollouts = plan.rollouts ?? [];
+      const { feedback } = fleet;
+      const plan = await engine.round(files, { now: new Date(this.nowMs), allowDeletes: !this.isSidecar, feedback });
+      this.lastPlan = plan;
       changes.push(...plan.changes);
       ran.push(...plan.ran);
       for (const { path, text } of plan.changes) {
         if (text === undefined) files.delete(path);
         else files.set(path, text);
       }
-      let moved = plan.changes.length > 0;
-      cluster.store.onChange = () => (moved = true);
-      if (this.applying && this.memoryApplier.sync(files, new Date(this.nowMs))) moved = true;
-      for (const patch of engine.targetPatches(plan)) cluster.patchKeys(patch);
-      for (const state of states) this.writeToSource(state, plan);
-      if (!moved) return new RunResult({ files, plan, changes, ran, states, status: this.statusOf(states) });
+      const before = new Map(cluster.objects);
+      const states = await writeBack(cluster, input.store, engine, plan);
+      fleet.collectGarbage();
+      if (this.applying) fleet.sync(files);
+      fleet.collectGarbage();
+      // An object that the applier creates and the garbage collector takes again is no news.
+      const isStill =
+        before.size === cluster.objects.size && [...before].every(([key, old]) => cluster.objects.get(key) === old);
+      if (isStill && plan.changes.length === 0 && fleet.feedback === feedback)
+        return new RunResult({ files, plan, changes, ran, states, status: this.statusOf(states) });
     }
     throw new Error(
       `the generators have not settled after ${MAX_ROUNDS} rounds; last change: ${changes.at(-1)?.object}`,
@@ -223,7 +252,7 @@ export class Scenario {
   }
 
   private clusterOf({ cluster }: OutputRef): MemoryCluster {
-    return this.memoryApplier.unit(cluster).cluster;
+    return this.fleet.applierOf(cluster).cluster;
   }
 
   private existing(kind: KindLike, ref: OutputRef): KubeObject {
@@ -233,24 +262,9 @@ export class Scenario {
     throw new Error(`${name} is not live; apply it, or run() so that it is derived`);
   }
 
-  private writeToSource({ source, status }: SourceState, plan: Plan): void {
-    const { cluster } = this;
-    const now = new Date(this.nowMs);
-    const live = source.object && cluster.find(source.object);
-    if (!live) return;
-
-    let object = mergePatched(live, { status: status && statusPatch(live, status, live.metadata.generation, now) });
-    for (const task of [source.task, ...source.parts.values()]) {
-      const decision = plan.decisions.get(task);
-      object = mergePatched(object, {
-        metadata: decision && carriedAdditions(cluster.store, decision, object as KubeObject),
-      });
-    }
-    const { releases = [] } = source.task.run;
-    if (releases.length === 0) return cluster.replace(object as KubeObject);
-    const finalizers = live.metadata.finalizers?.filter((name) => !releases.includes(name));
-    cluster.replace(mergePatched(object, { metadata: { finalizers } }) as KubeObject);
-    cluster.delete(live, now);
+  private createNamespace(name: string | undefined): void {
+    if (!this.isSidecar || name === undefined || this.cluster.get(Namespace, { name })) return;
+    this.cluster.apply({ apiVersion: Namespace.apiVersion, kind: Namespace.kind, metadata: { name } });
   }
 
   private statusOf(states: readonly SourceState[]): Record<string, unknown> {

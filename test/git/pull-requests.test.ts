@@ -10,6 +10,7 @@ import { deliveredTo, deliverRound, receiptOf } from '../../src/run/deliver';
 import type { OpenDestination } from '../../src/run/destination';
 import { loadEncryption } from '../../src/secrets/encryption';
 import { MemoryCluster } from '../../src/testing/memory-cluster';
+import { MemoryInput } from '../../src/testing/memory-input';
 import { git } from '../support/git';
 import { tempDir } from '../support/temp';
 import { parseObjects } from '../support/upstream';
@@ -47,7 +48,7 @@ const app = (name: string, spec = {}, annotations?) => ({
 });
 
 const sandbox = useSandbox();
-let host: MockHost, cluster: MemoryCluster, keys: string, feedback;
+let host: MockHost, cluster: MemoryCluster, input: MemoryInput, keys: string, feedback;
 
 beforeAll(async () => {
   const { generateIdentity } = await import('age-encryption');
@@ -60,9 +61,8 @@ async function begin(kind: MockHost['kind']) {
   feedback = undefined;
   // Git goes straight to the disk, which is several times faster.
   sandbox.gitConfig(`[url "file://${host.repo.path}"]\ninsteadOf = ${host.url}`);
-  cluster = Object.assign(new MemoryCluster(watchSpecsOf(generators, DEFAULT_SETTINGS)), {
-    origin: 'uid-of-kube-system',
-  });
+  cluster = new MemoryCluster(watchSpecsOf(generators, DEFAULT_SETTINGS), { now: () => new Date() });
+  input = new MemoryInput(cluster, 'uid-of-kube-system');
   cluster.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'shop' } });
 }
 
@@ -88,13 +88,13 @@ async function run<T>(
   await requests.refresh();
 
   const encryption = await loadEncryption({ ageKeyFile: join(keys, 'age') });
-  const engine = new Engine({ generators: loaded, settings: DEFAULT_SETTINGS, input: cluster, encryption });
+  const engine = new Engine({ generators: loaded, settings: DEFAULT_SETTINGS, input, encryption });
   const round = () =>
     deliverRound(open, (files) => engine.round(files, { now: new Date(), merged: requests.merged, feedback }));
   const change = (specs) => {
     for (const [name, spec] of Object.entries(specs)) {
       if (spec) cluster.apply(app(name, spec));
-      else cluster.delete(app(name), new Date());
+      else cluster.delete(app(name));
     }
     return round();
   };
@@ -302,7 +302,7 @@ describe('on any host', () => {
         new Map(Object.entries(host.repo.files()).map(([path, text]) => [path.slice('dist/'.length), text]));
       await merged({ a: { value: '1' } });
       const appliedFiles = inGit();
-      cluster.applyOutput(parseObjects(host.repo.read(map('a')))[0]);
+      cluster.send(parseObjects(host.repo.read(map('a')))[0], { manager: 'applier', method: 'client-side' });
       await merged({ a: { value: '2' } });
       const refusals = [{ kind: 'ConfigMap', namespace: 'shop', name: 'a', reason: 'two is too many' }];
       const verdict = {

@@ -1,0 +1,38 @@
+// A cluster in memory as the engine reads it, through watches that never lag.
+import { withoutBookkeeping } from '../cluster/list';
+import type { Input } from '../engine';
+import { Secret } from '../kube/core';
+import { groupKind, isSecret, type KubeObject, type ObjectRef } from '../kube/objects';
+import { ObjectStore } from '../kube/store';
+import { FROM_FILES } from '../output/marker';
+import type { MemoryCluster } from './memory-cluster';
+
+/** Any object may be the target of a patch. */
+const KEEPING = { patched: true };
+
+export class MemoryInput implements Input {
+  readonly simulatesCluster = true;
+  readonly store = new ObjectStore();
+
+  /** The cluster must still be empty. */
+  constructor(
+    private readonly cluster: MemoryCluster,
+    readonly origin = FROM_FILES,
+  ) {
+    cluster.watchers.push((before, after) => {
+      if (after) this.store.put(groupKind(after), asWatched(after));
+      else if (before) this.store.delete(groupKind(before), before.metadata);
+    });
+  }
+
+  secret(ref: ObjectRef): Promise<KubeObject | undefined> {
+    const secret = this.cluster.get(Secret, ref);
+    return Promise.resolve(secret && withoutBookkeeping(secret, KEEPING));
+  }
+}
+
+/** What a store keeps of an object. */
+export function asWatched(object: KubeObject): KubeObject {
+  const { apiVersion, kind, metadata } = object;
+  return withoutBookkeeping(isSecret(object) ? { apiVersion, kind, metadata } : object, KEEPING);
+}
