@@ -1,4 +1,5 @@
 // One schema gives a custom resource its type, its validation, its defaults and its CustomResourceDefinition.
+import { withProtection } from '../appliers/protection';
 import { DeriveError, messageOf } from '../errors';
 import { fieldPath, own } from '../json';
 import { defineKind, pluralOf, type Decoded, type Kind, type Schema } from '../kube/kinds';
@@ -125,7 +126,7 @@ function crdOf({ apiVersion, kind, plural, scope }: Kind, props: CrdProps<unknow
     metadata: { name: `${plural}.${group}` },
     spec: { group, names: { kind, plural }, scope, versions: [served] },
   };
-  return crd;
+  return withProtection(crd);
 }
 
 function schemaOf(typed: TypedSchema<unknown> | undefined, field: string): Schema {

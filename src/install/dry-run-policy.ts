@@ -1,16 +1,15 @@
 // RBAC cannot tell a dry run from a write, so an admission policy keeps `--server-dry-run`'s rights to dry runs.
-import { ApiObject } from 'cdk8s';
 import type { Construct } from 'constructs';
+import { Manifest } from '../constructs/manifest';
 import { PATCHED_MAPS } from '../kube/metadata-patch';
 import { groupOf } from '../kube/objects';
+import { admissionPolicy } from './admission-policy';
 import { permissionsFor, type Duties, type Permission } from './permissions';
 import type { Grant } from './rbac';
 
 export interface DryRunPolicyProps extends Omit<Grant, 'permissions'> {
   readonly duties: Duties;
 }
-
-const API_VERSION = 'admissionregistration.k8s.io/v1';
 
 type Path = readonly string[];
 
@@ -60,23 +59,13 @@ export function confineToDryRuns(scope: Construct, { name, labels, account, duti
     operations: ['CREATE', 'UPDATE'],
   }));
   const user = `system:serviceaccount:${account.namespace}:${account.name}`;
-  new ApiObject(scope, 'dry-run-policy', {
-    apiVersion: API_VERSION,
-    kind: 'ValidatingAdmissionPolicy',
-    metadata,
-    spec: {
-      failurePolicy: 'Fail',
-      matchConstraints: { resourceRules },
-      matchConditions: [{ name: 'sidecar', expression: `request.userInfo.username == '${user}'` }],
-      validations: [{ expression: [...allowed].join(' || '), message: 'cdk8s-derive may only try this in a dry run' }],
-    },
+  const [policy, binding] = admissionPolicy(metadata, {
+    matchConstraints: { resourceRules },
+    matchConditions: [{ name: 'sidecar', expression: `request.userInfo.username == '${user}'` }],
+    validations: [{ expression: [...allowed].join(' || '), message: 'cdk8s-derive may only try this in a dry run' }],
   });
-  new ApiObject(scope, 'dry-run-binding', {
-    apiVersion: API_VERSION,
-    kind: 'ValidatingAdmissionPolicyBinding',
-    metadata,
-    spec: { policyName: metadata.name, validationActions: ['Deny'] },
-  });
+  new Manifest(scope, 'dry-run-policy', policy);
+  new Manifest(scope, 'dry-run-binding', binding);
 }
 
 function expressionFor({ verb, group, resource, namespace, name }: Permission, { generators }: Duties): string {

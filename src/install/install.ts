@@ -1,12 +1,14 @@
 import * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import { declaredKinds, usesCarriers } from '../api/define';
+import { withProtection } from '../appliers/protection';
 import { Manifest } from '../constructs/manifest';
 import { DeriveError } from '../errors';
 import { dnsLabelProblem } from '../kube/names';
 import { addApplier, type Applier } from './appliers';
 import { addDeployment, podLabelsOf } from './deployment';
 import { addExtras, configWith, type InstallExtra } from './extras';
+import { addProtectionPolicy } from './protection-policy';
 import { addOtherShards, asFirstShard } from './shards';
 import { DEFAULT_NAME, DeriveSidecar, LABELS, sidecarInvocation, type SidecarOptions } from './sidecar';
 
@@ -77,10 +79,11 @@ export class DeriveInstall extends Construct {
     const { generators, patchDelivery, carrierNamespace } = invocation.options;
     const hasCarriers = generators.some((generator) => usesCarriers(generator, patchDelivery));
     for (const each of new Set([namespace, ...(hasCarriers ? [carrierNamespace] : [])])) {
-      new kplus.k8s.KubeNamespace(namespaces, each, { metadata: { name: each } });
+      new Manifest(namespaces, each, withProtection({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: each } }));
     }
     const crds = new Map(generators.flatMap(declaredKinds).flatMap(({ id, crd }) => (crd ? [[id, crd] as const] : [])));
     for (const [kindId, crd] of crds) new Manifest(definitions, kindId, crd);
+    addProtectionPolicy(new Construct(this, 'protection'), name, namespace);
     if (applier !== 'none')
       addApplier(this, { applier, name, namespace: applierNamespace, labels: LABELS, invocation });
     const extrasProps = {

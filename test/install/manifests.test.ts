@@ -1,5 +1,7 @@
 import { Testing } from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
+import { z } from 'zod';
+import { defineCrd } from '../../src/api/crd';
 import { defineGenerator } from '../../src/api/define';
 import { fluxUrl } from '../../src/appliers/flux';
 import { OPTIONS } from '../../src/config/options';
@@ -101,6 +103,32 @@ describe('the install', () => {
       'app.kubernetes.io/name': 'cdk8s-derive',
       'app.kubernetes.io/instance': 'cdk8s-derive',
     });
+  });
+
+  test('has Argo CD, Flux and Helm keep its Namespaces, its CRDs and their policy, and all else goes by its label', () => {
+    const Shop = defineCrd({ apiVersion: 'example.com/v1', kind: 'Shop', spec: z.object({}) });
+    const generators = [
+      gatewayClass(),
+      defineGenerator({ name: 'shops', for: Shop, creates: [RoleBinding], synth() {} }),
+    ];
+    const extras = ['receiver', 'pod-monitor', 'alerts', 'dashboard'];
+    const props = { configFile: 'c.ts', namespace: 'home', applier: 'flux', extras };
+    const objects = install({ generators, serverDryRun: true }, props);
+    const kept = objects.filter(({ metadata }) => metadata.labels['app.kubernetes.io/name'] !== 'cdk8s-derive');
+    expect(kept.map(({ kind, metadata }) => `${kind}/${metadata.name}`)).toEqual([
+      'Namespace/home',
+      'Namespace/cdk8s-derive',
+      'CustomResourceDefinition/shops.example.com',
+      'ValidatingAdmissionPolicy/home.cdk8s-derive.protection',
+      'ValidatingAdmissionPolicyBinding/home.cdk8s-derive.protection',
+    ]);
+    for (const { metadata } of [...kept, Shop.crd]) {
+      expect(metadata.annotations).toMatchObject({
+        'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false',
+        'kustomize.toolkit.fluxcd.io/prune': 'disabled',
+        'helm.sh/resource-policy': 'keep',
+      });
+    }
   });
 
   test('gives Flux the long form of an SSH address', () => {

@@ -23,8 +23,8 @@ const gather = (text: string, earlier: string[] = []): string[] => [...earlier, 
 export function define(command: Command): void {
   command
     .description(
-      'Prints all that it takes to run the sidecar: Namespace, ServiceAccount, the least RBAC, a Deployment, and the ' +
-        "applier's objects. The options of watch become the Deployment's arguments. The applier is argo-cd unless --applier names another. No credential is read or printed.",
+      'Prints all that it takes to run the sidecar: Namespace, CRDs, a policy against deleting those, ServiceAccount, ' +
+        "the least RBAC, a Deployment, and the applier's objects. The options of watch become the Deployment's arguments. The applier is argo-cd unless --applier names another. No credential is read or printed.",
     )
     .requiredOption('--image <image>', 'the image that you built from the Dockerfile')
     .option('--name <name>', "tells this install's objects from another's (default: cdk8s-derive)")
