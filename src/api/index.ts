@@ -29,7 +29,7 @@ export type {
   Wave,
 } from './generator';
 export type { Condition, EmittedRef, PartResult, Result, SourceResult, StatusFields, StatusUpdate } from './status';
-export { failed, removeOutput, skipped, waiting, type Outcome } from './outcomes';
+export { failed, removeOutput, waiting, type Outcome } from './outcomes';
 export { Reason } from './reasons';
 export { rollout, type RolloutProps } from './rollout';
 export { DeriveError } from '../errors';

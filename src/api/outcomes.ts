@@ -18,11 +18,6 @@ export function removeOutput(message = ''): Outcome {
   return { outcome: 'skipped', reason: 'Skipped', message };
 }
 
-/** Another name for `removeOutput`. It **deletes** the objects that the source had. */
-export function skipped(message = ''): Outcome {
-  return removeOutput(message);
-}
-
 /**
  * Something is not there yet. The previous output is kept, and objects that were constructed before this return are
  * written, so a generator can create one object and wait for it before it creates the next. The generator runs again

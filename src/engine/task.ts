@@ -15,8 +15,6 @@ export interface Run {
   readonly emitted: readonly Emitted[];
   readonly reads: readonly Read[];
   readonly warnings: readonly string[];
-  /** Those of the warnings that are the engine's advice. A test's snapshot leaves them out, so that it outlives releases. */
-  readonly advice?: readonly string[];
   readonly claims: readonly string[];
   /** The short secret values that it handled, for masking what is said of it later. `redact` knows the long ones. */
   readonly secrets?: readonly string[];

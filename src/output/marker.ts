@@ -4,31 +4,17 @@ import { isRecord } from '../json';
 import { parseYaml } from '../yaml/parse';
 import { toYaml } from '../yaml/stringify';
 import type { FileChange, OutputFiles } from './destination';
-import { MARKER_FILE, UNITS_PREFIX } from './layout';
-import { HEADER } from './provenance';
+import { MARKER_FILE } from './layout';
 
 export const MAX_SHARDS = 99;
 
-const FORMAT = 2;
-/**
- * What raises a directory from format 1, because a version that knows only that would mishandle the file.
- * Other directories stay at 1, so that going back to such a version stays possible.
- */
-const NEEDS_FORMAT_2 = [
-  // An object for a target cluster, which `release` and `rekey` would not see.
-  /^metadata:\n(?: {2}.*\n|\n)*? {4}cdk8s-derive\/cluster: /m,
-  // A sealed Secret.
-  /^#\| sops:$/m,
-  // A SOPS file with a key that is not plain age.
-  /^sops:\n( .*\n|\n)*?( {2}(pgp|kms|gcp_kms|azure_kv|hc_vault|hckms):\n|.* recipient: "?(ssh-|age1(?!pq1)[^1\n]*1))/m,
-  // The carrier of a MetadataPatch, which `release` would drop with its keys left on, and a key that `rekey` would miss.
-  /^data:\n {2}(metadata-patch\.yaml|checksum-key):/m,
-];
+/** Raise it when an older version would misread a directory. Every earlier format is still read. */
+export const FORMAT = 3;
 
 /** The origin of input that was read from files. Any other origin is the uid of a cluster's `kube-system`. */
 export const FROM_FILES = 'files';
 
-/** The marker that the directory needs with these changes, if it does not have it. A format is never lowered. */
+/** The marker that the directory needs with these changes, if it does not have it. Any write raises the format. */
 export function markerChange(
   files: OutputFiles,
   changes: readonly FileChange[],
@@ -36,19 +22,13 @@ export function markerChange(
   shards = recordedShards(files) ?? 1,
 ): FileChange | undefined {
   const recorded = readMarker(files);
-  const texts = [...changes.map(({ text }) => text), ...(recorded ? [] : files.values())];
-  const isNew = (text: string | null | undefined): boolean =>
-    !!text?.startsWith(HEADER) && NEEDS_FORMAT_2.some((pattern) => pattern.test(text));
-  // A version that knows no units would give a new folder none.
-  const hasUnits = changes.some(({ path }) => path.startsWith(UNITS_PREFIX));
-  // One that knows no shards would write their files beside them.
-  const format = recorded?.format === 2 || hasUnits || shards > 1 || texts.some(isNew) ? 2 : 1;
-  if (recorded?.format === format && recorded.origin === origin && recorded.shards === shards) return undefined;
-  return { path: MARKER_FILE, text: markerText(origin, format, shards) };
+  const isSame = recorded?.origin === origin && recorded.shards === shards;
+  if (isSame && (recorded.format === FORMAT || changes.length === 0)) return undefined;
+  return { path: MARKER_FILE, text: markerText(origin, shards) };
 }
 
-export function markerText(origin: string, format = 1, shards = 1): string {
-  const marker = { format, origin, ...(shards > 1 && { shards }) };
+export function markerText(origin: string, shards = 1): string {
+  const marker = { format: FORMAT, origin, ...(shards > 1 && { shards }) };
   return `# This directory is written by cdk8s-derive. Keep this file.\n${toYaml(marker)}`;
 }
 
@@ -81,7 +61,7 @@ function readMarker(files: OutputFiles): { format: number; origin: string; shard
       `${MARKER_FILE} has format ${marker.format}, and this version knows ${FORMAT}; upgrade cdk8s-derive`,
     );
   }
-  if (![1, 2].includes(marker.format) || typeof marker.origin !== 'string') throw damaged();
+  if (!Number.isInteger(marker.format) || marker.format < 1 || typeof marker.origin !== 'string') throw damaged();
   const { shards = 1 } = marker;
   if (typeof shards !== 'number' || !Number.isInteger(shards) || shards < 1 || shards > MAX_SHARDS) throw damaged();
   return { format: marker.format, origin: marker.origin, shards };

@@ -23,7 +23,7 @@ export const defaultStarter = (plus: string): Starter => ({
   identifier: 'disruptionBudget',
   notes: [],
   files: {
-    'generators/disruption-budget.ts': `import { defineGenerator, Deployment, PodDisruptionBudget, skipped } from 'cdk8s-derive';
+    'generators/disruption-budget.ts': `import { defineGenerator, Deployment, PodDisruptionBudget, removeOutput } from 'cdk8s-derive';
 import { k8s } from '${plus}';
 
 /** Keeps a node drain from taking more than one pod of a labelled Deployment at a time. */
@@ -34,7 +34,7 @@ export const disruptionBudget = defineGenerator({
   creates: [PodDisruptionBudget],
 
   synth(scope, { metadata, spec }) {
-    if (!spec || (spec.replicas ?? 1) < 2) return skipped('it has fewer than two replicas');
+    if (!spec || (spec.replicas ?? 1) < 2) return removeOutput('it has fewer than two replicas');
     new k8s.KubePodDisruptionBudget(scope, 'budget', {
       metadata: { name: metadata.name },
       spec: { selector: spec.selector, maxUnavailable: k8s.IntOrString.fromNumber(1) },

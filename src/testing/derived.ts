@@ -5,7 +5,6 @@ import { Secret } from '../kube/core';
 import { asKind, type KindClass, type ObjectOf } from '../kube/kind-classes';
 import { decoded, type Kind } from '../kube/kinds';
 import { masked } from '../kube/mask';
-import { PATCH_HINT } from '../kube/metadata-patch';
 import { clusterOf, displayName, groupKind, refKey, type KubeObject } from '../kube/objects';
 import type { OutputFiles } from '../output/destination';
 import { generatedFiles } from '../output/generated-files';
@@ -81,11 +80,9 @@ export class RunResult implements Derived {
     );
     this.warnings = [...plan.problems, ...plan.warnings, ...statusErrors.sort()];
 
-    // Later releases give more advice, which must not fail a snapshot of output that has not changed.
-    const advice = new Set([...plan.decisions.keys()].flatMap(({ run }) => run.advice ?? []));
     const outcomes = Object.entries(this.outcomes).flatMap(([name, { outcome, reason, message, warnings }]) => [
-      `# ${name}: ${outcome}${message ? ` (${reason}: ${message.replace(PATCH_HINT, '')})` : ''}\n`,
-      ...warnings.filter((warning) => !advice.has(warning)).map((warning) => `#   warning: ${warning}\n`),
+      `# ${name}: ${outcome}${message ? ` (${reason}: ${message})` : ''}\n`,
+      ...warnings.map((warning) => `#   warning: ${warning}\n`),
     ]);
     this.snapshot = [
       [...outcomes, ...this.warnings.map((warning) => `# warning: ${warning}\n`)].join(''),

@@ -9,7 +9,6 @@ import {
   Namespace,
   Secret,
   Service,
-  skipped,
   waiting,
 } from '../../src';
 import { emit, namespace, widget, widgets, World } from './world';
@@ -84,7 +83,7 @@ describe('recorded lookups', () => {
 });
 
 describe('outcomes', () => {
-  const endings = { waiting: waiting('Later', 'later'), failed: failed('Wrong', 'wrong'), skipped: skipped() };
+  const endings = { waiting: waiting('Later', 'later'), failed: failed('Wrong', 'wrong'), skipped: removeOutput() };
   const synth = (scope, { spec }) => {
     emit(scope, ConfigMap, spec.end ? 'second' : 'first');
     return endings[spec.end];

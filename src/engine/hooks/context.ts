@@ -48,8 +48,6 @@ export function otherVersion(kind: Kind, object: KubeObject): string {
 /** The `cluster` argument of `parts`, `synth` and `share`, and the record of what they asked for. */
 export class RunContext extends RecordedLookups implements Context {
   readonly warnings = new Set<string>();
-  /** Those of the warnings that the engine gives about output that it writes all the same. */
-  readonly advice: string[] = [];
   readonly claims = new Set<string>();
   /** The source, the part and all that was looked up, as the hook got them. */
   readonly inputs: KubeObject[] = [];
@@ -102,7 +100,7 @@ export class RunContext extends RecordedLookups implements Context {
   override input(stored: KubeObject, kind?: Kind): KubeObject {
     const given = super.input(stored, kind);
     if (kind && !isDeclaredVersion(kind, given))
-      this.advise(
+      this.warn(
         `${otherVersion(kind, given)}, so fields may be misread; convert the file, or list its version in "otherVersions"`,
       );
     const object = exact.has(given) ? given : this.guardingIntegers(given);
@@ -134,11 +132,6 @@ export class RunContext extends RecordedLookups implements Context {
 
   warn(message: string): void {
     addUpToLimit(this.warnings, messageOf(message), 'warnings');
-  }
-
-  advise(message: string): void {
-    this.warnings.add(message);
-    this.advice.push(message);
   }
 
   claim(what: string): void {

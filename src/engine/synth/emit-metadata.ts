@@ -21,9 +21,7 @@ export function ownMetadata(constructed: KubeObject, namespace: string | undefin
   checkHooks(placed, emitter);
   for (const [key, value] of Object.entries(constructed.metadata)) {
     if (METADATA_FIELDS.has(key) || value == null) continue;
-    context.advise(
-      `${displayName(placed)}: metadata.${key} is left out, since Kubernetes has no such field; correct it`,
-    );
+    context.warn(`${displayName(placed)}: metadata.${key} is left out, since Kubernetes has no such field; correct it`);
   }
 
   const metadata = withoutCopiedMetadata(placed, emitter);
@@ -52,7 +50,7 @@ function checkHooks(object: KubeObject, { generator, source, context }: Emitter)
       (input === source || groupKind(input) === groupKind(object));
     if (!isKept && context.inputs.some(isFrom)) continue;
     if (isKept && key !== HELM_HOOK) {
-      context.advise(`${hook}, and while it runs Argo CD applies nothing for other sources; prefer an ordinary Job`);
+      context.warn(`${hook}, and while it runs Argo CD applies nothing for other sources; prefer an ordinary Job`);
       continue;
     }
     throw new InvalidOutput(

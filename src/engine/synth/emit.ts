@@ -176,6 +176,6 @@ export function checkForSecrets(object: KubeObject, context: RunContext): void {
   for (const { field, value } of leaksIn(object, context.guardedValues)) {
     const place = `${displayName(object)}: ${field}`;
     if (value.isKept) throw new InvalidOutput(`${place} holds a kept secret in clear; refer to the Secret instead`);
-    context.advise(`${place} holds ${value.name}, and is not encrypted in git; refer to the Secret instead`);
+    context.warn(`${place} holds ${value.name}, and is not encrypted in git; refer to the Secret instead`);
   }
 }

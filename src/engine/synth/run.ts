@@ -43,7 +43,7 @@ export async function runTask(task: Task, environment: Environment, context: Run
     product = { outcome: failed(error.reason, error.message), error };
   }
   const { outcome } = product;
-  const { reads, warnings, advice, claims, wakeAtMs, readsClock, secrets } = context;
+  const { reads, warnings, claims, wakeAtMs, readsClock, secrets } = context;
   return {
     emitted: NONE,
     ...product,
@@ -57,7 +57,6 @@ export async function runTask(task: Task, environment: Environment, context: Run
           },
     reads,
     warnings: warnings.size > 0 ? [...warnings].map((warning) => context.mask(warning)) : NONE,
-    advice: advice.length > 0 ? advice.map((each) => context.mask(each)) : undefined,
     claims: claims.size > 0 ? [...claims] : NONE,
     secrets: secrets.length > 0 ? secrets.filter(({ length }) => length <= SHORT_SECRET).map(String) : undefined,
     wakeAtMs,
@@ -180,7 +179,7 @@ class Synthesis {
     const { objects, patches, metadataPatches, ignored } = chart.contents();
     this.context.constructed = objects.map(({ object }) => object);
     this.context.constructed.forEach(rememberSecret);
-    for (const each of ignored) this.context.advise(each);
+    for (const each of ignored) this.context.warn(each);
     if (patches.length > 0 && this.task.part !== undefined) {
       throw new InvalidOutput(
         'a patch belongs to the whole source; construct it in "parts", whose third argument is a scope',

@@ -1,4 +1,4 @@
-import { defineGenerator, Namespace, Secret, skipped, waiting, type Generator } from '../../api';
+import { defineGenerator, Namespace, Secret, removeOutput, waiting, type Generator } from '../../api';
 import { KubeconfigGenerator, TenantControlPlane } from './kinds';
 import { readTemplate } from './kubeconfig';
 import { KubeconfigSecret } from './kubeconfig-secret';
@@ -28,7 +28,7 @@ export function kubeconfigGenerator(options: KubeconfigGeneratorOptions = {}): G
     async synth(scope, source, cluster, controlPlane) {
       const generatorName = source.metadata.name;
       const { namespace, deletionTimestamp } = controlPlane.metadata;
-      if (deletionTimestamp) return skipped('the TenantControlPlane is being deleted');
+      if (deletionTimestamp) return removeOutput('the TenantControlPlane is being deleted');
       if (await awaitsNamespace(source, controlPlane, cluster)) {
         return waiting('Dependency', `Namespace "${namespace}" is not found, and spec.namespaceSelector needs it`);
       }

@@ -1,4 +1,12 @@
-import { defineGenerator, ownedBy, OwnerReferencePatch, Secret, skipped, waiting, type Generator } from '../../api';
+import {
+  defineGenerator,
+  ownedBy,
+  OwnerReferencePatch,
+  Secret,
+  removeOutput,
+  waiting,
+  type Generator,
+} from '../../api';
 import { addressWarnings } from './addresses';
 import { KubevipDataValues } from './data-values';
 import { Cluster, KubevipCPIConfig } from './kinds';
@@ -23,7 +31,7 @@ export function kubevipCpi(): Generator {
       ownerReferences.some((owner) => owner.kind === 'Cluster' && name === KubevipDataValues.secretName(owner.name)),
 
     async synth(scope, config, context) {
-      if (config.metadata.annotations?.[TEMPLATE] !== undefined) return skipped('It is a template.');
+      if (config.metadata.annotations?.[TEMPLATE] !== undefined) return removeOutput('It is a template.');
 
       const owner = clusterOwner(config);
       if (!owner) {
