@@ -46,14 +46,20 @@ test('the Secret decrypts', async () => {
   ]);
 });
 
-test('the same input changes nothing, though the pinned object and a failing share differ from it', async () => {
+test('the same input changes no object, though the pinned object and a failing share differ from it', async () => {
   const { files, encryption } = await open();
   const { generators } = config;
   const input = await readFileInput([join(FIXTURE, 'input.yaml')], watchSpecsOf(generators, DEFAULT_SETTINGS));
   const plan = await new Engine({ generators, settings: DEFAULT_SETTINGS, input, encryption }).round(files, {
     now: new Date(),
   });
-  expect([plan.changes, plan.held, plan.problems]).toEqual([[], [], []]);
+  expect([plan.held, plan.problems]).toEqual([[], []]);
+  expect(plan.changes.map(({ path, text }) => [path, text.replace('# Kept keys: (none)\n', '')])).toEqual(
+    ['.cdk8s-derive', 'shop/secret.edge-kube-vip-cloud-provider-data-values.yaml'].map((path) => [
+      path,
+      files.get(path).replace('format: 1', 'format: 3'),
+    ]),
+  );
   expect(
     [...plan.decisions.values()]
       .map(({ outcome }) => outcome.reason)

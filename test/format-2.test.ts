@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { DirectoryDestination } from '../src/files/directory';
 import { decryptFile } from '../src/output/encryption';
 import { generatedFiles } from '../src/output/generated-files';
-import { MARKER_FILE } from '../src/output/layout';
 import { markerChange } from '../src/output/marker';
 import { loadEncryption } from '../src/secrets/encryption';
 import { publicIdentity } from './support/public-identity';
@@ -21,16 +20,10 @@ test.each(['pgp', 'sealed'])('the Secret in %s decrypts', async (folder) => {
   expect(atob((await decryptFile(file, encryption)).secret.data['values.yaml'])).toContain('kubevipCloudProvider:');
 });
 
-test.each([
-  ['format-1/dist', 1],
-  ['format-2/pgp', 2],
-  ['format-2/sealed', 2],
-])('the files of %s call for format %i, which a rebind keeps', async (folder, format) => {
+test.each(['format-1/dist', 'format-2/pgp'])('the first write to %s raises its format', async (folder) => {
   const files = await filesOf(folder);
-  const unmarked = new Map([...files].filter(([path]) => path !== MARKER_FILE));
-  expect(markerChange(unmarked, [], 'files').text).toBe(files.get(MARKER_FILE));
   expect(markerChange(files, [], 'files')).toBeUndefined();
-  expect(markerChange(files, [], 'another').text).toContain(`format: ${format}\n`);
+  expect(markerChange(files, [{ path: 'a.yaml', text: '' }], 'files').text).toContain('format: 3\n');
 });
 
 test('a sealed file still counts as up to date', async () => {

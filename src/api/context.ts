@@ -43,7 +43,7 @@ export interface Context extends Lookups {
   previous<C extends KindClass>(kind: C, ref: OutputRef): Promise<ObjectOf<C> | undefined>;
   /**
    * A value that is made once and then kept: the one in the previous output, else the one in our live Secret, else a
-   * new one. The generator puts it under that key of that Secret. It throws if the kept bytes are no UTF-8 text.
+   * new one. The source fails unless it is put, unchanged, under that key of that Secret. It throws if the kept bytes are no UTF-8 text.
    * For a Secret under a `TargetCluster`, pass `cluster`. That one is kept only in the output.
    * @param make defaults to 32 random letters and digits
    */
@@ -59,6 +59,11 @@ export interface Context extends Lookups {
    * be found by guessing, and differs from source to source. The key is kept in the output, encrypted like a Secret.
    */
   checksum(value: unknown): Promise<string>;
+  /**
+   * Declares that a value from a Secret is public, as a host or a CA certificate is, and returns it. Any other value
+   * that gets from a Secret into an object that is not encrypted fails the source.
+   */
+  reveal<T extends string | number | undefined>(value: T): T;
   /** Runs this source again at a time, even if nothing has changed. */
   runAgainAt(time: Date): void;
   /** Reports something doubtful without failing. */

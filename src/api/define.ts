@@ -1,4 +1,5 @@
 import { DeriveError, messageOf } from '../errors';
+import { isDataKind } from '../kube/data';
 import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/kind-classes';
 import type { Kind } from '../kube/kinds';
 import { dnsLabelProblem, labelKeyProblem } from '../kube/names';
@@ -118,16 +119,25 @@ function problemWith(generator: Generator): string | undefined {
   if (generator.recreates?.some(isSecret)) {
     return 'Argo CD cannot recreate a Secret, which is applied server-side; give each version a name of its own instead';
   }
+  const data = generator.recreates?.find(({ id }) => isDataKind(id));
+  if (data && !generator.guard?.disposableKinds?.some(({ id }) => id === data.id)) {
+    return `"recreates" has ${data.kind}, so any refused update would delete one with its data; remove it, or add it to guard.disposableKinds`;
+  }
   const twice = sourceKinds(generator).find(({ kind }, i, all) => all.findIndex((each) => each.kind === kind) < i);
   return twice && `"for" has two kinds called ${twice.kind}, whose sources cannot be told apart; keep one`;
 }
 
 /** A slip in one of these fields would turn a protection off without a word. */
-export function guardProblem({ windowMs = 0, protectedKinds = [] }: Guard): string | undefined {
+export function guardProblem({ windowMs = 0, protectedKinds = [], disposableKinds = [] }: Guard): string | undefined {
   if (typeof windowMs !== 'number' || !(windowMs >= 0)) return 'windowMs must be a number of milliseconds, from 0 up';
   const isKind = (kind: Partial<Kind> | undefined): boolean => typeof kind?.id === 'string';
-  if (Array.isArray(protectedKinds) && protectedKinds.every(isKind)) return undefined;
-  return 'protectedKinds must be a list of kinds, such as [Namespace]; import them from cdk8s-derive or use defineKind, or kindOf for a class';
+  const [bad] = Object.entries({ protectedKinds, disposableKinds }).filter(
+    ([, kinds]) => !Array.isArray(kinds) || !kinds.every(isKind),
+  );
+  return (
+    bad &&
+    `${bad[0]} must be a list of kinds, such as [Namespace]; import them from cdk8s-derive or use defineKind, or kindOf for a class`
+  );
 }
 
 export function patchesSources(generator: Generator): generator is SourceGenerator {

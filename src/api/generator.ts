@@ -11,7 +11,7 @@ import type { SourceResult, StatusUpdate } from './status';
 /** Changes are held when they exceed both numbers, together with the earlier ones in the guard's window. */
 export interface Limit {
   readonly count: number;
-  /** Of the generator's output, from 0 to 1. */
+  /** Of the generator's objects, or of those of any one kind, from 0 to 1. */
   readonly fraction: number;
 }
 
@@ -27,10 +27,16 @@ export interface Guard {
    */
   readonly windowMs?: number;
   /**
-   * Removing even one object of these kinds needs approval while its source exists. The list replaces the default.
-   * @default Namespaces and CustomResourceDefinitions
+   * More kinds that hold data, beside volumes and their claims, Namespaces, CRDs and Secrets with a kept value. While
+   * its source exists, removing even one such object needs approval.
+   * @default none
    */
   readonly protectedKinds?: readonly Kind[];
+  /**
+   * The kinds that hold nothing of value for this generator, such as the Namespaces of previews.
+   * @default none
+   */
+  readonly disposableKinds?: readonly Kind[];
 }
 
 /** What generators, aggregates and charts have in common. A class from `cdk8s import` or cdk8s-plus can stand for a kind. */
@@ -79,7 +85,7 @@ export interface CommonProps<S extends KubeObject> {
   readonly applierKeys?: readonly string[];
   /**
    * The kinds in `creates` whose objects the applier may **delete and create again** when an update is refused, as it is
-   * for a changed immutable field. Use it for Jobs, never for anything that holds data.
+   * for a changed immutable field. Use it for Jobs. Kinds that hold data are refused.
    * @default none
    */
   readonly recreates?: readonly KindLike[];
@@ -117,7 +123,7 @@ export interface GeneratorProps<S extends KubeObject, P extends Part = never, K 
   readonly labelsNeedingOwner?: readonly string[];
   /**
    * What happens to the output while the source is being deleted. `synth` is not called then.
-   * @default 'remove'
+   * @default it stays while a finalizer of ours holds the source, and objects that hold data until the source has gone
    */
   readonly whileTerminating?: 'remove' | 'keep';
   /** The finalizers that it may add with `FinalizerPatch`. They are taken off a terminating source. */

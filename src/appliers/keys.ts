@@ -1,7 +1,10 @@
 // The labels, annotations and field managers by which Argo CD and Flux know their objects.
 import { LAST_APPLIED, type KubeObject } from '../kube/objects';
+import { isManagedBy } from '../kube/ownership';
 
 export const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
+/** Charts select by it. Argo CD 3 tracks by annotation, but can be set to write its Application's name here. */
+export const INSTANCE_LABEL = 'app.kubernetes.io/instance';
 
 const APPLIER_KEY =
   /^(argocd\.argoproj\.io|(kustomize|helm)\.toolkit\.fluxcd\.io|(internal\.)?config\.kubernetes\.io|cdk8s-derive)\/|^helm\.sh\/hook|^app\.kubernetes\.io\/instance$/;
@@ -14,7 +17,19 @@ export function isApplierKey(key: string): boolean {
 /** Whether Argo CD or Flux counts a live object as its own, and would prune it. */
 export function isTracked(live: KubeObject): boolean {
   const { labels, annotations } = live.metadata;
-  return (annotations?.[TRACKING_ID] ?? labels?.['app.kubernetes.io/instance']) !== undefined || isTrackedByFlux(live);
+  const isLabelled = labels?.[INSTANCE_LABEL] !== undefined && isManagedBy(live, ARGO_MANAGER);
+  return annotations?.[TRACKING_ID] !== undefined || isLabelled || isTrackedByFlux(live);
+}
+
+/** Whether Argo CD has applied `file` with its Application's name in the instance label. A CRD does not show it. */
+export function isTrackedByLabel(live: KubeObject, file: KubeObject): boolean {
+  const { labels, annotations } = live.metadata;
+  const label = labels?.[INSTANCE_LABEL];
+  if (label === undefined || label === file.metadata.labels?.[INSTANCE_LABEL]) return false;
+  const id = annotations?.[TRACKING_ID];
+  if (id === undefined) return isManagedBy(live, ARGO_MANAGER);
+  // It cuts a name that is too long for a label.
+  return id.startsWith(label.length < 60 ? `${label}:` : label);
 }
 
 export function isTrackedByFlux({ metadata }: KubeObject): boolean {

@@ -4,7 +4,8 @@ import { manages } from '../kube/managed-fields';
 import type { KubeObject } from '../kube/objects';
 import type { SourcePatch } from '../kube/patches';
 import { isApplierManager } from './keys';
-import { FLUX_PRUNE, SYNC_OPTIONS } from './steering';
+import { FLUX_PRUNE } from './retention';
+import { SYNC_OPTIONS } from './sync-options';
 
 /** On a partial manifest, and so on its target once it is applied. */
 export const PATCH_ANNOTATION = 'cdk8s-derive/patch';

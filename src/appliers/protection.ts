@@ -1,6 +1,6 @@
 // Deleting a CRD or a Namespace deletes all that it holds, so those of an install must outlast the install.
 import type { KubeObject } from '../kube/objects';
-import { neverPruned } from './steering';
+import { neverPruned } from './retention';
 
 /** The install's admission policy refuses to delete a CRD or a Namespace that has this label. */
 export const PROTECTED_LABEL = 'cdk8s-derive/protected';

@@ -2,7 +2,7 @@
 import { defineKind } from '../kube/kinds';
 import { groupKind, withAnnotations, withoutAnnotations, withoutKeys, type KubeObject } from '../kube/objects';
 import { isTracked } from './keys';
-import { FLUX_PRUNE, neverPruned, prunedAgain } from './steering';
+import { FLUX_PRUNE, neverPruned, prunedAgain } from './retention';
 
 export const SealedSecret = defineKind({
   apiVersion: 'bitnami.com/v1alpha1',

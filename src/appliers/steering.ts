@@ -1,17 +1,12 @@
 // The annotations with which we tell Argo CD and Flux how to apply an object.
 import { isSecret, withAnnotations, withoutAnnotations, type KubeObject } from '../kube/objects';
 import { isTrackedByFlux } from './keys';
-
-export const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
-export const FLUX_PRUNE = 'kustomize.toolkit.fluxcd.io/prune';
+import { hasSyncOption, withSyncOptions } from './sync-options';
 
 const FLUX_FORCE = { 'kustomize.toolkit.fluxcd.io/force': 'enabled' };
 
 /** Without this, Flux would expand `${VARIABLES}` in text that tenants wrote. */
 export const NO_SUBSTITUTION = { 'kustomize.toolkit.fluxcd.io/substitute': 'disabled' };
-
-/** Argo CD's default is client-side apply, which copies the whole object into an annotation. Flux never uses it. */
-export const SERVER_SIDE_APPLY = { [SYNC_OPTIONS]: 'ServerSideApply=true' };
 
 /** The API server allows 256 KiB of annotations. Some room is left for those that the applier and others add. */
 const MAX_CLIENT_SIDE_BYTES = 250 * 1024;
@@ -26,19 +21,20 @@ export function steered(object: KubeObject, text: string | undefined, recreate: 
     text !== undefined && text.length * 6 > MAX_CLIENT_SIDE_BYTES && clientSideBytes(object) > MAX_CLIENT_SIDE_BYTES;
   if (!isLarge && !recreate) return object;
   // kubectl cannot force a server-side apply, so Argo CD never recreates a large object.
-  const option = isLarge ? 'ServerSideApply=true' : 'Force=true';
-  const options = new Set([...(object.metadata.annotations?.[SYNC_OPTIONS]?.split(',') ?? []), option]);
-  return withAnnotations(object, { [SYNC_OPTIONS]: [...options].join(), ...(recreate && FLUX_FORCE) });
+  const applied = isLarge ? appliedServerSide(object) : withSyncOptions(object, { Force: true });
+  return recreate ? withAnnotations(applied, FLUX_FORCE) : applied;
 }
 
-export function asksForServerSide({ metadata }: KubeObject): boolean {
-  return metadata.annotations?.[SYNC_OPTIONS]?.includes('ServerSideApply=true') ?? false;
+export function asksForServerSide(object: KubeObject): boolean {
+  return hasSyncOption(object, 'ServerSideApply=true');
 }
 
-/** kubectl cannot force a server-side apply, so Argo CD no longer recreates the object. */
+/**
+ * Argo CD's default is client-side apply, which copies the whole object into an annotation. Flux never uses it. kubectl
+ * cannot force a server-side apply, so Argo CD no longer recreates the object.
+ */
 export function appliedServerSide(object: KubeObject): KubeObject {
-  const others = object.metadata.annotations?.[SYNC_OPTIONS]?.split(',').filter((each) => each !== 'Force=true') ?? [];
-  return withAnnotations(object, { [SYNC_OPTIONS]: [...others, 'ServerSideApply=true'].join() });
+  return withSyncOptions(object, { Force: undefined, ServerSideApply: true });
 }
 
 export function isRecreated({ metadata }: KubeObject): boolean {
@@ -78,30 +74,15 @@ export function appliedAgain(object: KubeObject): KubeObject {
 
 /** Has Argo CD replace a Secret whole. Server-side apply would keep an owner that another field manager also set. */
 export function replacedWhole(object: KubeObject): KubeObject {
-  return isSecret(object) ? withAnnotations(object, { [SYNC_OPTIONS]: 'Replace=true' }) : object;
+  return isSecret(object) ? withSyncOptions(object, { ServerSideApply: undefined, Replace: true }) : object;
+}
+
+/** Undoes `replacedWhole`. */
+export function mergedAgain(object: KubeObject): KubeObject {
+  return isSecret(object) ? appliedServerSide(withSyncOptions(object, { Replace: undefined })) : object;
 }
 
 /** Argo CD never prunes an object that has an owner, even when its file is gone. */
 export function isShieldedByOwner({ metadata }: KubeObject): boolean {
   return Boolean(metadata.ownerReferences?.length);
-}
-
-const KEEP = { 'argocd.argoproj.io/compare-options': 'IgnoreExtraneous', [FLUX_PRUNE]: 'disabled' };
-
-/** Both appliers read these annotations from the live object once its file has gone, and then leave it alone. */
-export function neverPruned(object: KubeObject): KubeObject {
-  const options = [...otherSyncOptions(object), 'Prune=false', 'Delete=false'].join();
-  return withAnnotations(object, { ...KEEP, [SYNC_OPTIONS]: options });
-}
-
-/** Undoes `neverPruned`. */
-export function prunedAgain(object: KubeObject): KubeObject {
-  const options = otherSyncOptions(object).join();
-  const bare = withoutAnnotations(object, [...Object.keys(KEEP), SYNC_OPTIONS]);
-  return options ? withAnnotations(bare, { [SYNC_OPTIONS]: options }) : bare;
-}
-
-function otherSyncOptions({ metadata }: KubeObject): string[] {
-  const options = metadata.annotations?.[SYNC_OPTIONS]?.split(',') ?? [];
-  return options.filter((option) => !/^\s*(Prune|Delete)=/.test(option));
 }

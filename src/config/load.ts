@@ -46,7 +46,13 @@ const GUARDS_SCHEMA = {
       type: 'object',
       additionalProperties: {
         type: 'object',
-        properties: { removals: limit, updates: limit, windowMs: anything, protectedKinds: anything },
+        properties: {
+          removals: limit,
+          updates: limit,
+          windowMs: anything,
+          protectedKinds: anything,
+          disposableKinds: anything,
+        },
       },
     },
   },

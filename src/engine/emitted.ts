@@ -22,6 +22,8 @@ export interface Emitted {
   readonly text?: string;
   /** Set by the plan for a Secret that is a SealedSecret in git, is about to become one, or is about to stop. */
   readonly sealing?: 'sealed' | 'offered' | 'letting-go';
+  /** The keys of a Secret whose values come from `keepSecret`. */
+  readonly keptKeys?: readonly string[];
   /** Its owners, even where owner references are turned off. */
   readonly owners: readonly OwnerReference[];
   /** The finalizers and owners for the source that it holds. */

@@ -253,7 +253,8 @@ export class Engine {
         control.paused.length > 0 && pauseOfSource(control, task.provenance, namesOf(generator)) !== undefined,
       keepsShare: (sourceSet, source) =>
         sourceSet.unknown(source) !== undefined ||
-        (!allowDeletes && (sourceSet.mayExistOutside(source, live) || Boolean(input.incomplete?.length))),
+        (!allowDeletes &&
+          (sourceSet.mayExistOutside(source, live) || Boolean(input.incomplete?.length || input.lookalike?.(source)))),
     });
     const { pending, catchingUp } = scheduler.progress();
     // Validation asks `adopt` in every round, so a retry needs no more than a round.

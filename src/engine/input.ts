@@ -44,6 +44,8 @@ export interface Input {
   readonly store: ObjectStore;
   /** Reasons to think that objects are missing, such as an empty file. While there is one, removals are held. */
   readonly incomplete?: readonly string[];
+  /** Why a source that the store lacks may be in the input all the same, under a misspelt kind or group. */
+  lookalike?(source: string): string | undefined;
   /** Set when the origin is files, and yet the output is applied to the store, as in a test. */
   readonly simulatesCluster?: boolean;
   /** Makes the store at least as new as the cluster is at this call. Throws when the cluster cannot be reached. */

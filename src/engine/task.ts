@@ -2,12 +2,22 @@
 import type { Generator, Part, Share } from '../api/generator';
 import { waiting, type Outcome } from '../api/outcomes';
 import type { Kind } from '../kube/kinds';
-import type { NamedValue } from '../kube/leaks';
+import type { GuardedValue } from '../kube/leaks';
 import { refKey, type KubeObject } from '../kube/objects';
 import type { Provenance } from '../output/provenance';
 import type { Read } from './dependencies';
 import type { Emitted } from './emitted';
 import type { HookError } from './hooks/hook-error';
+
+/** A value of a Secret that is in a share. */
+export interface SharedValue extends GuardedValue {
+  readonly source: string;
+  /** The share that the source has with decoys for its values, if it has one then. */
+  readonly decoyShare?: unknown;
+}
+
+/** What stays of the output of a source that is being deleted, if anything. */
+export type Lingering = 'all' | 'data' | undefined;
 
 /** The result of running a generator for one task, before it is checked against the cluster and the output. */
 export interface Run {
@@ -28,7 +38,7 @@ export interface Run {
   /** What `share` returned. */
   readonly share?: unknown;
   /** The values of Secrets that are in the share. */
-  readonly sharedSecrets?: readonly NamedValue[];
+  readonly sharedSecrets?: readonly SharedValue[];
   /** The source is terminating, and these finalizers may come off. */
   readonly releases?: readonly string[];
   /** The source is terminating, and its output goes although it may still be waiting. */
@@ -68,9 +78,10 @@ export class Source {
   /** The input of an aggregate's `synth`. */
   shares?: readonly Share<unknown>[];
   /** The values of Secrets that are in those shares. */
-  sharedSecrets?: readonly NamedValue[];
+  sharedSecrets?: readonly SharedValue[];
   /** Set when `where` threw. The object then counts as a source that has failed, so that its output is kept. */
   whereError?: HookError;
+  lingering: Lingering;
   /** Whether the control file pauses it or its generator. */
   paused = false;
 

@@ -7,6 +7,7 @@ import type { Kind } from '../kube/kinds';
 import { groupKind } from '../kube/objects';
 import { schemaProblems } from '../kube/schema';
 import { directoriesOf } from '../output/layout';
+import { lookalikesAmong } from './lookalikes';
 import type { Manifest } from './manifest-text';
 import { combine, readNamedText, readPath, type Manifests } from './manifests';
 import { placedInputOf } from './object-input';
@@ -41,6 +42,7 @@ export async function readFileInput(
   const kinds = new Map(watchSpecs.map(({ kind }) => [kind.id, kind]));
   return {
     ...input,
+    lookalike: lookalikesAmong(manifests, kinds),
     incomplete: [...incomplete, ...manifests.flatMap((manifest) => doubtAbout(manifest, kinds) ?? [])],
   };
 }

@@ -1,5 +1,5 @@
 import { DeriveError } from '../errors';
-import { groupKind, type KubeObject } from './objects';
+import { displayName, groupKind, type KubeObject } from './objects';
 
 /** A schema in OpenAPI v3 form, as in a CRD's `openAPIV3Schema`, with no `$ref` left in it. */
 export type Schema = Readonly<Record<string, unknown>>;
@@ -68,6 +68,14 @@ export function versionNotServed(kind: Kind, object: KubeObject): string {
   return (
     `the cluster serves ${kind.kind} as ${object.apiVersion}, and not as the declared ${kind.apiVersion}; ` +
     'move the generator to that version, or list it in "otherVersions" of defineKind if the fields are the same'
+  );
+}
+
+/** Why a generator cannot have an object from a file, which no API server converts. */
+export function undeclaredVersion(kind: Kind, object: KubeObject): string {
+  return (
+    `${displayName(object)} is ${object.apiVersion}, and the generator declares ${kind.apiVersion}; ` +
+    'convert the file, or list its version in "otherVersions" of defineKind if the fields are the same'
   );
 }
 

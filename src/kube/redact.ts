@@ -1,6 +1,7 @@
 // The one place that takes the values of Secrets out of messages. Values are remembered as they enter the process, and
 // `redact` is applied where messages leave it: to a round's results, to the log and to a fatal error.
 import type { Secret } from './core';
+import { MIN_GUARDED_LENGTH } from './leaks';
 import { MASK } from './mask';
 import { isSecret, type KubeObject } from './objects';
 import { ValueIndex, type Span } from './value-index';
@@ -45,7 +46,7 @@ export function secretValues(objects: readonly KubeObject[]): Buffer[] {
 
 /**
  * Masks every remembered value in a message. `related` are the values that the message's own source has handled. They
- * are masked even if they are ordinary words, and so is each of their short lines.
+ * are masked even if they are ordinary words or as short as a PIN, and so is each of their short lines.
  */
 export function redact(message: string, related: readonly SecretValue[] = []): string {
   if (newer.size + related.length === 0) return message;
@@ -53,7 +54,7 @@ export function redact(message: string, related: readonly SecretValue[] = []): s
     related.length > 0 || newer.hasPiece(piece) || older.hasPiece(piece) ? 'invalid JSON' : error,
   );
   const names = Array.from(text.matchAll(OBJECT_NAME), ({ index, 0: name }): Span => [index, index + name.length]);
-  const remembered = [...newer.find(text), ...older.find(text)].filter(
+  const remembered = [...newer.find(text), ...older.find(text), ...wordsAmong(related, text)].filter(
     ([start, end]) => !names.some(([from, to]) => from < start && end <= to),
   );
   return withMasks(text, [...remembered, ...spansOf(related, text)]);
@@ -81,6 +82,14 @@ function spansOf(values: readonly SecretValue[], text: string): Span[] {
   const index = new ValueIndex('all lines');
   for (const value of values) index.add(value);
   return index.find(text);
+}
+
+/** Finds the values that are too short to be searched for inside other words. */
+function wordsAmong(values: readonly SecretValue[], text: string): Span[] {
+  const short = new Set(values.filter(({ length }) => length <= 2 * MIN_GUARDED_LENGTH).map((v) => String(v).trim()));
+  return [...text.matchAll(/[^\s"'`,.:;()]+/g)].flatMap(({ index, 0: word }): Span[] =>
+    word.length >= MIN_GUARDED_LENGTH && short.has(word) ? [[index, index + word.length]] : [],
+  );
 }
 
 /** Spans that overlap share one mask. */

@@ -1,5 +1,6 @@
 // Finds any of many values in a text, in the ways that a message may spell them.
 import { inspect } from 'node:util';
+import { piecesOf } from './secret-pieces';
 
 /** Masking a shorter value would garble ordinary words, and show by its place what the value is. */
 const MIN_LENGTH = 6;
@@ -7,8 +8,6 @@ const MIN_LENGTH = 6;
 const LONG_LINE = 16;
 /** A message that cuts a value short is taken to quote it once this much is equal. */
 const MIN_BEGINNING = 32;
-/** A password inside a URL, or a key inside a config file, which a generator may have parsed out of the value. */
-const INNER_SECRETS = /(?<=:\/\/[^\s:/@]{0,64}:)[^\s/@]+(?=@)|[\w+/-]{16,}=*/g;
 /** With these, a string is escaped as `console.log` prints one inside an object. */
 const ON_ONE_LINE = { breakLength: Infinity, maxStringLength: null };
 
@@ -77,11 +76,7 @@ export class ValueIndex {
   private spellingsOf(text: string): string[] {
     const least = this.lines === 'all lines' ? MIN_LENGTH : LONG_LINE;
     const lines = text.split('\n').map((line) => line.trim());
-    // A long run in one letter case is more often a name than a key.
-    const inner = (text.match(INNER_SECRETS) ?? []).filter(
-      (each) => text.includes(`:${each}@`) || (/[A-Z]/.test(each) && /\d/.test(each)),
-    );
-    const pieces = [text, text.trim(), ...lines.filter(({ length }) => length >= least), ...inner];
+    const pieces = [text, text.trim(), ...lines.filter(({ length }) => length >= least), ...piecesOf(text)];
     const escaped = pieces.flatMap((piece) => [JSON.stringify(piece), inspect(piece, ON_ONE_LINE)]).map(unquoted);
     if (text.length < MIN_LENGTH || text.length > 256) return [...pieces, ...escaped];
     const bytes = Buffer.from(text);

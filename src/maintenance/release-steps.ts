@@ -1,5 +1,6 @@
 // The next step that takes a file out of git. All progress is in the file and the live object, so a run can be resumed.
 import { PATCH_ANNOTATION } from '../appliers/partial-manifest';
+import { isRetained } from '../appliers/retention';
 import { isPassedOverByFlux, isShieldedByOwner } from '../appliers/steering';
 import { DeriveError } from '../errors';
 import { metadataPatchIn } from '../kube/metadata-patch';
@@ -41,6 +42,11 @@ export function holdsObject(file: GeneratedFile): boolean {
   return isManifest(file.path) && !isPartial(file) && !isRecordOfPatch(file) && !isRetiring(file.object);
 }
 
+/** A retained object is handed over even where the others are removed. */
+export function staysLive(file: GeneratedFile, disposal: Disposal | undefined): boolean {
+  return holdsObject(file) && (disposal === 'hand-over' || isRetained(file.object));
+}
+
 function isRecordOfPatch(file: GeneratedFile): boolean {
   return (recordedPatch(file) ?? metadataPatchIn(file.object)) !== undefined;
 }
@@ -55,7 +61,7 @@ export async function nextStep(
   if (isPartial(file)) return patch?.metadata.finalizers ? partialStep(file, patch, find, kept) : DROP;
   if (isRecordOfPatch(file)) return DROP;
 
-  const handsOver = disposal === 'hand-over' && !isRetiring(object);
+  const handsOver = staysLive(file, disposal);
   const isPrepared = handsOver ? isHandedOver : isRetiring;
   const prepare = async (): Promise<Step> => ({
     does: 'prepare',

@@ -26,7 +26,7 @@ import { liveMetadata } from './live-metadata';
 import { readRecorded, recordedPatch } from './recorded';
 import { findHolds, takeOff, type Hold } from './release-finalizers';
 import { findPatchedTargets, takeKeysOff, type PatchedTarget } from './release-keys';
-import { holdsObject, nextStep, type Disposal, type StepProps } from './release-steps';
+import { holdsObject, nextStep, staysLive, type Disposal, type StepProps } from './release-steps';
 
 export interface ReleaseProps {
   readonly options: Options;
@@ -126,7 +126,7 @@ export async function release(props: ReleaseProps): Promise<ReleaseResult> {
         namespaces: options.settings.namespaces,
       });
     }
-    const isKept = (file: GeneratedFile): boolean => disposal === 'hand-over' && holdsObject(file);
+    const isKept = (file: GeneratedFile): boolean => staysLive(file, disposal);
     const isRecord = (file: GeneratedFile): boolean => !holdsObject(file) && !isRetiring(file.object);
     const plan: ReleasePlan = {
       generators,
@@ -222,8 +222,8 @@ class Run {
       try {
         const step = await nextStep(file, steps);
         // Before the file goes, so that a run which fails here can be repeated.
-        const staysLive = step.does === 'drop' && this.steps.disposal === 'hand-over' && holdsObject(file);
-        if (staysLive && this.client && !clusterOf(file.object))
+        const isLeft = step.does === 'drop' && staysLive(file, this.steps.disposal);
+        if (isLeft && this.client && !clusterOf(file.object))
           await releaseFields(this.client, idOf(appliedObject(file)));
         if (step.does === 'drop') changes.push(removalOf(file));
         else waiting.push(displayName(file.object));

@@ -116,6 +116,12 @@ export function hashedPath(id: ObjectId): string {
   return `${folderOf(id)}/${stem.slice(0, MAX_STEM)}_${shortHash(idKey(id))}.yaml`;
 }
 
+/** The kind of the object at a path, in lower case. */
+export function kindOfPath(path: string): string {
+  const start = path.lastIndexOf('/') + 1;
+  return path.slice(start, path.indexOf('.', start));
+}
+
 export function isHashedPath(path: string): boolean {
   return /_[\da-f]{10}\.yaml$/.test(path);
 }

@@ -1,13 +1,7 @@
 // The two marks on an object that is about to leave git: retiring, to be deleted, and handed over, to stay live.
-import {
-  appliedAgain,
-  isPassedOver,
-  neverPruned,
-  prunedAgain,
-  replacedWhole,
-  SERVER_SIDE_APPLY,
-} from '../appliers/steering';
-import { clusterOf, isSecret, withAnnotations, withoutAnnotations, type KubeObject } from '../kube/objects';
+import { neverPruned, prunedAgain } from '../appliers/retention';
+import { appliedAgain, isPassedOver, mergedAgain, replacedWhole } from '../appliers/steering';
+import { clusterOf, withAnnotations, withoutAnnotations, type KubeObject } from '../kube/objects';
 
 /** On an object that has lost its owner references so that the applier can prune it. */
 export const RETIRING_ANNOTATION = 'cdk8s-derive/retiring';
@@ -27,8 +21,7 @@ export function retiring(object: KubeObject): KubeObject {
 
 /** Keeps an object that was about to go. Its labels and owners come back only when it is emitted again. */
 export function notRetiring(object: KubeObject): KubeObject {
-  const kept = withoutAnnotations(object, [RETIRING_ANNOTATION]);
-  return isSecret(kept) ? withAnnotations(kept, SERVER_SIDE_APPLY) : kept;
+  return mergedAgain(withoutAnnotations(object, [RETIRING_ANNOTATION]));
 }
 
 export function isHandedOver({ metadata }: KubeObject): boolean {

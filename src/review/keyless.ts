@@ -30,7 +30,7 @@ export class Keyless implements Encryption {
   }
 
   async decrypt(text: string): Promise<Decrypted> {
-    const drafted = this.drafts.get(text.replace(/^#.*\n/, ''));
+    const drafted = this.drafts.get(text.replace(/^(#.*\n)+/, ''));
     if (drafted) return { secret: drafted, current: true };
     try {
       return await this.keys.decrypt(text);

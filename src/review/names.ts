@@ -6,6 +6,7 @@ import { compareText } from '../json';
 import type { Kind } from '../kube/kinds';
 import { parseName } from '../kube/objects';
 import { clusterOfPath, CLUSTERS_FOLDER } from '../output/layout';
+import { distance } from '../spelling';
 
 export interface Named {
   /** As in `Service/shop/web`. */
@@ -75,7 +76,10 @@ export class Names {
     const wanted = [this.kindOf(word)?.kind ?? word, ...rest].join('/').toLowerCase();
     const scored = distinct(this.known).map((name) => {
       const parts = name.toLowerCase().split('/');
-      const typos = Math.min(distance(wanted, parts.join('/')), distance(wanted, `${parts[0]}/${parts.at(-1)}`));
+      const typos = Math.min(
+        distance(wanted, parts.join('/'), MAX_TYPOS),
+        distance(wanted, `${parts[0]}/${parts.at(-1)}`, MAX_TYPOS),
+      );
       // The right name under the wrong kind or namespace is worth offering too.
       return { name, typos: wanted.split('/').at(-1) === parts.at(-1) ? Math.min(typos, MAX_TYPOS) : typos };
     });
@@ -99,18 +103,4 @@ function distinct(named: readonly Named[]): string[] {
 function offer(names: readonly string[]): string {
   const more = names.length - MAX_OFFERED;
   return [...names.slice(0, MAX_OFFERED), ...(more > 0 ? [`one of ${more} more`] : [])].join(' or ');
-}
-
-/** Levenshtein's. */
-function distance(a: string, b: string): number {
-  if (Math.abs(a.length - b.length) > MAX_TYPOS) return Infinity;
-  let row = Array.from({ length: b.length + 1 }, (_, j) => j);
-  for (let i = 0; i < a.length; i++) {
-    const next = [i + 1];
-    for (let j = 0; j < b.length; j++) {
-      next.push(Math.min(Number(next[j]) + 1, Number(row[j + 1]) + 1, Number(row[j]) + Number(a[i] !== b[j])));
-    }
-    row = next;
-  }
-  return Number(row.at(-1));
 }

@@ -1,7 +1,7 @@
 // Compares what the generators would emit with the cluster, whatever is in the output and whoever made the objects.
 // Objects for target clusters are left out, since those are not read.
 import { asUnsealed, isUnsealed } from '../appliers/sealed-secrets';
-import { SYNC_OPTIONS } from '../appliers/steering';
+import { SYNC_OPTIONS } from '../appliers/sync-options';
 import type { ClusterClient } from '../cluster/client';
 import type { Options } from '../config/resolve';
 import type { Input, Round, RoundOptions } from '../engine';

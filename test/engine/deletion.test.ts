@@ -263,8 +263,8 @@ describe('an object that holds the objects of others', () => {
     expect((await world.delete(tenant()).round()).changes).toEqual(['removed Namespace/one']);
   });
 
-  test('goes at once if the generator protects no kind', async () => {
-    const world = await applied(tenants(Namespace, { protectedKinds: [] }), [tenant(['one'])]);
+  test('goes at once if the generator calls its kind disposable', async () => {
+    const world = await applied(tenants(Namespace, { disposableKinds: [Namespace] }), [tenant(['one'])]);
     expect((await world.put(tenant([])).round()).changes).toEqual(['removed Namespace/one']);
   });
 

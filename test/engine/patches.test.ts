@@ -88,8 +88,8 @@ describe('a partial manifest', () => {
   });
 
   test.each([
-    ['argocd-controller', { outcome: 'skipped' }],
-    ['kustomize-controller', { outcome: 'skipped' }],
+    ['argocd-controller', { reason: 'Terminating' }],
+    ['kustomize-controller', { reason: 'Terminating' }],
     ['manager', { reason: 'InUse', message: expect.stringMatching(/since "manager" added it; .*delivery carrier$/) }],
     [undefined, { reason: 'InUse', message: expect.stringContaining('since somebody else added it') }],
   ])('says whether it can release a finalizer that %s manages', async (manager, outcome) => {

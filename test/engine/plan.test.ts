@@ -111,7 +111,7 @@ describe('files', () => {
 
   test.each([
     ['another origin', 'format: 1\norigin: cluster-0\n', /uid cluster-0.*rebind/],
-    ['a newer format', 'format: 3\n', /format 3.*upgrade/],
+    ['a newer format', 'format: 4\n', /format 4.*upgrade/],
     ['a damaged marker', '<<<<<<< HEAD\n', /damaged.*restore it/],
     ['no marker, when files would go', undefined, /no \.cdk8s-derive.*rebind/],
   ])('a directory with %s is refused', async (_what, text, message) => {

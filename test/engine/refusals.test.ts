@@ -300,6 +300,7 @@ describe("with Flux's recorded verdicts", () => {
     let made = 0;
     const generator = widgets({
       creates: [Secret],
+      guard: { disposableKinds: [Secret] },
       async synth(scope, { spec: { key } }, cluster) {
         const value = await cluster.keepSecret({ name: 's', key }, () => `${key}-${++made}`);
         emit(scope, Secret, 's', { stringData: { [key]: value } });

@@ -332,7 +332,6 @@ describe('in git', () => {
 
   test('plain "to" takes over with no change but the end of the record', async () => {
     const world = await completed();
-    expect(world.files.get('.cdk8s-derive')).toContain('format: 1');
     expect((await world.restart(v2).plan()).changes).toMatchObject([
       { path: ROLLOUT_FILE, text: undefined, headline: 'End the roll-out of widgets' },
     ]);

@@ -263,11 +263,11 @@ describe('aggregates', () => {
     });
   });
 
-  test("a Secret's value that passes through a share into a ConfigMap gets a warning", async () => {
+  test("a Secret's value that passes through a share into a ConfigMap fails the aggregate", async () => {
     const share = async (_source, cluster) => atob((await cluster.get(Secret, { name: 'in' })).data.key);
     const world = new World(all(ConfigMap, { reads: [Secret], share }), { encryption: await newEncryption() });
     const { outcomes } = await world.put(widget('a'), liveSecret('in', { key: base64(PLANTED) })).round();
-    expect(outcomes['aggregate all'].warnings).toEqual([expect.stringContaining('data.list holds the key key of')]);
+    expect(outcomes['aggregate all'].message).toContain('data.list holds the key key of');
   });
 
   test('the shares are encrypted when the aggregate touches Secrets', async () => {

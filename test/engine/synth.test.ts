@@ -7,6 +7,7 @@ import {
   failed,
   FinalizerPatch,
   Namespace,
+  removeOutput,
   Secret,
   Service,
   waiting,
@@ -282,7 +283,7 @@ describe('what is written', () => {
       { synth, applierKeys: ['argocd.argoproj.io/sync-wave'] },
       widget('a', {}, { annotations, labels }),
     );
-    expect(metadata.labels).toEqual({ team: 't' });
+    expect(metadata.labels).toEqual({ team: 't', 'app.kubernetes.io/instance': 'x' });
     expect(Object.keys(metadata.annotations).filter((key) => /argo|note/.test(key))).toEqual([
       'argocd.argoproj.io/sync-wave',
       'note',

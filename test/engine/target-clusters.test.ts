@@ -3,7 +3,7 @@ import { ConfigMap, Deployment, MetadataPatch, Secret, TargetCluster, waiting } 
 import { nextStep } from '../../src/maintenance/release-steps';
 import { controlText } from '../../src/output/control-file';
 import { readOutputFile } from '../../src/output/generated-files';
-import { CONTROL_FILE, MARKER_FILE } from '../../src/output/layout';
+import { CONTROL_FILE } from '../../src/output/layout';
 import { isHandedOver } from '../../src/output/leaving';
 import { derive, Scenario } from '../../src/testing';
 import { DEPLOYMENT, targeting, targets, TargetWorld } from './target-world';
@@ -31,7 +31,6 @@ describe('output for another cluster', () => {
       undefined,
       1,
     ]);
-    expect(world.files.get(MARKER_FILE)).toContain('format: 2');
     expect((await world.restart().round()).plan.changes).toEqual([]);
   });
 

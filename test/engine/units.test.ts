@@ -117,7 +117,6 @@ describe.each(['argo-cd', 'flux'])('with %s', (applier) => {
     expect(fleet.units()).toEqual(['ns-cart', 'ns-shop']);
     const [{ metadata, spec }] = fleet.objectsOf('ns-shop');
     expect([metadata.namespace, spec.path ?? spec.source.path]).toEqual(['cd', expect.stringMatching(/dist\/shop$/)]);
-    expect(fleet.files.get('.cdk8s-derive')).toContain('format: 2');
     expect((await fleet.restart().round()).plan).toMatchObject({ changes: [], problems: [], warnings: [] });
   });
 

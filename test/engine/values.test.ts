@@ -149,9 +149,9 @@ test('in stringData a null is the empty string, and half a character fails', asy
 
 test.each([
   ['from-helm', []],
-  ['shop-web', [expect.stringContaining('app.kubernetes.io/instance is left out')]],
+  ['shop-web', [expect.stringContaining('argocd.argoproj.io/instance is left out')]],
 ])("an applier's label with the value %s is dropped silently only if it was copied", async (value, said) => {
-  const labels = (instance) => ({ labels: { 'app.kubernetes.io/instance': instance } });
+  const labels = (instance) => ({ labels: { 'argocd.argoproj.io/instance': instance } });
   const synth = (scope) => void emit(scope, ConfigMap, 'a', {}, labels(value));
   expect((await run({ synth }, widget('a', {}, labels('from-helm')))).warnings).toEqual(said);
 });
@@ -188,18 +188,17 @@ describe('what cdk8s offers', () => {
     void edit(new FinalizerPatch(scope, 'patch', { target, finalizer: 'example.com/f' }));
 
   test.each([
-    ['addDependency', depending, 'addDependency does not order'],
-    ['a JSON patch on a patch', patching((p) => p.addJsonPatch(JsonPatch.add('/spec/a', 1))), 'edits to a patch'],
-    ['a label on a patch', patching((p) => p.metadata.addLabel('a', 'b')), 'edits to a patch'],
-    ['a misspelled field', (scope) => void emit(scope, ConfigMap, 'a', {}, { label: {} }), 'metadata.label is left'],
-  ])('is reported where it has no effect: %s', async (_what, synth, said) => {
-    const { warnings } = await run({ finalizers: ['example.com/f'], synth }, namespace('cdk8s-derive'));
-    expect(warnings).toEqual([expect.stringContaining(said)]);
+    ['a JSON patch on a patch', patching((p) => p.addJsonPatch(JsonPatch.add('/spec/a', 1))), 'patch is edited'],
+    ['a label on a patch', patching((p) => p.metadata.addLabel('a', 'b')), 'patch is edited'],
+    ['a misspelled field', (scope) => void emit(scope, ConfigMap, 'a', {}, { label: {} }), 'no field metadata.label'],
+  ])('fails the source where it would have no effect: %s', async (_what, synth, said) => {
+    const result = await run({ finalizers: ['example.com/f'], synth }, namespace('cdk8s-derive'));
+    expect(result).toMatchObject({ output: [], message: expect.stringContaining(said) });
   });
 
-  test("is not reported in a snapshot, nor for cdk8s-plus's own dependency", async () => {
-    const { snapshot, outcomes } = await derive(widgets({ synth: depending }), widget('a'));
-    expect([snapshot.includes('warning'), outcomes[A].warnings.length]).toEqual([false, 1]);
+  test("addDependency is reported, in a snapshot too, but not cdk8s-plus's own", async () => {
+    const { snapshot } = await derive(widgets({ synth: depending }), widget('a'));
+    expect(snapshot).toMatch(/warning: .*addDependency does not order/);
     const synth = (scope) => void new kplus.StatefulSet(scope, 'db', { containers: [{ image: 'db', portNumber: 1 }] });
     expect(await run({ creates: [StatefulSet, Service], synth })).toMatchObject({ outcome: 'generated', warnings: [] });
   });
@@ -244,10 +243,13 @@ describe('a secret value in a file that is not encrypted', () => {
   ];
 
   test.each(SPELLINGS)('fails its source if it was kept, and is %s', async (_how, fields) => {
-    const synth = async (scope, _source, cluster) =>
-      void emit(scope, ConfigMap, 'a', fields(await cluster.keepSecret({ name: 'a', key: 'key' }, () => PEM)));
+    const synth = async (scope, _source, cluster) => {
+      const key = await cluster.keepSecret({ name: 'a', key: 'key' }, () => PEM);
+      emit(scope, Secret, 'a', { stringData: { key } });
+      emit(scope, ConfigMap, 'a', fields(key));
+    };
     const { message, output } = await run({ creates: [Secret, ConfigMap], synth });
-    expect([message, output]).toEqual([expect.stringMatching(/ata.key holds a kept secret in clear/), []]);
+    expect([message, output]).toEqual([expect.stringMatching(/ata.key holds the kept key key of Secret/), []]);
   });
 
   const reading = (use) => ({
@@ -256,16 +258,16 @@ describe('a secret value in a file that is not encrypted', () => {
   });
   const input = secret('in', { key: base64(PEM), namespace: base64('shop') });
 
-  test.each(SPELLINGS)('gets a warning if it was read, and is %s', async (_how, fields) => {
+  test.each(SPELLINGS)('fails its source if it was read, and is %s', async (_how, fields) => {
     const use = (scope, { key }) => emit(scope, ConfigMap, 'a', fields(atob(key)));
     expect(await run(reading(use), input)).toMatchObject({
-      outcome: 'generated',
-      warnings: [expect.stringMatching(/^ConfigMap\/shop\/a: \w+\.key holds the key key of Secret\/shop\/in/)],
+      output: [],
+      message: expect.stringMatching(/^ConfigMap\/shop\/a: \w+\.key holds the key key of Secret\/shop\/in/),
     });
   });
 
-  test("gets a warning in a Secret's annotation, and none in its data", async () => {
+  test("fails its source in a Secret's annotation", async () => {
     const use = (scope, data) => emit(scope, Secret, 'a', { data }, { annotations: { copy: data.key } });
-    expect((await run(reading(use), input)).warnings).toEqual([expect.stringContaining('metadata.annotations.copy')]);
+    expect((await run(reading(use), input)).message).toContain('metadata.annotations.copy');
   });
 });

@@ -1,7 +1,7 @@
 // A generator gets the version of a kind that it declares.
 import { ConfigMap, defineKind } from '../../src/index';
 import { derive } from '../../src/testing';
-import { emit, Widget, widget, widgets, World } from './world';
+import { Widget, widget, widgets, World } from './world';
 
 const A = 'Widget/shop/a';
 const V2 = 'example.com/v2';
@@ -42,16 +42,7 @@ test.each([[[V2]], ['any']])('otherVersions: %j lets another in', async (otherVe
   expect(await world.round()).toMatchObject({ changes: ['added ConfigMap/shop/a'], problems: [] });
 });
 
-describe('a file in another version', () => {
-  test('is read, with a warning that names both', async () => {
-    const { objects, outcomes } = await derive(widgets(), inV2(widget('a')));
-    expect([objects.length, outcomes[A].warnings]).toEqual([1, [expect.stringMatching(BOTH)]]);
-  });
-
-  test("that fails the declared version's schema is told both", async () => {
-    const schema = { type: 'object', properties: { spec: { type: 'object', required: ['size'] } } };
-    const synth = (scope) => void emit(scope, ConfigMap, 'a');
-    const { outcomes } = await derive(widgets({ for: defineKind({ ...Widget, schema }), synth }), inV2(widget('a')));
-    expect(outcomes[A].message).toMatch(/example.com\/v2.*example.com\/v1.*spec.size/);
-  });
+test('a file in another version fails its source, and is told both', async () => {
+  const { objects, outcomes } = await derive(widgets(), inV2(widget('a')));
+  expect([objects, outcomes[A].message]).toEqual([[], expect.stringMatching(BOTH)]);
 });

@@ -77,7 +77,6 @@ describeWith(['sops', 'gpg'], 'with the real sops', () => {
     world.put(...Array.from({ length: 1000 }, (_, i) => widget(`w${i}`)));
     expect((await world.round()).changes).toHaveLength(1000);
     expect(transit.calls.splice(0)).toEqual(['encrypt', 'decrypt']);
-    expect(world.files.get('.cdk8s-derive')).toContain('format: 2');
 
     expect((await world.restart(passwords, { encryption: await open(viaTransit()) }).round()).changes).toEqual([]);
     expect(transit.calls.splice(0)).toEqual(['decrypt', 'encrypt', 'decrypt']);
@@ -143,10 +142,8 @@ describeWith(['sops', 'gpg'], 'with the real sops', () => {
     const world = new World(passwords, { encryption: await loadEncryption({ env: { SOPS_AGE_KEY } }) });
     await world.put(widget('a')).round();
     const before = await world.output();
-    expect(world.files.get('.cdk8s-derive')).toContain('format: 1');
 
     world.write(await planRekey(world.files, await open(viaTransit('old'), { SOPS_AGE_KEY })));
-    expect(world.files.get('.cdk8s-derive')).toContain('format: 2');
     world.write(await planRekey(world.files, await open([viaTransit('new'), viaTransit('old')])));
     expect((await world.restart(passwords, { encryption: await open(viaTransit('new')) }).round()).changes).toEqual([]);
     expect(await world.output()).toEqual(before);

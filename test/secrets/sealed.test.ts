@@ -15,6 +15,7 @@ const SOURCE = 'Widget/shop/a';
 const passwords = widgets({
   creates: [Secret, ConfigMap],
   adopt: (live) => live.metadata.labels?.adopt === 'me',
+  guard: { disposableKinds: [Secret] },
   async synth(scope, { metadata: { name }, spec }, cluster) {
     if (spec.none) return;
     const password = await cluster.keepSecret({ name, key: 'password' });
@@ -43,7 +44,6 @@ test('a sealed Secret keeps its bytes and its password, with no help from the cl
   const [secret] = await world.output();
   expect(world.files.get(PATH)).toContain('\nkind: SealedSecret\n');
   expect([...world.files.values()].join()).not.toMatch(new RegExp(`${PLANTED}|${PLANTED_BASE64}`));
-  expect(world.files.get('.cdk8s-derive')).toContain('format: 2');
   expect((await world.restart().round()).changes).toEqual([]);
   expect((await world.put(widget('a')).round()).changes).toEqual(['changed Secret/shop/a']);
   expect((await world.output())[0].data).toEqual({ password: secret.data.password });

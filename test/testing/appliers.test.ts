@@ -1,5 +1,6 @@
 // The habits in which the simulated Argo CD and Flux differ, and those that they share.
-import { neverPruned, passedOver } from '../../src/appliers/steering';
+import { neverPruned } from '../../src/appliers/retention';
+import { passedOver } from '../../src/appliers/steering';
 import { ConfigMap, Namespace } from '../../src/index';
 import { ArgoCd } from '../../src/testing/appliers/argo-cd';
 import { Flux } from '../../src/testing/appliers/flux';

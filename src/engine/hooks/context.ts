@@ -3,13 +3,14 @@ import { Construct } from 'constructs';
 import { declaredKinds, namesOf } from '../../api/define';
 import type { Awaitable, Context, SecretKeyRef } from '../../api/context';
 import type { Generator, Share } from '../../api/generator';
+import type { Outcome } from '../../api/outcomes';
 import { DeriveError, messageOf } from '../../errors';
-import { asJson, sortedJson } from '../../json';
+import { asJson, deepFreeze, sortedJson } from '../../json';
 import { Secret } from '../../kube/core';
 import type { KindClass } from '../../kube/kind-classes';
-import { isDeclaredVersion, type Kind } from '../../kube/kinds';
+import type { Kind } from '../../kube/kinds';
 import { LARGE_INTEGER, largeIntegerIn, watchingLargeIntegers } from '../../kube/large-integers';
-import { namedValuesOf, type NamedValue } from '../../kube/leaks';
+import { ClearText, guardedValuesOf, type GuardedValue } from '../../kube/leaks';
 import { displayName, idKey, idOf, isSecret, type KubeObject, type OutputRef } from '../../kube/objects';
 import { secretValues, type SecretValue } from '../../kube/redact';
 import { pathsOf, type GeneratedFile } from '../../output/generated-files';
@@ -41,8 +42,11 @@ const MAX_REMARKS = 10_000;
 /** The inputs that are known to hold no large integer. */
 const exact = new WeakSet<KubeObject>();
 
-export function otherVersion(kind: Kind, object: KubeObject): string {
-  return `${displayName(object)} is ${object.apiVersion}, and the generator declares ${kind.apiVersion}`;
+/** How the input of a replay differs from that of the run. What follows a change in the input was copied from there. */
+export interface Alteration {
+  readonly object: (object: KubeObject) => KubeObject;
+  readonly eachShare: (share: Share<unknown>) => Share<unknown> | undefined;
+  readonly keptValue?: (value: string) => string;
 }
 
 /** The `cluster` argument of `parts`, `synth` and `share`, and the record of what they asked for. */
@@ -51,6 +55,8 @@ export class RunContext extends RecordedLookups implements Context {
   readonly claims = new Set<string>();
   /** The source, the part and all that was looked up, as the hook got them. */
   readonly inputs: KubeObject[] = [];
+  /** As `inputs`, with what `previous` returned, and as they are stored. */
+  readonly handed: KubeObject[] = [];
   /** Set once the hook has read an integer that JavaScript may have rounded. */
   inexactRead?: DeriveError;
   wakeAtMs?: number;
@@ -62,7 +68,9 @@ export class RunContext extends RecordedLookups implements Context {
   /** While a hook is called a second time, `previous` answers with what the first call emitted. */
   supposedlyWritten: readonly Emitted[] = [];
   private readonly nowMs: number;
-  private guarded?: readonly NamedValue[];
+  private revealed?: string[];
+  /** The answers of `isHealthy`, by the path of the construct. */
+  private health?: Map<string, boolean>;
   private kept?: KeptSecrets;
 
   constructor(
@@ -70,6 +78,8 @@ export class RunContext extends RecordedLookups implements Context {
     generator: Generator,
     private readonly task: Task,
     now: Date,
+    /** Set in a replay. */
+    readonly alteration?: Alteration,
   ) {
     super(environment.reader, generator, task.source.object?.metadata.namespace);
     this.nowMs = now.getTime();
@@ -88,32 +98,50 @@ export class RunContext extends RecordedLookups implements Context {
   }
 
   /** The values that do not belong in a file that is not encrypted. Ask only once the hook has ended. */
-  get guardedValues(): readonly NamedValue[] {
-    return (this.guarded ??= [
-      ...(this.kept?.named ?? []),
-      ...namedValuesOf(this.seen),
+  get guardedValues(): GuardedValue[] {
+    const values = [
+      ...(this.kept?.guarded ?? []),
+      ...[...new Set(this.handed.filter(isSecret))].flatMap(guardedValuesOf),
       ...(this.task.source.sharedSecrets ?? []),
-    ]);
+    ];
+    const revealed = this.revealed && new ClearText([['', this.revealed]]);
+    return revealed ? values.filter((value) => !revealed.has(value)) : values;
+  }
+
+  /** The input of an aggregate's `synth`. */
+  get shares(): readonly Share<unknown>[] {
+    const { shares = [] } = this.task.source;
+    const { alteration } = this;
+    return alteration ? deepFreeze(shares.flatMap((share) => alteration.eachShare(share) ?? [])) : shares;
+  }
+
+  /** For calling the hook again on the side. It gets the same kept values, and passes the same health gates. */
+  forReplay(alteration: Alteration): RunContext {
+    const replay = new RunContext(this.environment, this.generator, this.task, new Date(this.nowMs), alteration);
+    [replay.kept, replay.health] = [this.kept, this.health];
+    return replay;
   }
 
   /** Records an object on its way to the hook. A large integer in it does no harm unless the hook reads it. */
   override input(stored: KubeObject, kind?: Kind): KubeObject {
-    const given = super.input(stored, kind);
-    if (kind && !isDeclaredVersion(kind, given))
-      this.warn(
-        `${otherVersion(kind, given)}, so fields may be misread; convert the file, or list its version in "otherVersions"`,
-      );
+    const given = this.hand(stored, kind);
     const object = exact.has(given) ? given : this.guardingIntegers(given);
     this.inputs.push(object);
     return object;
   }
 
   previous<T extends KubeObject>(kind: Kind<T> | KindClass, ref: OutputRef): Promise<T | undefined> {
-    return mayBeDropped(this.lastWritten(kind, ref) as Promise<T | undefined>);
+    const written = this.lastWritten(kind, ref);
+    return mayBeDropped(written.then((object) => object && (this.hand(object, this.kindFor(kind)) as T)));
   }
 
   keepSecret(ref: SecretKeyRef, make?: () => Awaitable<string>): Promise<string> {
-    return mayBeDropped(this.keepOnce(ref, make));
+    return mayBeDropped(this.keepOnce(ref, make).then(this.alteration?.keptValue));
+  }
+
+  reveal<T extends string | number | undefined>(value: T): T {
+    if (value !== undefined) (this.revealed ??= []).push(String(value));
+    return value;
   }
 
   isHealthy(construct: Construct): Promise<boolean> {
@@ -139,8 +167,14 @@ export class RunContext extends RecordedLookups implements Context {
     addUpToLimit(this.claims, what, 'claims');
   }
 
-  checkKeptSecrets(emitted: readonly Emitted[]): void {
-    this.kept?.check(emitted);
+  /** Returns the emitted objects, each Secret with its kept keys. Throws if a kept value would be lost. */
+  withKeptKeys(emitted: Emitted[], outcome: Outcome): Emitted[] {
+    return this.kept && !this.alteration ? this.kept.storedIn(emitted, outcome) : emitted;
+  }
+
+  private hand(stored: KubeObject, kind: Kind | undefined): KubeObject {
+    this.handed.push(stored);
+    return super.input(this.alteration ? deepFreeze(this.alteration.object(stored)) : stored, kind);
   }
 
   private guardingIntegers(object: KubeObject): KubeObject {
@@ -165,6 +199,14 @@ export class RunContext extends RecordedLookups implements Context {
     const objects = Construct.isConstruct(construct) ? this.emit?.(construct) : undefined;
     if (!objects?.length)
       throw new DeriveError('isHealthy got no construct with an object in it; pass one from "scope"');
+    const { path } = construct.node;
+    if (this.alteration) return this.health?.get(path) ?? false;
+    const isHealthy = await this.areHealthy(objects);
+    (this.health ??= new Map<string, boolean>()).set(path, isHealthy);
+    return isHealthy;
+  }
+
+  private async areHealthy(objects: readonly Emitted[]): Promise<boolean> {
     for (const emitted of objects) {
       if (!emitted.cluster) this.reads.push({ type: 'object', kindId: emitted.kindId, key: emitted.ref });
       const { healthy, needsVerdict } = await this.recordingFailure(this.environment.arrivals.of(emitted));
@@ -188,8 +230,7 @@ export class RunContext extends RecordedLookups implements Context {
       const file = this.parked(paths).find(isIt) ?? previous.find(paths, isIt);
       return file && (await previous.decrypt(file)).secret;
     };
-    const object = await this.receive(read());
-    return object && super.input(object, kind);
+    return this.receive(read());
   }
 
   private resolveOutput(kind: Kind, ref: OutputRef): OutputRef {
@@ -210,7 +251,7 @@ export class RunContext extends RecordedLookups implements Context {
     }
     const ref = { ...this.resolveOutput(Secret, given), key: given.key };
     if (typeof ref.key !== 'string') throw new DeriveError('keepSecret got no key; pass { name, key }');
-    this.kept ??= new KeptSecrets([(each) => this.previous(Secret, each), (each) => this.adoptableSecret(each)]);
+    this.kept ??= new KeptSecrets([(each) => this.lastWritten(Secret, each), (each) => this.adoptableSecret(each)]);
     return this.kept.keep(ref, make ?? (() => this.environment.newSecret(ref)));
   }
 
@@ -225,9 +266,11 @@ export class RunContext extends RecordedLookups implements Context {
    */
   private async adoptableSecret(ref: OutputRef): Promise<Secret | undefined> {
     if (ref.cluster !== undefined) return undefined;
-    const live = await this.get(Secret, ref);
-    if (live)
+    const live = await this.find(Secret, ref);
+    if (live) {
+      this.inputs.push(live);
       return this.isOurs(live) || this.generator.adopt || live.metadata.ownerReferences?.length ? live : undefined;
+    }
     // The watch may be behind. The plan cannot judge a Secret that it has not heard of, so only our own will do.
     const unseen = await this.recordingFailure(this.environment.reader.currentSecret(ref));
     return unseen && this.isOurs(unseen) ? this.receive(Promise.resolve(unseen)) : undefined;

@@ -2,18 +2,17 @@
 import { isUtf8 } from 'node:buffer';
 import { randomInt } from 'node:crypto';
 import type { Awaitable, SecretKeyRef } from '../../api/context';
+import type { Outcome } from '../../api/outcomes';
 import { DeriveError } from '../../errors';
 import { own } from '../../json';
 import { Secret } from '../../kube/core';
-import type { NamedValue } from '../../kube/leaks';
+import { ClearText, type GuardedValue } from '../../kube/leaks';
 import { displayName, inCluster, refKey, type OutputRef } from '../../kube/objects';
 import { rememberValue } from '../../kube/redact';
 import type { Emitted } from '../emitted';
 import { InvalidOutput } from './hook-error';
 
 const ALPHABET = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789';
-/** A shorter kept value, such as a user name, may be meant to be seen. It gets a warning, and not a failure. */
-const MIN_KEPT_LENGTH = 8;
 
 export function randomSecret(): string {
   return Array.from({ length: 32 }, () => ALPHABET[randomInt(ALPHABET.length)]).join('');
@@ -22,45 +21,50 @@ export function randomSecret(): string {
 /** A place in which a Secret may have been kept. */
 export type Keeper = (ref: OutputRef) => Promise<Secret | undefined>;
 
+/** A value that has been handed out. */
+interface Kept {
+  readonly ref: SecretKeyRef;
+  readonly value: string;
+  readonly isNew: boolean;
+}
+
 /** Those of one run. */
 export class KeptSecrets {
-  /** The values that have been handed out. */
-  readonly values: string[] = [];
+  private readonly kept: Kept[] = [];
   /** By Secret and key, so that asking twice does not make two values. */
   private readonly asked = new Map<string, Promise<string>>();
-  private readonly secrets: OutputRef[] = [];
 
   /** The first of the `keepers` that has the key counts. */
   constructor(private readonly keepers: readonly Keeper[]) {}
 
-  get named(): NamedValue[] {
-    return this.values.map((value) => ({
-      name: 'a kept secret',
-      bytes: Buffer.from(value),
-      isKept: value.length >= MIN_KEPT_LENGTH,
-    }));
+  get values(): string[] {
+    return this.kept.map(({ value }) => value);
+  }
+
+  get guarded(): GuardedValue[] {
+    return this.kept.map(guardedValueOf);
   }
 
   keep(ref: SecretKeyRef, make: () => Awaitable<string>): Promise<string> {
     const id = JSON.stringify([ref.cluster, refKey(ref), ref.key]);
-    if (!this.asked.has(id)) this.secrets.push(ref);
     const value = this.asked.get(id) ?? this.findOrMake(ref, make);
     this.asked.set(id, value);
     return value;
   }
 
-  /** A value that is looked for in one cluster and written to another would be made anew in every run. */
-  check(emitted: readonly Emitted[]): void {
-    const made = emitted.filter(({ kindId }) => kindId === Secret.id);
-    for (const kept of this.secrets) {
-      const namesakes = made.filter(({ ref }) => ref === refKey(kept));
-      const [other] = namesakes;
-      if (!other || namesakes.some(({ cluster }) => cluster === kept.cluster)) continue;
-      const remedy = other.cluster ? `pass it { cluster: '${other.cluster}' }` : 'leave its "cluster" out';
-      throw new InvalidOutput(
-        `keepSecret names ${inCluster(kept.cluster, `Secret/${refKey(kept)}`)}, and the output has ${displayName(other.object)}; ${remedy}`,
-      );
+  /** Notes the kept keys on each Secret. A value that is not put where it is looked for would be made anew in every run. */
+  storedIn(emitted: readonly Emitted[], { outcome }: Outcome): Emitted[] {
+    const secrets = emitted.filter(({ role, kindId }) => role === 'object' && kindId === Secret.id);
+    const keys = new Map<Emitted, string[]>();
+    for (const kept of this.kept) {
+      const { ref, value, isNew } = kept;
+      const home = secrets.find((each) => each.ref === refKey(ref) && each.cluster === ref.cluster);
+      if (home && own(valuesOf(home), ref.key) === value) keys.set(home, [...(keys.get(home) ?? []), ref.key].sort());
+      // A run that waits may not have got as far as its Secret, whose file then stays as it is.
+      else if (home || outcome !== 'waiting' || (isNew && holderOf(kept, secrets)))
+        throw misplaced(kept, home, secrets);
     }
+    return emitted.map((each) => (keys.has(each) ? { ...each, keptKeys: keys.get(each) } : each));
   }
 
   private async findOrMake(ref: SecretKeyRef, make: () => Awaitable<string>): Promise<string> {
@@ -77,8 +81,47 @@ export class KeptSecrets {
     if (typeof value !== 'string') {
       throw new DeriveError(`the value that keepSecret made for the key ${ref.key} is not a string; convert it to one`);
     }
-    this.values.push(value);
+    this.kept.push({ ref, value, isNew: !bytes });
     rememberValue(value);
     return value;
   }
+}
+
+function guardedValueOf({ ref, value }: Kept): GuardedValue {
+  return { name: `the kept key ${ref.key} of ${nameOf(ref)}`, bytes: Buffer.from(value) };
+}
+
+function nameOf(ref: OutputRef): string {
+  return inCluster(ref.cluster, `Secret/${refKey(ref)}`);
+}
+
+function valuesOf({ object }: Emitted): Record<string, string> {
+  const entries = Object.entries((object as Secret).data ?? {});
+  return Object.fromEntries(entries.map(([key, base64]) => [key, Buffer.from(base64, 'base64').toString()]));
+}
+
+/** Where a kept value has been put, as in `Secret/shop/db: data.url`. */
+function holderOf(kept: Kept, secrets: readonly Emitted[]): string | undefined {
+  const texts = new ClearText(secrets.map((each) => [displayName(each.object), { data: valuesOf(each) }]));
+  return texts.placesOf(guardedValueOf(kept))[0];
+}
+
+function misplaced(kept: Kept, home: Emitted | undefined, secrets: readonly Emitted[]): InvalidOutput {
+  const { ref } = kept;
+  const namesake = home ? undefined : secrets.find((each) => each.ref === refKey(ref));
+  if (namesake) {
+    const remedy = namesake.cluster ? `pass it { cluster: '${namesake.cluster}' }` : 'leave its "cluster" out';
+    return new InvalidOutput(
+      `keepSecret names ${nameOf(ref)}, and the output has ${displayName(namesake.object)}; ${remedy}`,
+    );
+  }
+  const holder = holderOf(kept, secrets);
+  const names = secrets.map(({ object }) => displayName(object)).join(', ');
+  const found = holder
+    ? `its value is in ${holder}`
+    : `the output has ${home ? 'another value or none there' : names || 'no Secret'}`;
+  return new InvalidOutput(
+    `keepSecret names the key ${ref.key} of ${nameOf(ref)}, but ${found}, so it would change with every run; ` +
+      'put it, unchanged, under that key of a Secret with that metadata.name',
+  );
 }

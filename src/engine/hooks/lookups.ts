@@ -76,11 +76,17 @@ export class RecordedLookups implements Lookups, CallRecord {
 
   private async one(given: Kind | KindClass, ref: ObjectRef): Promise<KubeObject | undefined> {
     const kind = this.kindFor(given);
+    const object = await this.find(kind, ref);
+    return object && this.input(object, kind);
+  }
+
+  /** Looks an object up without handing it to the hook. */
+  protected async find(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined> {
     const where = this.resolve(kind, ref);
     const read = this.noteRead({ type: 'object', kindId: kind.id, key: refKey(where) });
     const object = await this.receive(this.reader.get(kind, where));
     this.onAnswer?.(read);
-    return object && this.input(object, kind);
+    return object;
   }
 
   private async all(given: Kind | KindClass, { namespace: asked, selector }: ListQuery = {}): Promise<KubeObject[]> {

@@ -1,5 +1,5 @@
 import { DeriveError } from '../../errors';
-import { isDeclaredVersion, versionNotServed, type Kind } from '../../kube/kinds';
+import { isDeclaredVersion, undeclaredVersion, versionNotServed, type Kind } from '../../kube/kinds';
 import { isSecret, type KubeObject, type ObjectRef } from '../../kube/objects';
 import type { LabelMatcher, LabelSelector } from '../../kube/selectors';
 import { sizeProblem } from '../../kube/size';
@@ -64,10 +64,9 @@ export class StoreReader implements ObjectReader {
     return isSecret(object) ? this.input.secret(object.metadata) : object;
   }
 
-  /** Files are read in whatever version they have. */
   private inVersion(kind: Kind, object: KubeObject): KubeObject {
-    if (this.input.origin === FROM_FILES || isDeclaredVersion(kind, object)) return object;
-    throw new DeriveError(versionNotServed(kind, object));
+    if (isDeclaredVersion(kind, object)) return object;
+    throw new DeriveError((this.input.origin === FROM_FILES ? undeclaredVersion : versionNotServed)(kind, object));
   }
 }
 

@@ -10,6 +10,7 @@ import type { Feedback } from '../feedback';
 import type { Retries } from '../hooks/retries';
 import type { SourceSet } from '../synth/source-set';
 import type { Task } from '../task';
+import { holdsData } from './data';
 import type { SecretFiles } from './encrypt';
 import type { OrphanDeletions } from './orphans';
 import type { Change, Decision } from './plan';
@@ -63,13 +64,13 @@ export class PlanBuilder {
   readonly namespaces = new Set<string>();
   /** Our files that would make the applier take over somebody else's object. */
   readonly withdrawn = new Set<string>();
-  /** How many files each generator has before this round. */
-  readonly sizes = new Map<string, number>();
+  /** The files that each generator has before this round. */
+  readonly filesOf = new Map<string, string[]>();
 
   constructor(readonly inputs: PlanInputs) {}
 
-  countFile(generator: string): void {
-    this.sizes.set(generator, (this.sizes.get(generator) ?? 0) + 1);
+  countFile(generator: string, path: string): void {
+    if (!this.filesOf.get(generator)?.push(path)) this.filesOf.set(generator, [path]);
   }
 
   sourcePause(from: Provenance): Pause | undefined {
@@ -83,17 +84,21 @@ export class PlanBuilder {
     return pauseOfObject(this.inputs.control, name);
   }
 
-  /**
-   * Whether a file's object has lost its owners. A terminating source that asks to keep its output still counts as one,
-   * unless it is deleted in the foreground, where the garbage collector takes the dependents first.
-   */
-  hasLostOwners({ object }: GeneratedFile, presence: Presence): boolean {
-    const { ownerReferences, namespace } = object.metadata;
+  /** Whether a file's object has lost its owners. A source that is being deleted counts as one while the file lingers. */
+  hasLostOwners(file: GeneratedFile, presence: Presence): boolean {
+    const { ownerReferences, namespace } = file.object.metadata;
     if (!this.inputs.live.ownersGone(ownerReferences, namespace)) return false;
-    const { generator, object: source } = presence.is === 'present' ? presence.task.source : {};
-    if (!source || generator?.type !== 'generator' || generator.whileTerminating !== 'keep') return true;
+    const source = presence.is === 'present' ? presence.task.source.object : undefined;
+    if (!source || !this.lingers(file, presence)) return true;
+    // In the foreground, the garbage collector takes the dependents first.
     const { uid, finalizers } = source.metadata;
     return Boolean(finalizers?.includes('foregroundDeletion')) || !ownerReferences?.some((owner) => owner.uid === uid);
+  }
+
+  /** Whether a file stays although its source is being deleted. */
+  lingers(file: GeneratedFile, presence: Presence): boolean {
+    const lingering = presence.is === 'present' ? presence.task.source.lingering : undefined;
+    return lingering === 'all' || (lingering === 'data' && holdsData(file, this.inputs));
   }
 
   /** `outcomeOf` gives the run's outcome during validation, and the decision's after it. */

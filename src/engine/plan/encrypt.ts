@@ -10,6 +10,7 @@ import {
   type Encryption,
 } from '../../output/encryption';
 import { fileText, readOutputFile, type GeneratedFile } from '../../output/generated-files';
+import { withKeptKeys } from '../../output/kept-keys';
 import type { PreviousOutput } from '../../output/previous-output';
 import { sealedText, type Seal } from '../../output/sealed-file';
 import { sameSecret } from '../../output/stand-ins';
@@ -33,10 +34,11 @@ export class SecretFiles {
 
   /** `merged` is the file on the base branch when `file` is only proposed. Going back to its bytes leaves no diff. */
   async text(secret: Emitted, file: GeneratedFile | undefined, merged: string | null | undefined): Promise<string> {
-    const text =
+    const content =
       file && secret.sealing && secret.sealing !== 'sealed'
         ? await this.switching(secret, file)
         : await this.settled(secret, file, merged);
+    const text = secret.role === 'object' ? withKeptKeys(content, secret.keptKeys ?? []) : content;
     this.made.set(secret, { over: file?.text, text });
     return text;
   }

@@ -1,5 +1,6 @@
 // The changes with which an object leaves git: removed at once, retired first, or handed over to stay live.
 import { lagOf, lastSent } from '../../appliers/evidence';
+import { isRetained } from '../../appliers/retention';
 import { isOffered, isUnsealed, wasLetGo, withoutOffer } from '../../appliers/sealed-secrets';
 import { isPassedOverByFlux, isShieldedByOwner } from '../../appliers/steering';
 import { messageOf } from '../../errors';
@@ -45,6 +46,7 @@ export function removalOf({ path, object, provenance }: GeneratedFile): Change {
  */
 export async function retirementOf(file: GeneratedFile, builder: PlanBuilder): Promise<Change | undefined> {
   const { live } = builder.inputs;
+  if (isRetained(file.object)) return removalOf(file);
   const secret = liveSecretOf(file, live);
   if (secret && file.sealed && isUnsealed(secret) === Boolean(file.sealed.lettingGo)) {
     const step = file.sealed.lettingGo ? 'let go of it' : 'taken it over';

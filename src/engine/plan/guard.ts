@@ -2,16 +2,16 @@
 import { namesOf } from '../../api/define';
 import type { Generator, Guard, Limit } from '../../api/generator';
 import { compareText } from '../../json';
-import { Namespace } from '../../kube/core';
 import { parseName } from '../../kube/objects';
 import { generatorTarget } from '../../output/control-file';
-import { isManifest, PATCHES_PREFIX, shortHash } from '../../output/layout';
+import { kindOfPath, PATCHES_PREFIX, shortHash } from '../../output/layout';
 import { refusedHandOver } from '../../output/leaving';
-import { ALL_SOURCES } from '../../output/provenance';
+import { ALL_SOURCES, type Provenance } from '../../output/provenance';
 import { allShards, approvalTagOf, homeOfSource, isInShard, type Shard } from '../../output/shards';
 import { isSpreadOverShards } from '../scope';
 import { Budget } from './budget';
-import type { PlanBuilder } from './builder';
+import type { PlanBuilder, PlanInputs } from './builder';
+import { guardOf, keptKeysLostBy } from './data';
 import type { Change, HeldSet } from './plan';
 import type { Removal } from './prune';
 import { unconfirmedStep } from './two-steps';
@@ -19,11 +19,8 @@ import { unconfirmedStep } from './two-steps';
 const DEFAULT_REMOVALS: Limit = { count: 10, fraction: 0.25 };
 const NONE: Limit = { count: 0, fraction: 0 };
 const DEFAULT_WINDOW_MS = 60 * 60 * 1000;
-/** Deleting one of these deletes other people's objects with it. */
-const DEFAULT_PROTECTED = [Namespace.id, 'CustomResourceDefinition.apiextensions.k8s.io'];
 
 export interface GuardOptions {
-  readonly guards: Readonly<Record<string, Guard>>;
   readonly allowDeletes: boolean;
 }
 
@@ -43,39 +40,58 @@ interface Portion {
   readonly shard: Shard;
   readonly changes: readonly Change[];
   readonly removals: readonly Removal[];
+  /** The kept keys that updates would lose. */
+  readonly lostKeys: ReadonlyMap<Change, readonly string[]>;
 }
 
 /**
  * Splits the changes of the sources, and `removals`, into those that go out and those that wait for approval. A round
  * that stands in for several shards judges as each of them would, so that it comes to the same ids.
  */
-export function guard(builder: PlanBuilder, removals: readonly Removal[], options: GuardOptions): Judgement {
+export async function guard(
+  builder: PlanBuilder,
+  removals: readonly Removal[],
+  options: GuardOptions,
+): Promise<Judgement> {
   const { changes, inputs } = builder;
+  const lostKeys = new Map<Change, string[]>();
+  for (const change of changes.filter(({ path, action }) => action === 'changed' && !isOnlyProposed(path, inputs))) {
+    const keys = await keptKeysLostBy(change, builder.decisions, inputs);
+    if (keys.length > 0) lostKeys.set(change, keys);
+  }
   const shards = inputs.settings.shard ? [inputs.settings.shard] : allShards(inputs.shardCount);
   const judgements = shards.map((shard) => {
     const isOwn = ({ provenance }: Change): boolean =>
       shards.length === 1 || isInShard(homeOfSource(provenance?.source ?? ALL_SOURCES), shard);
-    const portion = { shard, changes: changes.filter(isOwn), removals: removals.filter(({ change }) => isOwn(change)) };
+    const portion = {
+      shard,
+      lostKeys,
+      changes: changes.filter(isOwn),
+      removals: removals.filter(({ change }) => isOwn(change)),
+    };
     return judge(builder, portion, options);
   });
   return { passed: judgements.flatMap(({ passed }) => passed), held: judgements.flatMap(({ held }) => held) };
 }
 
-function judge(builder: PlanBuilder, { shard, changes, removals }: Portion, options: GuardOptions): Judgement {
+function judge(builder: PlanBuilder, portion: Portion, options: GuardOptions): Judgement {
   const { inputs } = builder;
-  const guardOf = (generator: Generator): Guard => ({
-    ...generator.guard,
-    ...options.guards[generator.name],
+  const { shard, changes, removals } = portion;
+  const limitsOf = (generator: Generator): Guard => ({
+    ...guardOf(generator, inputs.settings),
     ...(inputs.stagings.get(generator.name)?.holdsAll && { removals: NONE, updates: NONE }),
   });
   const windowMsOf = (name: string): number => {
     const sourceSet = inputs.sourceSetsByName.get(name);
-    return (sourceSet && guardOf(sourceSet.generator).windowMs) ?? DEFAULT_WINDOW_MS;
+    return (sourceSet && limitsOf(sourceSet.generator).windowMs) ?? DEFAULT_WINDOW_MS;
   };
   // What the guard would count waits until a generator has caught up, or the first part of an accident would pass.
   const early = inputs.sourceSets.map(({ generator }) => generator).filter(({ name }) => inputs.catchingUp.has(name));
-  const deferred = new Set(early.filter((generator) => guardOf(generator).updates).map(({ name }) => name));
-  const writes = changes.filter(({ provenance }) => !provenance || !deferred.has(provenance.generator));
+  const deferred = new Set(early.filter((generator) => limitsOf(generator).updates).map(({ name }) => name));
+  const losing = new Set(Array.from(portion.lostKeys.keys(), ({ provenance }) => provenance?.source));
+  const isDeferred = ({ generator, source }: Provenance): boolean =>
+    deferred.has(generator) || (inputs.catchingUp.has(generator) && losing.has(source));
+  const writes = changes.filter(({ provenance }) => !provenance || !isDeferred(provenance));
   /** Held changes that would bring an object back. Its removal still counts. */
   const notReturning = new Set<Change>();
   for (let due = removals.filter(({ generator }) => !inputs.catchingUp.has(generator)); ;) {
@@ -88,8 +104,8 @@ function judge(builder: PlanBuilder, { shard, changes, removals }: Portion, opti
     );
     const held = inputs.sourceSets.flatMap(({ generator }) => {
       if (early.includes(generator)) return [];
-      const own = { shard, changes, removals: due.filter((each) => each.generator === generator.name) };
-      return new GeneratorGuard(builder, budget, generator, guardOf(generator), own).decide(options.allowDeletes);
+      const own = { ...portion, removals: due.filter((each) => each.generator === generator.name) };
+      return new GeneratorGuard(builder, budget, generator, limitsOf(generator), own).decide(options.allowDeletes);
     });
     const waiting = new Set(held.flatMap(({ changes }) => changes));
     const returns = [...waiting].filter((change) => budget.reliesOn(change));
@@ -126,6 +142,7 @@ class GeneratorGuard {
   /** What the generator adds and changes. A partial manifest never waits, since it may release a finalizer. */
   private readonly writes: readonly Change[];
   private readonly removals: readonly Removal[];
+  private readonly lostKeys: Portion['lostKeys'];
   private readonly shard: Shard;
   private readonly name: string;
 
@@ -134,9 +151,9 @@ class GeneratorGuard {
     private readonly budget: Budget,
     private readonly generator: Generator,
     private readonly guard: Guard,
-    { shard, changes, removals }: Portion,
+    { shard, changes, removals, lostKeys }: Portion,
   ) {
-    [this.name, this.shard, this.removals] = [generator.name, shard, removals];
+    [this.name, this.shard, this.removals, this.lostKeys] = [generator.name, shard, removals, lostKeys];
     this.writes = changes.filter(
       ({ path, provenance }) => provenance?.generator === this.name && !path.startsWith(PATCHES_PREFIX),
     );
@@ -149,7 +166,9 @@ class GeneratorGuard {
     const [gap] = live.input.incomplete ?? [];
     const returning = gap === undefined ? stagings.get(name)?.returning : undefined;
     const isCounted = ({ provenance }: Change): boolean => !provenance || !returning?.has(provenance.source);
-    const removed = this.removals.flatMap(({ change, outOfScope }) => (outOfScope ? [] : change)).filter(isCounted);
+    const removed = this.removals
+      .flatMap(({ change, outOfScope, staysLive }) => (outOfScope || (staysLive && !gap) ? [] : change))
+      .filter(isCounted);
     const changed = this.writes.filter(({ action }) => guard.updates && action === 'changed').filter(isCounted);
     const counts = [
       ['removed', removed, gap ?? this.excess('removed', removed, guard.removals ?? DEFAULT_REMOVALS)],
@@ -157,7 +176,7 @@ class GeneratorGuard {
     ] as const;
 
     const doubts = [
-      ...this.doubtsOfRemovals(),
+      ...this.doubtsOfLosses(),
       ...this.doubtsOfSteps(),
       ...counts.flatMap(([, changes, why]) => (why === undefined ? [] : doubtOf(changes, why))),
     ];
@@ -174,16 +193,29 @@ class GeneratorGuard {
     return held;
   }
 
-  /** The removals that need approval however few they are. */
-  private doubtsOfRemovals(): Doubt[] {
-    const kinds = this.guard.protectedKinds?.map(({ id }) => id) ?? DEFAULT_PROTECTED;
+  /** The changes that need approval however few they are. */
+  private doubtsOfLosses(): Doubt[] {
+    const { inputs } = this.builder;
+    const whyOf = ({ change, sourceLives, losesData }: Removal): string | undefined => {
+      if (!sourceLives) return inputs.live.input.lookalike?.(String(change.provenance?.source));
+      const isLoss = losesData && !isOnlyProposed(change.path, inputs);
+      return isLoss ? `${change.object} would be removed, with all that it holds` : undefined;
+    };
+    const whyLost = (change: Change): string | undefined =>
+      this.lostKeys
+        .get(change)
+        ?.map((key) => `${change.object} would lose the kept value of its key ${key}`)
+        .join('; ');
     const outside = this.removals.flatMap(({ change, outOfScope }) => (outOfScope ? change : []));
+    const losses = [
+      ...this.removals.filter(({ outOfScope }) => !outOfScope).map((each) => [each.change, whyOf(each)] as const),
+      ...this.writes.map((change) => [change, whyLost(change)] as const),
+    ].filter(([, why]) => why !== undefined);
     return [
       ...doubtOf(outside, 'their sources exist, but are outside --namespace or --selector'),
-      ...this.removals
-        .filter(({ outOfScope, sourceLives, kindId }) => !outOfScope && sourceLives && kinds.includes(kindId))
-        .sort((a, b) => compareText(a.change.path, b.change.path))
-        .flatMap(({ change }) => doubtOf([change], `${change.object} would be removed, with all that it holds`)),
+      ...losses
+        .sort(([a], [b]) => compareText(a.path, b.path))
+        .flatMap(([change, why]) => doubtOf([change], String(why))),
     ];
   }
 
@@ -197,33 +229,37 @@ class GeneratorGuard {
     });
   }
 
-  /** Says how `changes`, with the earlier ones in the window, exceed a limit. */
+  /** Says how `changes`, with the earlier ones in the window, exceed a limit: all together, or those of one kind. */
   private excess(action: 'removed' | 'changed', changes: readonly Change[], limit: Limit): string | undefined {
-    if (changes.length === 0) return undefined;
-    const { inputs } = this.builder;
-    const earlier = this.budget.earlier(this.name, action, changes);
-    const count = changes.length + earlier.length;
-    // The output as it was before the earlier removals.
-    const size = this.size() + earlier.filter((path) => !inputs.previous.files.has(path)).length;
+    const earlier = changes.length > 0 ? this.budget.earlier(this.name, action, changes) : [];
     // The shards divide the count, or together they would let through many times as much as one sidecar.
     const allowed = Math.ceil(limit.count / (isSpreadOverShards(this.generator) ? this.shard.count : 1));
     // A comparison with a missing number is false. So a limit that has only one number still applies that one.
-    if (count <= allowed || count <= limit.fraction * size) return undefined;
-    const already = earlier.length > 0 ? `, counting ${earlier.length} that recently were` : '';
-    const where = this.shard.count > 1 ? ` in shard ${this.shard.index}` : '';
-    return `${count} of its ${size} objects${where} would be ${action}${already}`;
+    if (changes.length === 0 || changes.length + earlier.length <= allowed) return undefined;
+    // The output as it was before the earlier removals.
+    const output = [...this.files(), ...earlier.filter((path) => !this.builder.inputs.previous.files.has(path))];
+    for (const kind of [undefined, ...[...new Set(changes.map(({ object }) => parseName(object).kind))].sort()]) {
+      const countIn = (paths: readonly string[]): number =>
+        paths.filter((path) => !kind || kindOfPath(path) === kind.toLowerCase()).length;
+      const [recent, size] = [countIn(earlier), countIn(output)];
+      const count = countIn(changes.map(({ path }) => path)) + recent;
+      if (count <= allowed || count <= limit.fraction * size) continue;
+      const already = recent > 0 ? `, counting ${recent} that recently were` : '';
+      const where = this.shard.count > 1 ? ` in shard ${this.shard.index}` : '';
+      return `${count} of its ${size} ${kind ? `${kind} ` : ''}objects${where} would be ${action}${already}`;
+    }
+    return undefined;
   }
 
-  /** How many files the generator has in the shard. */
-  private size(): number {
+  /** The generator's files in the shard. */
+  private files(): readonly string[] {
     const { settings, previous } = this.builder.inputs;
-    if (settings.shard || this.shard.count === 1) return this.builder.sizes.get(this.name) ?? 0;
-    const names = namesOf(this.generator);
-    return [...previous.files.keys()].filter((path) => {
-      const file = isManifest(path) ? previous.at(path) : undefined;
-      const from = file?.type === 'generated' ? file.provenance : undefined;
-      return from && names.includes(from.generator) && isInShard(homeOfSource(from.source), this.shard);
-    }).length;
+    const all = this.builder.filesOf.get(this.name) ?? [];
+    if (settings.shard || this.shard.count === 1) return all;
+    return all.filter((path) => {
+      const file = previous.at(path);
+      return file?.type === 'generated' && isInShard(homeOfSource(file.provenance.source), this.shard);
+    });
   }
 
   /** A set has every change of its sources. Half of them could remove a ConfigMap that a held Deployment still uses. */
@@ -235,6 +271,11 @@ class GeneratorGuard {
     }
     return sets.map(({ why, changes }) => heldSet(this.name, changes, describe(why), this.shard));
   }
+}
+
+/** What has never been more than a proposal holds nothing yet. */
+function isOnlyProposed(path: string, { merged }: PlanInputs): boolean {
+  return merged?.has(path) === false;
 }
 
 function doubtOf(changes: readonly Change[], why: string): Doubt[] {
@@ -257,8 +298,9 @@ const MAX_REASONS = 5;
 
 /** The counts come last, and are never left out. */
 function describe(reasons: readonly string[]): string {
-  const more = reasons.length - MAX_REASONS;
-  return [...reasons.slice(-MAX_REASONS), ...(more > 0 ? [`and ${more} more such reasons`] : [])].join('; ');
+  const distinct = [...new Set(reasons)];
+  const more = distinct.length - MAX_REASONS;
+  return [...distinct.slice(-MAX_REASONS), ...(more > 0 ? [`and ${more} more such reasons`] : [])].join('; ');
 }
 
 function heldSet(generator: string, changes: Change[], why: string, shard: Shard): HeldSet {

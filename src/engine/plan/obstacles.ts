@@ -1,9 +1,13 @@
 // Finds what in the cluster keeps one object from being written: a kind that is missing, a clash, or its schema.
 import { namesOf } from '../../api/define';
 import { failed, waiting, type Outcome } from '../../api/outcomes';
-import { isTracked } from '../../appliers/keys';
+import { INSTANCE_LABEL, isTracked, isTrackedByLabel } from '../../appliers/keys';
+import { isRetained } from '../../appliers/retention';
+import { isPassedOver } from '../../appliers/steering';
 import { Namespace } from '../../kube/core';
 import { displayName, type KubeObject } from '../../kube/objects';
+import { appliedObject } from '../../output/generated-files';
+import { isManifest, sideFolderOf } from '../../output/layout';
 import { isHandedOver } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';
 import type { Emitted } from '../emitted';
@@ -23,10 +27,18 @@ export interface Candidate extends Place {
 }
 
 export class Obstacles {
+  /** A live object that shows how the applier tracks ours, once one has been looked for. */
+  private sample?: readonly [live: KubeObject, file: KubeObject] | 'none';
+
   constructor(
     private readonly builder: PlanBuilder,
     private readonly patchedKeys: PatchedKeys,
   ) {}
+
+  /** Until it has, what is said of an object with the instance label may change with any other object. */
+  get hasSample(): boolean {
+    return typeof this.sample === 'object' || !this.builder.inputs.live.isCluster;
+  }
 
   /** Why the cluster's present state keeps an object from being written, if it does. */
   of(task: Task, candidate: Candidate, namespaceUnknown: boolean): Outcome | undefined {
@@ -57,8 +69,36 @@ export class Obstacles {
         ? versionFailure(emitted, settings.kubernetesVersion ?? live.input.kubernetesVersion)
         : undefined;
     return (
-      clash ?? tooOld ?? sealingObstacle(emitted, current === undefined, live) ?? schemaFailure(emitted, live.input)
+      clash ??
+      tooOld ??
+      this.overwrittenLabel(emitted) ??
+      sealingObstacle(emitted, current === undefined, live) ??
+      schemaFailure(emitted, live.input)
     );
+  }
+
+  /** Whatever selects by the instance label would match nothing, be it a ServiceMonitor or a NetworkPolicy. */
+  private overwrittenLabel({ object }: Emitted): Outcome | undefined {
+    if (object.metadata.labels?.[INSTANCE_LABEL] === undefined) return undefined;
+    this.sample ??= this.findSample();
+    if (this.sample === 'none' || !isTrackedByLabel(...this.sample)) return undefined;
+    return failed(
+      'InvalidOutput',
+      `${displayName(object)} has the label ${INSTANCE_LABEL}, which Argo CD overwrites to track its objects; ` +
+        'set application.resourceTrackingMethod to "annotation" in argocd-cm, or remove the label',
+    );
+  }
+
+  private findSample(): readonly [KubeObject, KubeObject] | 'none' {
+    const { live, previous } = this.builder.inputs;
+    for (const path of live.isCluster ? previous.files.keys() : []) {
+      const file = isManifest(path) && !sideFolderOf(path) ? previous.at(path) : undefined;
+      const object = file?.type === 'generated' ? appliedObject(file) : undefined;
+      const existing =
+        object && !isPassedOver(object) && object.kind !== 'CustomResourceDefinition' ? live.of(object) : 'absent';
+      if (object && typeof existing !== 'string' && provenanceOf(existing)) return [existing, object];
+    }
+    return 'none';
   }
 
   private clash(task: Task, { emitted, path, current }: Candidate, existing: KubeObject): Outcome | undefined {
@@ -67,7 +107,7 @@ export class Obstacles {
     const isOurs = from?.source === task.provenance.source && namesOf(generator).includes(from.generator);
     // When an object passes from one of our sources to another, the live one names the old source until it is applied.
     if (isOurs || (from && current !== undefined)) return undefined;
-    const isFree = !from || isHandedOver(existing);
+    const isFree = !from || isHandedOver(existing) || isRetained(existing);
     const { hooks, retries, now } = this.builder.inputs;
     const sameOwner = existing.metadata.ownerReferences?.some(({ uid }) => emitted.owners.some((o) => o.uid === uid));
     try {

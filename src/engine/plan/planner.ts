@@ -7,6 +7,7 @@ import { displayName } from '../../kube/objects';
 import { controlText } from '../../output/control-file';
 import { CONTROL_FILE, MARKER_FILE, PATCHES_PREFIX } from '../../output/layout';
 import { markerChange } from '../../output/marker';
+import { ALL_SOURCES } from '../../output/provenance';
 import { isForOtherShard, spareBudgetPaths } from '../../output/shards';
 import { ChecksumKeys } from '../checksum-keys';
 import type { SourceSet } from '../synth/source-set';
@@ -43,7 +44,7 @@ export async function plan(
   warnOfSharedClaims(builder, tasks);
   const newKeys = keepChecksumKeys(builder);
   const { certain, removals } = await refusals.withoutRefusedExits(await prune(builder));
-  const { passed, held } = guard(builder, removals, options);
+  const { passed, held } = await guard(builder, removals, options);
   for (const set of held) noteHeldUpdates(builder, set);
   const changes = await revertRefused(builder, refusals, [...certain, ...passed]);
   changes.push(...newKeys);
@@ -52,6 +53,7 @@ export async function plan(
 
   adviseOnApplier(builder);
   for (const gap of inputs.live.input.incomplete ?? []) builder.warnings.add(gap);
+  reportLookalikeShares(builder);
   reportStrandedFinalizers(builder, removals);
   const idle = inputs.sourceSets.filter((sourceSet) => reportUnknownKinds(builder, sourceSet));
   return {
@@ -143,6 +145,15 @@ function bookkeeping({ inputs }: PlanBuilder, changes: readonly Change[]): Chang
   return records;
 }
 
+function reportLookalikeShares({ inputs: { sourceSets, live }, problems }: PlanBuilder): void {
+  for (const { sources, generator } of live.input.lookalike ? sourceSets : []) {
+    for (const { source } of sources.get(ALL_SOURCES)?.shares ?? []) {
+      const doubt = sources.has(source) ? undefined : live.input.lookalike?.(source);
+      if (doubt) problems.add(`${generator.name}: ${doubt}; its share is kept until then, or until --allow-deletes`);
+    }
+  }
+}
+
 /** Reports the source kinds that cannot be read, and returns whether the generator is idle. */
 function reportUnknownKinds(builder: PlanBuilder, { generator, unknownKinds }: SourceSet): boolean {
   const unknown = [...unknownKinds.values()];
@@ -150,7 +161,7 @@ function reportUnknownKinds(builder: PlanBuilder, { generator, unknownKinds }: S
     if (installed) builder.problems.add(`${generator.name}: ${reason}; its output is kept`);
   }
   const idle = generator.type === 'generator' && unknown.some(({ installed }) => !installed);
-  return idle && !builder.sizes.has(generator.name);
+  return idle && !builder.filesOf.has(generator.name);
 }
 
 /** One warning for all sources that come from files and so cannot own anything. */

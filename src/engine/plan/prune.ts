@@ -1,18 +1,20 @@
 // Decides what becomes of the files that no source has claimed in this round.
 import { sourceKinds } from '../../api/define';
 import type { Outcome } from '../../api/outcomes';
+import { isRetained } from '../../appliers/retention';
 import { isPassedOver } from '../../appliers/steering';
 import { Namespace } from '../../kube/core';
 import { metadataPatchIn } from '../../kube/metadata-patch';
-import { clusterOf, displayName, groupKind, isTerminating, type KubeObject } from '../../kube/objects';
+import { clusterOf, displayName, groupKind, isSecret, isTerminating, type KubeObject } from '../../kube/objects';
 import { isCarrier } from '../../kube/patches';
 import { appliedObject, damagedError, type GeneratedFile } from '../../output/generated-files';
 import { isManifest, PATCHES_PREFIX, sideFolderOf } from '../../output/layout';
 import { hasSameHandOver, isHandedOver, isRetiring, refusedHandOver } from '../../output/leaving';
-import { ALL_SOURCES, provenanceOf, type Provenance } from '../../output/provenance';
+import { ALL_SOURCES, describeSource, provenanceOf, type Provenance } from '../../output/provenance';
 import { verdictOn } from '../feedback';
 import type { Task } from '../task';
 import type { PlanBuilder, Presence } from './builder';
+import { holdsData } from './data';
 import { handOverOf, removalOf, retirementOf } from './exits';
 import type { Change } from './plan';
 import { mayTakeSecondStep, unconfirmedStep } from './two-steps';
@@ -21,7 +23,10 @@ import { mayTakeSecondStep, unconfirmedStep } from './two-steps';
 export interface Removal {
   readonly change: Change;
   readonly generator: string;
-  readonly kindId: string;
+  /** Its object holds data, which goes with the file. */
+  readonly losesData: boolean;
+  /** Its object is retained. */
+  readonly staysLive: boolean;
   readonly outOfScope: boolean;
   /** The source is still there and is not being deleted, even if the generator no longer selects it. */
   readonly sourceLives: boolean;
@@ -46,14 +51,15 @@ export async function prune(builder: PlanBuilder): Promise<Pruning> {
   for (const { object } of files)
     if (groupKind(object) === Namespace.id && !clusterOf(object)) builder.namespaces.add(object.metadata.name);
 
+  const partsInGit = new Set(files.map(({ provenance }) => describeSource(provenance)));
   const certain: Change[] = [];
   const removals: Removal[] = [];
   const notLoaded = new Map<string, number>();
   for (const file of files) {
     const generator = sourceSetsByName.get(file.provenance.generator)?.generator.name ?? file.provenance.generator;
     const presence = presenceOf(file.provenance, builder);
-    if (isManifest(file.path)) builder.countFile(generator);
-    const action = actionFor(file, presence, builder);
+    if (isManifest(file.path)) builder.countFile(generator, file.path);
+    const action = actionFor(file, presence, builder, partsInGit);
     if ((action === 'remove' || action === 'unwanted') && isBetweenUnits(file, builder)) continue;
     if (action === 'keep') {
       if (presence.is === 'not-loaded') notLoaded.set(generator, (notLoaded.get(generator) ?? 0) + 1);
@@ -65,10 +71,12 @@ export async function prune(builder: PlanBuilder): Promise<Pruning> {
       if (change) certain.push(change);
     } else {
       const change = await retirementOf(file, builder);
-      const [kindId, outOfScope] = [groupKind(file.object), presence.is === 'out-of-scope'];
+      const [staysLive, outOfScope] = [isRetained(file.object), presence.is === 'out-of-scope'];
+      // A kept value is looked for in the file first, and in a target cluster or with files as input only there.
+      const losesData = holdsData(file, builder.inputs) && (!staysLive || isSecret(file.object));
       const sourceLives = hasLivingSource(file, builder);
       const deselected = sourceLives && presence.is === 'gone';
-      if (change) removals.push({ change, generator, kindId, outOfScope, sourceLives, deselected });
+      if (change) removals.push({ change, generator, losesData, staysLive, outOfScope, sourceLives, deselected });
     }
   }
   for (const [generator, count] of notLoaded) {
@@ -91,13 +99,18 @@ function presenceOf(from: Provenance, builder: PlanBuilder): Presence {
 type PruneAction = 'keep' | 'ownerless' | 'remove' | 'orphaned' | 'unwanted';
 
 /** The first rule that applies decides. */
-function actionFor(file: GeneratedFile, presence: Presence, builder: PlanBuilder): PruneAction {
+function actionFor(
+  file: GeneratedFile,
+  presence: Presence,
+  builder: PlanBuilder,
+  partsInGit: ReadonlySet<string>,
+): PruneAction {
   const { live } = builder.inputs;
   const { path } = file;
   const object = appliedObject(file);
   const { namespace } = object.metadata;
   const unheardOf = presence.is === 'not-loaded' || presence.is === 'unknown';
-  const keeps = unheardOf || (presence.is === 'present' && presence.keeps);
+  const keeps = unheardOf || (presence.is === 'present' && presence.keeps) || builder.lingers(file, presence);
 
   // Removing a partial manifest does nothing to its target, and a stale one can fail the sync or do harm.
   if (path.startsWith(PATCHES_PREFIX)) return unheardOf ? 'keep' : 'remove';
@@ -140,7 +153,39 @@ function actionFor(file: GeneratedFile, presence: Presence, builder: PlanBuilder
     const source = presence.is === 'present' ? presence.task.source.object : undefined;
     if (source && isTerminating(source)) return 'keep';
   }
+  if (isRetained(object) && !isRetentionApplied(file, builder)) return 'keep';
+  if (presence.is === 'present' && awaitsNewPart(file, presence.task, builder, partsInGit)) return 'keep';
   return presence.is === 'gone' && awaitsSuccessor(file, builder) ? 'keep' : 'unwanted';
+}
+
+/** The applier reads from the live object that it must not prune it. */
+function isRetentionApplied(file: GeneratedFile, { inputs }: PlanBuilder): boolean {
+  const object = appliedObject(file);
+  if (!inputs.live.isCluster || isPassedOver(object) || inputs.merged?.has(file.path) === false) return true;
+  if (clusterOf(object)) return mayTakeSecondStep(file, inputs);
+  const existing = inputs.live.of(object);
+  return existing === 'absent' || (existing !== 'unknown' && isRetained(existing));
+}
+
+/** A part that fails or waits may be the new name of one that has gone, whose objects then stay. */
+function awaitsNewPart(
+  { provenance }: GeneratedFile,
+  task: Task,
+  { decisions, warnings }: PlanBuilder,
+  partsInGit: ReadonlySet<string>,
+): boolean {
+  if (provenance.part === undefined || task.part !== undefined) return false;
+  // In a fan-out, whoever obstructs the copy in one namespace must not keep those in the others from going.
+  const fansOut = task.run.reads.some(({ type }) => type === 'list');
+  const successor = [...task.source.parts.values()].find((part) => {
+    const { outcome } = (fansOut ? part.run : (decisions.get(part) ?? part.run)).outcome;
+    return outcome === 'waiting' || (outcome === 'failed' && !partsInGit.has(describeSource(part.provenance)));
+  });
+  if (!successor) return false;
+  warnings.add(
+    `the output of ${describeSource(provenance)} is kept until the part ${successor.provenance.part} succeeds`,
+  );
+  return true;
 }
 
 /**

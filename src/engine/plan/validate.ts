@@ -1,11 +1,13 @@
 // Checks what each source emitted against the cluster and the directory. A source's files go in together or not at all.
 import { failed, waiting, type Outcome } from '../../api/outcomes';
+import { INSTANCE_LABEL } from '../../appliers/keys';
 import { shortReason } from '../../appliers/verdict';
 import { messageOf } from '../../errors';
 import { Namespace } from '../../kube/core';
 import { displayName } from '../../kube/objects';
 import { describePause } from '../../output/control-file';
 import { NoKeyError } from '../../output/encryption';
+import { differOnlyInKeptKeys } from '../../output/kept-keys';
 import { inParallel } from '../../parallel';
 import type { Emitted } from '../emitted';
 import { nudged } from '../nudges';
@@ -40,7 +42,7 @@ export async function validate(builder: PlanBuilder, tasks: readonly Task[], cac
     builder.decisions.set(decision.task, decision);
     for (const { path, role } of decision.accepted) {
       builder.claimed.add(path);
-      if (role !== 'shares') builder.countFile(decision.task.provenance.generator);
+      if (role !== 'shares') builder.countFile(decision.task.provenance.generator, path);
     }
   }
   const active = open.filter((task) => {
@@ -188,9 +190,9 @@ class Validator {
       accepted.push(emitted);
       builder.claimed.add(path);
       if (isOwnNamespace(emitted)) builder.namespaces.add(object.metadata.name);
-      if (current !== undefined && role !== 'shares') builder.countFile(task.provenance.generator);
+      if (current !== undefined && role !== 'shares') builder.countFile(task.provenance.generator, path);
       if (text === current) continue;
-      if (role === 'shares') {
+      if (role === 'shares' || (text && current && differOnlyInKeptKeys(text, current))) {
         builder.changes.push({ path, text, action: 'recorded', object: path });
       } else {
         const action = current === undefined ? 'added' : 'changed';
@@ -206,6 +208,7 @@ class Validator {
 
   /** Whether the decision may be cached: the file is in git at its usual path, and no new Namespace or patched key is involved. */
   private isAtRest({ emitted, path, text, current }: Candidate): boolean {
+    if (emitted.object.metadata.labels?.[INSTANCE_LABEL] !== undefined && !this.obstacles.hasSample) return false;
     if (text !== current || path !== emitted.path || isOwnNamespace(emitted) || emitted.metadataPatch) return false;
     return this.builder.inputs.live.homeOf(emitted.object) === 'active';
   }

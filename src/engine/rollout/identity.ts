@@ -9,6 +9,7 @@ import { compareText, own, sortedJson } from '../../json';
 import { masked } from '../../kube/mask';
 import { isSecret, type KubeObject } from '../../kube/objects';
 import { REFUSALS_PREFIX, shortHash } from '../../output/layout';
+import { FORMAT } from '../../output/marker';
 import type { Progress } from '../../output/rollout-file';
 import { hasStandIns } from '../../output/stand-ins';
 import { inParallel } from '../../parallel';
@@ -72,6 +73,8 @@ export class Sampler {
     const [[source, lookups, output], then] = [fresh?.split('/') ?? [], recorded.split('/')];
     if (source !== then[0] || (lookups !== then[1] && then[1] !== NO_LOOKUPS)) return 'unknown';
     if (output === then[2]) return 'same';
+    // The engine itself may have made other output of the same constructs.
+    if (then[3] !== String(FORMAT)) return 'unknown';
     // A run that makes up a password differs from every other, its own repetition included.
     return (await sample()) === fresh ? 'differs' : 'unknown';
   }
@@ -90,6 +93,7 @@ export class Sampler {
       contentDigest(source.object),
       answers.length > 0 ? shortHash(answers.sort().join()) : NO_LOOKUPS,
       output,
+      FORMAT,
     ].join('/');
   }
 

@@ -92,19 +92,15 @@ export class RunChart {
       if (targetClusterOf(construct) !== undefined) {
         throw new InvalidOutput(`${construct.node.path} is a patch, which cannot reach a target cluster; move it out`);
       }
-      if ('metadataPatch' in patch) {
-        if (isEdited(construct))
-          throw new InvalidOutput(`${construct.node.path} is edited; put all of its keys in its props`);
-        contents.metadataPatches.push(patch.metadataPatch);
-        continue;
-      }
-      contents.patches.push(patch.patch);
       if (isEdited(construct)) {
-        contents.ignored.push(
-          `${construct.node.path}: edits to a patch are ignored, since it can only add a finalizer or an owner; ` +
-            'construct a patch for each of those',
-        );
+        const remedy =
+          'metadataPatch' in patch
+            ? 'put all of its keys in its props'
+            : 'construct a patch for each finalizer or owner';
+        throw new InvalidOutput(`${construct.node.path} is edited; ${remedy}`);
       }
+      if ('metadataPatch' in patch) contents.metadataPatches.push(patch.metadataPatch);
+      else contents.patches.push(patch.patch);
     }
     checkCount(contents.objects.length);
     return contents;

@@ -7,7 +7,7 @@ import { displayName, groupKind, idKey, idOf, withAnnotations, type KubeObject }
 import { annotationsFor } from '../../output/provenance';
 import { emitted, type Emitted } from '../emitted';
 import { InvalidOutput } from '../hooks/hook-error';
-import { checkForSecrets, checkNamespace, type Emitter } from './emit';
+import { checkNamespace, type Emitter } from './emit';
 
 export function emitMetadataPatches(patches: readonly KubeObject[], emitter: Emitter): Emitted[] {
   const { generator, provenance, settings } = emitter;
@@ -36,7 +36,7 @@ function mergedByTarget(patches: readonly KubeObject[]): KubeObject[] {
 }
 
 function check(patch: KubeObject, emitter: Emitter): void {
-  const { generator, context } = emitter;
+  const { generator } = emitter;
   if (!generator.patches?.some(({ id }) => id === groupKind(patch))) {
     throw new InvalidOutput(
       `generator ${generator.name} patches ${groupKind(patch)} without declaring it; add it to "patches"`,
@@ -56,5 +56,4 @@ function check(patch: KubeObject, emitter: Emitter): void {
       problems.push(`${field} steers an applier; leave it out, or list it in "applierKeys"`);
   }
   if (problems.length > 0) throw new InvalidOutput(`the patch to ${displayName(patch)}: ${problems.join('; ')}`);
-  checkForSecrets(patch, context);
 }

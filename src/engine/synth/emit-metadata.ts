@@ -1,6 +1,7 @@
 // Decides which of a constructed object's labels, annotations, finalizers and owners are the generator's own.
 import { HELM_HOOK, hookKeys } from '../../appliers/hooks';
-import { isApplierKey } from '../../appliers/keys';
+import { INSTANCE_LABEL, isApplierKey } from '../../appliers/keys';
+import { hasKeepMark, withoutKeepMark, withoutKeepMarks } from '../../appliers/retention';
 import { extended, own, sameJson } from '../../json';
 import { displayName, groupKind, withoutKeys, type KubeObject, type ObjectMeta } from '../../kube/objects';
 import { InvalidOutput } from '../hooks/hook-error';
@@ -21,21 +22,22 @@ export function ownMetadata(constructed: KubeObject, namespace: string | undefin
   checkHooks(placed, emitter);
   for (const [key, value] of Object.entries(constructed.metadata)) {
     if (METADATA_FIELDS.has(key) || value == null) continue;
-    context.warn(`${displayName(placed)}: metadata.${key} is left out, since Kubernetes has no such field; correct it`);
+    throw new InvalidOutput(`${displayName(placed)}: Kubernetes has no field metadata.${key}; correct or remove it`);
   }
 
   const metadata = withoutCopiedMetadata(placed, emitter);
   const withoutSteering = (map: ObjectMeta['labels']): ObjectMeta['labels'] =>
     withoutKeys(map, (key) => {
-      if (!isApplierKey(key) || generator.applierKeys?.includes(key)) return false;
+      if (!isApplierKey(key) || key === INSTANCE_LABEL || generator.applierKeys?.includes(key)) return false;
       const copied = [source?.metadata.labels, source?.metadata.annotations].some((of) => own(of, key) === map?.[key]);
-      if (!copied) context.warn(`${key} is left out, since it steers the applier; see "applierKeys"`);
+      if (!copied && withoutKeepMark(key, map?.[key]) !== undefined)
+        context.warn(`${key} is left out, since it steers the applier; see "applierKeys"`);
       return true;
     });
-  return extended(metadata, {
-    labels: withoutSteering(metadata.labels),
-    annotations: withoutSteering(metadata.annotations),
-  });
+  const maps = { labels: withoutSteering(metadata.labels), annotations: withoutSteering(metadata.annotations) };
+  // A retained object gets the marks of all appliers, whichever it came with.
+  const { labels, annotations } = hasKeepMark(metadata) ? withoutKeepMarks(maps) : maps;
+  return extended(metadata, { labels, annotations });
 }
 
 /** Without its annotation a hook would run at once, and with it, a sync waits for it on behalf of every source. */

@@ -2,14 +2,14 @@
 import type { Generator } from '../../api/generator';
 import { OWN_CLUSTER } from '../../appliers/argo-cd';
 import { isApplierKey } from '../../appliers/keys';
-import { SERVER_SIDE_APPLY, steered } from '../../appliers/steering';
+import { hasKeepMark, retained } from '../../appliers/retention';
+import { appliedServerSide, steered } from '../../appliers/steering';
 import { ownedBy } from '../../constructs/owners';
 import { extended } from '../../json';
 import { objectProblems } from '../../kube/checks';
 import type { Secret, Service } from '../../kube/core';
 import type { Kind } from '../../kube/kinds';
 import { LARGE_INTEGER, largeIntegerIn } from '../../kube/large-integers';
-import { leaksIn } from '../../kube/leaks';
 import { looksLikePatch, PATCH_HINT } from '../../kube/metadata-patch';
 import {
   CLUSTER_ANNOTATION,
@@ -41,6 +41,8 @@ export interface Emitter {
   readonly source?: KubeObject;
   readonly settings: Settings;
   readonly context: RunContext;
+  /** The keys of the objects whose marks for retention were copied from an input. */
+  readonly copiedMarks: ReadonlySet<string>;
   /** The target cluster of the object at hand. */
   readonly cluster?: string;
 }
@@ -72,7 +74,9 @@ function emitObject(constructed: KubeObject, kind: Kind, emitter: Emitter): Emit
   const namespace = placeOf(constructed, kind, emitter);
   const metadata = ownMetadata(constructed, namespace, emitter);
   const owners = ownersOf(metadata, emitter);
-  const ownerReferences = settings.ownerReferences && owners.length > 0 ? owners : undefined;
+  const isRetained =
+    hasKeepMark(constructed.metadata) && !emitter.copiedMarks.has(idKey({ ...idOf(constructed), namespace, cluster }));
+  const ownerReferences = settings.ownerReferences && !isRetained && owners.length > 0 ? owners : undefined;
   const needOwner = (!ownerReferences && generator.type === 'generator' && generator.labelsNeedingOwner) || [];
 
   const { status, ...content } = constructed as KubeObject & { status?: unknown };
@@ -83,8 +87,6 @@ function emitObject(constructed: KubeObject, kind: Kind, emitter: Emitter): Emit
       namespace,
       labels: withoutKeys(metadata.labels, (key) => needOwner.includes(key)),
       annotations: {
-        // Client-side apply would copy the data into an annotation, which even metadata-only readers get.
-        ...(isSecret(constructed) && SERVER_SIDE_APPLY),
         ...withoutKeys(metadata.annotations, (key) => key === CLUSTER_ANNOTATION),
         ...annotationsFor(emitter.provenance),
         ...(cluster !== undefined && { [CLUSTER_ANNOTATION]: cluster }),
@@ -93,7 +95,9 @@ function emitObject(constructed: KubeObject, kind: Kind, emitter: Emitter): Emit
       ownerReferences,
     },
   };
-  if (isSecret(object)) object = withDataOnly(object);
+  // Client-side apply would copy the data into an annotation, which even metadata-only readers get.
+  if (isSecret(object)) object = appliedServerSide(withDataOnly(object));
+  if (isRetained) object = retained(object);
   if (groupKind(object) === 'Service') object = withoutAllocations(object as Service, context.seen);
 
   const problems = objectProblems(object);
@@ -111,7 +115,6 @@ function emitObject(constructed: KubeObject, kind: Kind, emitter: Emitter): Emit
   }
   const large = largeIntegerIn(object);
   if (large) throw new InvalidOutput(`${displayName(object)}: ${large} ${LARGE_INTEGER}`);
-  checkForSecrets(object, context);
   return result;
 }
 
@@ -170,12 +173,4 @@ function withDataOnly({ stringData, ...secret }: Secret): Secret {
   };
   const data = { ...secret.data, ...Object.fromEntries(Object.entries(stringData ?? {}).map(encode)) };
   return { ...secret, data: Object.keys(data).length > 0 ? data : undefined };
-}
-
-export function checkForSecrets(object: KubeObject, context: RunContext): void {
-  for (const { field, value } of leaksIn(object, context.guardedValues)) {
-    const place = `${displayName(object)}: ${field}`;
-    if (value.isKept) throw new InvalidOutput(`${place} holds a kept secret in clear; refer to the Secret instead`);
-    context.warn(`${place} holds ${value.name}, and is not encrypted in git; refer to the Secret instead`);
-  }
 }

@@ -1,11 +1,10 @@
 // Runs a generator for one task. Whatever its code does, the result is a Run.
 import { ownFinalizers } from '../../api/define';
-import type { Aggregate, Part, SourceGenerator } from '../../api/generator';
+import type { Aggregate, Generator, Part, SourceGenerator } from '../../api/generator';
 import { failed, GENERATED, isOutcome, removeOutput, waiting, type Outcome } from '../../api/outcomes';
 import { partialManifestHazard, releaseObstacle } from '../../appliers/partial-manifest';
 import { DeriveError } from '../../errors';
 import { decoded } from '../../kube/kinds';
-import { valuesIn } from '../../kube/leaks';
 import { displayName, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import { patchOf } from '../../kube/patches';
 import { rememberSecret } from '../../kube/redact';
@@ -14,7 +13,7 @@ import { PAUSED_ANNOTATION } from '../../output/provenance';
 import type { Emitted } from '../emitted';
 import type { Environment } from '../environment';
 import { subjectOfTask } from '../hooks/containment';
-import { otherVersion, type RunContext } from '../hooks/context';
+import type { RunContext } from '../hooks/context';
 import { hookErrorOf, InvalidOutput } from '../hooks/hook-error';
 import { maskedReason } from '../hooks/masked-status';
 import { NOT_RUN, type Run, type Task } from '../task';
@@ -23,6 +22,7 @@ import { emitObjects, type Emitter } from './emit';
 import { emitMetadataPatches } from './emit-metadata-patches';
 import { emitPatches } from './emit-patches';
 import { MAX_PARTS } from './limits';
+import { checkForLeaks, copiedMarksIn, valuesInShare, type Replay } from './replay';
 import { canonical, crowdingWarning, emitShares } from './shares';
 import { unsteadiness } from './steadiness';
 
@@ -72,6 +72,7 @@ class Synthesis {
     private readonly task: Task,
     private readonly environment: Environment,
     private readonly context: RunContext,
+    private readonly copiedMarks = new Set<string>(),
   ) {}
 
   async start(): Promise<Product> {
@@ -83,40 +84,54 @@ class Synthesis {
     if (paused && !(stored && isTerminating(stored))) return { outcome: NOT_RUN.outcome };
     if (whereError) throw whereError;
     if (lateError) throw lateError;
-    if (!stored) return this.contained('synth', () => this.aggregate(generator as Aggregate));
+    if (!stored) return this.contained('synth', (run) => run.aggregate(generator as Aggregate));
 
     const source = await context.receive(this.environment.reader.withData(stored));
     if (!source) return { outcome: waiting('Vanished', 'it was deleted while it was being read') };
-    if (isTerminating(source)) {
-      return generator.type === 'aggregate'
-        ? { outcome: removeOutput('it is being deleted') }
-        : this.finalize(generator, source);
-    }
+    if (isTerminating(source)) return this.finalize(generator, source);
     if (source.metadata.annotations?.[PAUSED_ANNOTATION] !== undefined) {
       return { outcome: waiting('Paused', `it has the annotation ${PAUSED_ANNOTATION}; remove that to resume`) };
     }
     const problems = task.part === undefined && kind?.schema ? schemaProblems(source, kind.schema) : NONE;
-    if (kind && problems.length > 0) {
-      const version = source.apiVersion === kind.apiVersion ? '' : `${otherVersion(kind, source)}, by whose schema `;
-      return { outcome: failed('InvalidSource', version + problems.join('; ')) };
-    }
+    if (problems.length > 0) return { outcome: failed('InvalidSource', problems.join('; ')) };
     const hook =
       generator.type === 'aggregate' ? 'share' : generator.parts && task.part === undefined ? 'parts' : 'synth';
     // Without the await, steps of ours would run between the hook's, and each change of hands is traced.
-    return await this.contained(hook, async () => {
+    return await this.contained(hook, async (run) => {
       // The user's schema is code too.
       const { problems } = decoded(kind ?? {}, source);
       if (problems.length > 0) return { outcome: failed('InvalidSource', problems.join('; ')) };
-      const input = context.input(source, kind);
-      return generator.type === 'aggregate' ? this.share(generator, input) : this.synthesize(generator, input);
+      const input = run.context.input(source, kind);
+      return generator.type === 'aggregate' ? run.reduce(generator, input) : run.synthesize(generator, input);
     });
   }
 
   /** Lazy values, validations and `toJson` are the user's code too, so all of `work` counts as the hook. */
-  private contained(hook: string, work: () => Promise<Product>): Promise<Product> {
+  private contained(hook: string, work: (run: Synthesis) => Promise<Product>): Promise<Product> {
     const { task, environment, context } = this;
     const site = { generator: task.source.generator, hook, subject: () => subjectOfTask(task), record: context };
-    return environment.hooks.contain(site, () => this.steady(work));
+    return environment.hooks.contain(site, () => this.checked(work));
+  }
+
+  /** Sees to it that nothing gets from the input to the output that must not. */
+  private async checked(work: (run: Synthesis) => Promise<Product>): Promise<Product> {
+    const { task, environment, context, copiedMarks } = this;
+    const replay: Replay = async (alteration) => {
+      const again = context.forReplay(alteration);
+      const product = await work(new Synthesis(task, environment, again, copiedMarks)).catch(() => undefined);
+      // That says nothing of the hook, and the run is to be tried again.
+      if (again.readFailure) throw (context.readFailure = again.readFailure);
+      return product;
+    };
+    const product = await this.steady(() => work(this));
+    const { emitted = NONE, share } = product;
+    if (share !== undefined)
+      return { ...product, sharedSecrets: await valuesInShare(task.source.name, share, context, replay) };
+    const copied = await copiedMarksIn(emitted, context, task.source.generator.applierKeys, replay);
+    for (const key of copied) copiedMarks.add(key);
+    if (copied.length > 0) return this.checked(work);
+    await checkForLeaks(emitted, context, replay);
+    return product;
   }
 
   /** A Helm chart's output may be made twice, the second time as if the first had been committed. */
@@ -147,17 +162,15 @@ class Synthesis {
     return { ...this.collect(chart, GENERATED, source), parts: byName(parts) };
   }
 
-  private async share(generator: Aggregate, source: KubeObject): Promise<Product> {
+  private async reduce(generator: Aggregate, source: KubeObject): Promise<Product> {
     const share = await this.environment.hooks.share(generator, source, this.context);
     if (share === undefined) return { outcome: removeOutput() };
     if (isOutcome(share)) return { outcome: share };
-    const json = canonical(share);
-    const sharedSecrets = valuesIn({ share: json }, this.context.guardedValues).map(({ value }) => value);
-    return { outcome: GENERATED, share: json, sharedSecrets };
+    return { outcome: GENERATED, share: canonical(share) };
   }
 
   private async aggregate(generator: Aggregate): Promise<Product> {
-    const { shares = [] } = this.task.source;
+    const { shares } = this.context;
     const crowding = crowdingWarning(shares);
     if (crowding) this.context.warn(crowding);
     // The first name stays the id, so that the names that cdk8s makes up survive a renaming.
@@ -196,17 +209,16 @@ class Synthesis {
       if (keys.has(key)) throw new InvalidOutput(`${displayName(object)} is emitted twice; give each its own name`);
       keys.add(key);
     }
-    this.context.checkKeptSecrets(emitted);
-    return this.unlessHazardous({ outcome, emitted }, source);
+    return this.unlessHazardous({ outcome, emitted: this.context.withKeptKeys(emitted, outcome) }, source);
   }
 
   /** A terminating source is not synthesized. What is left to decide is whether our finalizers may come off. */
-  private async finalize(generator: SourceGenerator, source: KubeObject): Promise<Product> {
+  private async finalize(generator: Generator, source: KubeObject): Promise<Product> {
     const { hooks, settings } = this.environment;
-    const dropsOutput = generator.whileTerminating !== 'keep';
+    const dropsOutput = this.task.source.lingering !== 'all';
     const deleting = dropsOutput ? removeOutput('it is being deleted') : waiting('Terminating', 'it is being deleted');
-    const ours = ownFinalizers(generator, source);
-    if (ours.length === 0) return { outcome: deleting };
+    const ours = generator.type === 'generator' ? ownFinalizers(generator, source) : NONE;
+    if (generator.type !== 'generator' || ours.length === 0) return { outcome: deleting };
 
     const free = await hooks.canRelease(generator, source, this.context);
     const outcome = free ? deleting : waiting('InUse', `it is being deleted, and ${ours.join(', ')} still holds it`);
@@ -220,8 +232,9 @@ class Synthesis {
   }
 
   private emitterFor(source: KubeObject | undefined): Emitter {
-    const { task, context, environment } = this;
+    const { task, context, environment, copiedMarks } = this;
     return {
+      copiedMarks,
       generator: task.source.generator,
       provenance: task.provenance,
       source,

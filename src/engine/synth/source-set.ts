@@ -2,8 +2,9 @@ import { namesOf, ownFinalizers, sourceKinds } from '../../api/define';
 import type { Generator } from '../../api/generator';
 import { PATCH_ANNOTATION } from '../../appliers/partial-manifest';
 import { DeriveError } from '../../errors';
+import { isDeclaredVersion, undeclaredVersion } from '../../kube/kinds';
 import { addedBySidecar } from '../../kube/managed-fields';
-import { displayName, isTerminating, type KubeObject } from '../../kube/objects';
+import { displayName, groupKind, isTerminating, type KubeObject } from '../../kube/objects';
 import { ownershipOf } from '../../kube/ownership';
 import { labelMatcher, type LabelMatcher } from '../../kube/selectors';
 import { sizeProblem } from '../../kube/size';
@@ -14,7 +15,7 @@ import type { HookRunner } from '../hooks/runner';
 import type { Live } from '../live';
 import { hasSourcesIn } from '../scope';
 import type { Settings } from '../settings';
-import type { Source } from '../task';
+import type { Lingering, Source } from '../task';
 
 interface Unknown {
   readonly installed: boolean;
@@ -51,6 +52,19 @@ export class SourceSet {
     const keepers = this.generator.type === 'generator' && isTerminating(object) && this.generator.rollout?.keepers;
     const [keeper] = keepers ? (object.metadata.finalizers ?? []).flatMap((name) => keepers.get(name) ?? []) : [];
     return keeper ?? this.versionByWave(object);
+  }
+
+  /**
+   * How much of a source's output stays while the source is being deleted. All of it does while a finalizer of any of
+   * our generators holds the source. Under somebody else's, such as a backup tool's, the objects that hold data do.
+   */
+  lingeringOf(generator: Generator, object: KubeObject): Lingering {
+    if (!isTerminating(object)) return undefined;
+    const asked = generator.type === 'generator' ? generator.whileTerminating : undefined;
+    if (asked) return asked === 'keep' ? 'all' : undefined;
+    const holds = (each: Generator): boolean =>
+      each.type === 'generator' && each.for.id === groupKind(object) && ownFinalizers(each, object).length > 0;
+    return (this.loaded ?? [generator]).some(holds) ? 'all' : 'data';
   }
 
   /** Why nothing is known of a source, if that is so. */
@@ -111,7 +125,8 @@ export class SourceSet {
     const awaitsRelease =
       generator.type === 'generator' && isTerminating(object) && ownFinalizers(generator, object).length > 0;
     if (!awaitsRelease && (!matches || this.isOwnOutput(object))) return false;
-    const problem = sizeProblem(object);
+    const kind = sourceKinds(generator).find((each) => each.kind === object.kind);
+    const problem = kind && !isDeclaredVersion(kind, object) ? undeclaredVersion(kind, object) : sizeProblem(object);
     if (problem) return new HookError(problem, 'InvalidSource', undefined);
     if (awaitsRelease && this.hasSurelyHeld(object)) return true;
     try {

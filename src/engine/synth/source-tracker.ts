@@ -97,7 +97,7 @@ export class SourceTracker {
     }
   }
 
-  /** Files are read in whatever version they have. */
+  /** Each file has a version of its own, and fails only its own source. */
   private versionProblem(kind: Kind, object: KubeObject): string | undefined {
     return this.environment.live.isCluster && !isDeclaredVersion(kind, object)
       ? versionNotServed(kind, object)
@@ -121,6 +121,7 @@ export class SourceTracker {
     if (source) [source.generator, source.object] = [generator, view];
     else sourceSet.sources.set(name, (source = new Source(generator, name, kind, view)));
     source.whereError = whereError;
+    source.lingering = sourceSet.lingeringOf(generator, object);
     for (const task of [source.task, ...source.parts.values()]) {
       task.lateError = undefined;
       this.queue.mark(task, cause);

@@ -1,7 +1,7 @@
 // Argo CD with automated sync, pruning and self-heal. It prunes first, and applies what it can beside a refused object.
 import { ARGO_CD_HOOK } from '../../appliers/hooks';
 import { ARGO_MANAGER, TRACKING_ID } from '../../appliers/keys';
-import { SYNC_OPTIONS } from '../../appliers/steering';
+import { SYNC_OPTIONS } from '../../appliers/sync-options';
 import { withAnnotations, type KubeObject } from '../../kube/objects';
 import { keyOf, type MemoryCluster, type Sender } from '../memory-cluster';
 import { Applier, comesFirst, type ApplierProps, type Report, type Revision } from './applier';
