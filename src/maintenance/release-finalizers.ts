@@ -6,12 +6,14 @@ import type { ClusterClient } from '../cluster/client';
 import { objectPath } from '../cluster/discovery';
 import { hasStatus } from '../cluster/errors';
 import { containment } from '../containment/worker';
-import { HookRunner, SourceSet, type Settings } from '../engine';
+import { HookError, HookRunner, SourceSet, type Settings } from '../engine';
+import { DeriveError } from '../errors';
 import { compareText } from '../json';
 import { addedBySidecar, addersOf, FIELD_MANAGER } from '../kube/managed-fields';
 import { displayName, idKey, idOf, isTerminating, type KubeObject } from '../kube/objects';
 import type { GeneratedFile } from '../output/generated-files';
 import { inParallel } from '../parallel';
+import { agreesToRelease } from './can-release';
 import { liveMetadata } from './live-metadata';
 import { recordedPatch } from './recorded';
 
@@ -19,6 +21,19 @@ import { recordedPatch } from './recorded';
 export interface Hold {
   readonly source: KubeObject;
   readonly finalizers: readonly string[];
+}
+
+/** A hold as one generator has it. That is undefined if it is not loaded. */
+interface GeneratorHold extends Hold {
+  readonly generator: Generator | undefined;
+}
+
+export interface Holds {
+  /** Those that come off. */
+  readonly holds: readonly Hold[];
+  /** Those that stay for now, each with the reason and the remedy. */
+  readonly inUse: readonly (Hold & { readonly why: string })[];
+  readonly warnings: readonly string[];
 }
 
 export interface HoldsProps {
@@ -31,32 +46,67 @@ export interface HoldsProps {
   readonly named: readonly string[];
   /** The finalizers that are left for the controller that takes over. */
   readonly kept: readonly string[];
+  /** Whether the derived objects are to stay live. */
+  readonly handsOver: boolean;
   readonly settings: Settings;
 }
 
 const KUBERNETES_FINALIZER = /^(orphan|foregroundDeletion|kubernetes)$|^([^/]+\.)?(kubernetes|k8s)\.io\//;
 const MAX_CONFLICTS = 5;
 
-/** No generator's `synth` or `canRelease` is run, so one that throws or is gone does not stand in the way. */
-export async function findHolds(props: HoldsProps): Promise<{ holds: Hold[]; warnings: string[] }> {
+/**
+ * No `synth` is run, so a generator that throws or is gone does not stand in the way. Only a hand-over asks `canRelease`,
+ * of the sources that are being deleted, since they would go at once with all that they own.
+ */
+export async function findHolds(props: HoldsProps): Promise<Holds> {
+  const hooks = new HookRunner(props.settings.generatorTimeoutMs, containment());
   const warnings: string[] = [];
   const found = await recordedHolds(props, warnings);
   for (const generator of props.loaded) {
     if (generator.type === 'generator' && generator.finalizers?.length) {
-      found.push(...(await declaredHolds(generator, props)));
+      found.push(...(await declaredHolds(generator, props, hooks)));
     }
   }
   const holds = new Map<string, Hold>();
-  for (const { source, finalizers: all } of found) {
+  const objections = new Map<string, string | undefined>();
+  for (const { source, generator, finalizers: all } of found) {
     const finalizers = all.filter((name) => !props.kept.includes(name) && !holdsBackDeletion(source, name, warnings));
     if (finalizers.length === 0) continue;
     const key = idKey(idOf(source));
     holds.set(key, { source, finalizers: [...new Set([...(holds.get(key)?.finalizers ?? []), ...finalizers])].sort() });
+    if (props.handsOver && isTerminating(source) && !objections.get(key)) {
+      objections.set(key, await objectionTo(source, generator, props.client, hooks));
+    }
   }
+  const sorted = [...holds].sort(([a], [b]) => compareText(a, b));
   return {
-    holds: [...holds].sort(([a], [b]) => compareText(a, b)).map(([, hold]) => hold),
+    holds: sorted.filter(([key]) => !objections.get(key)).map(([, hold]) => hold),
+    inUse: sorted.flatMap(([key, hold]) => {
+      const objection = objections.get(key);
+      const byHand = `remove ${hold.finalizers.join(' and ')} by hand, which deletes it with all that it owns`;
+      return objection ? [{ ...hold, why: `it is being deleted, and ${objection}, or ${byHand}` }] : [];
+    }),
     warnings: [...new Set(warnings)].sort(),
   };
+}
+
+/** Why a deleted source may not go, with the remedy. No answer never means "unused". */
+async function objectionTo(
+  source: KubeObject,
+  generator: Generator | undefined,
+  client: ClusterClient,
+  hooks: HookRunner,
+): Promise<string | undefined> {
+  if (generator?.type !== 'generator') return 'may be in use; run this again with its generator in the config';
+  // A hold that git records comes with the metadata alone.
+  const whole = await client.get(generator.for, source.metadata);
+  try {
+    if (!whole || (await agreesToRelease(client, hooks, generator, whole))) return undefined;
+    return 'is still in use; run this again once it is not';
+  } catch (error) {
+    if (!(error instanceof HookError)) throw error;
+    return `"canRelease" failed (${error.message}); mend that and run this again`;
+  }
 }
 
 /**
@@ -73,9 +123,9 @@ function holdsBackDeletion(source: KubeObject, finalizer: string, warnings: stri
 }
 
 /** Others can write to git, so a record counts only for the uid in it, and only for a finalizer that could be ours. */
-async function recordedHolds({ client, files, loaded }: HoldsProps, warnings: string[]): Promise<Hold[]> {
+async function recordedHolds({ client, files, loaded }: HoldsProps, warnings: string[]): Promise<GeneratorHold[]> {
   const find = liveMetadata(client);
-  const holds: Hold[] = [];
+  const holds: GeneratorHold[] = [];
   await inParallel(files, async (file) => {
     const patch = recordedPatch(file);
     const source = patch?.metadata.finalizers?.length ? await find(idOf(patch)) : undefined;
@@ -93,26 +143,27 @@ async function recordedHolds({ client, files, loaded }: HoldsProps, warnings: st
       if (doubt) warnings.push(`${file.path} ${doubt}, so it does not take ${name} off ${displayName(source)}`);
       return !doubt;
     });
-    holds.push({ source, finalizers });
+    holds.push({ source, generator, finalizers });
   });
   return holds;
 }
 
-async function declaredHolds(generator: SourceGenerator, props: HoldsProps): Promise<Hold[]> {
+async function declaredHolds(
+  generator: SourceGenerator,
+  props: HoldsProps,
+  hooks: HookRunner,
+): Promise<GeneratorHold[]> {
   const { client, files, named, settings } = props;
   const names = namesOf(generator);
   // A generator that is merely loaded may never have run here, and the controller it replaces has the same finalizer.
   const inUse = [...named, ...files.map(({ provenance }) => provenance.generator)].some((name) => names.includes(name));
   // A source that has lost its label still has the finalizer.
-  const sourceSet = new SourceSet(
-    { ...generator, selector: undefined, rollout: undefined },
-    settings,
-    new HookRunner(settings.generatorTimeoutMs, containment()),
-  );
+  const sourceSet = new SourceSet({ ...generator, selector: undefined, rollout: undefined }, settings, hooks);
   return (await client.list(generator.for))
     .filter((source) => sourceSet.selects(source))
     .map((source) => ({
       source,
+      generator,
       finalizers: ownFinalizers(generator, source).filter(
         (name) => inUse || addedBySidecar(source.metadata.managedFields ?? [], name),
       ),
@@ -128,6 +179,9 @@ export async function takeOff(client: ClusterClient, hold: Hold): Promise<void> 
     const { finalizers = [], resourceVersion } = source.metadata;
     const rest = finalizers.filter((name) => !hold.finalizers.includes(name));
     if (rest.length === finalizers.length) return;
+    if (isTerminating(source) && !isTerminating(hold.source)) {
+      throw new DeriveError('it has just been deleted, and may be in use; run this again');
+    }
     try {
       await client.request({
         method: 'PATCH',

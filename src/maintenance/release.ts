@@ -24,7 +24,7 @@ import { Backoff, sleep } from '../time';
 import { releaseFields } from './field-ownership';
 import { liveMetadata } from './live-metadata';
 import { readRecorded, recordedPatch } from './recorded';
-import { findHolds, takeOff, type Hold } from './release-finalizers';
+import { findHolds, takeOff, type Holds } from './release-finalizers';
 import { findPatchedTargets, takeKeysOff, type PatchedTarget } from './release-keys';
 import { holdsObject, nextStep, staysLive, type Disposal, type StepProps } from './release-steps';
 
@@ -113,11 +113,12 @@ export async function release(props: ReleaseProps): Promise<ReleaseResult> {
   const encryption = await openEncryption(options);
   const client = fromFiles && disposal !== 'hand-over' ? undefined : await connect(options);
   try {
-    let found: Awaited<ReturnType<typeof findHolds>> = { holds: [], warnings: [] };
+    let found: Holds = { holds: [], inUse: [], warnings: [] };
     let patched: PatchedTarget[] = [];
     if (client && !fromFiles) {
       checkOrigin(origin, (await readCluster(client, options, log, [])).origin);
-      found = await findHolds({ client, files: ours, loaded, named, kept, settings: options.settings });
+      const handsOver = disposal === 'hand-over';
+      found = await findHolds({ client, files: ours, loaded, named, kept, handsOver, settings: options.settings });
       patched = await findPatchedTargets({
         client,
         generators,
@@ -143,10 +144,13 @@ export async function release(props: ReleaseProps): Promise<ReleaseResult> {
 
     const steps = { disposal: disposal ?? 'remove', find: client && liveMetadata(client), fromFiles, encryption, kept };
     const run = new Run(props, generators, steps, props.dryRun ? undefined : client);
-    if (props.dryRun) return { ...plan, written: false, waiting: [], problems: (await run.pass(files)).problems };
+    const inUse = found.inUse.map(({ source, why }) => run.leave(source, 'finalizer', why));
+    if (props.dryRun) {
+      return { ...plan, written: false, waiting: [], problems: [...inUse, ...(await run.pass(files)).problems] };
+    }
     const unfreed = client ? await run.free(client, found.holds, patched) : [];
     const { waiting, problems } = await run.finish();
-    return { ...plan, written: run.written.size > 0, waiting, problems: [...unfreed, ...problems] };
+    return { ...plan, written: run.written.size > 0, waiting, problems: [...inUse, ...unfreed, ...problems] };
   } finally {
     client?.close();
   }
@@ -167,15 +171,20 @@ class Run {
     private readonly client: ClusterClient | undefined,
   ) {}
 
-  async free(client: ClusterClient, holds: readonly Hold[], patched: readonly PatchedTarget[]): Promise<string[]> {
+  /** Returns the problem to report. */
+  leave(object: KubeObject, what: string, why: string): string {
+    this.stuck.add(displayName(object));
+    return `${displayName(object)} keeps its ${what}: ${why}`;
+  }
+
+  async free(client: ClusterClient, holds: Holds['holds'], patched: readonly PatchedTarget[]): Promise<string[]> {
     const problems: string[] = [];
     const attempt = async (object: KubeObject, what: string, work: Promise<void>): Promise<void> => {
       try {
         await work;
         this.freed = true;
       } catch (error) {
-        this.stuck.add(displayName(object));
-        problems.push(`${displayName(object)} keeps its ${what}: ${remedyIn(error)}`);
+        problems.push(this.leave(object, what, remedyIn(error)));
       }
     };
     await inParallel(holds, (hold) => attempt(hold.source, 'finalizer', takeOff(client, hold)));
