@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { guardEnvironment } from '../environment';
 import { runToExit } from './lifetime';
 
 /** The commands that call a generator's hooks. */
@@ -12,6 +13,7 @@ runToExit(async () => {
   if (CONTAINED.includes(command) && !args.includes('--help') && !debugged) {
     await (await import('./supervise.js')).supervise(args);
   } else {
+    guardEnvironment();
     await (await import('./program.js')).runProgram(args);
   }
 });

@@ -4,6 +4,7 @@ import type { Generator } from '../api/generator';
 import { OPTION_GROUPS, OPTIONS, usageOf, type OptionName, type OptionSpec } from '../config/options';
 import { resolveOptions, type Options } from '../config/resolve';
 import { DeriveError } from '../errors';
+import { withholdCredentials } from '../run/credentials';
 
 type OptionGroup = keyof typeof OPTION_GROUPS;
 
@@ -33,7 +34,12 @@ export function addOptions(command: Command, groups: readonly OptionGroup[]): ()
     for (const name of members) command.addOption(flagFor(name, OPTIONS[name]).helpGroup(`${heading}:`));
     names.push(...members);
   }
-  return () => resolveOptions(names, givenFlags(command), process.env);
+  return async () => {
+    // A command that decrypts nothing has the credentials for these keys in its environment all the same.
+    const options = await resolveOptions([...names, 'sopsConfig'], givenFlags(command), process.env);
+    withholdCredentials(options);
+    return options;
+  };
 }
 
 /** What was typed, by option name, without the defaults. */

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { DEFAULT_CONFIG_FILES } from '../config/load';
 import { flagOf, OPTION_GROUPS, switchOf } from '../config/options';
+import { wholeEnvironment } from '../environment';
 import { DeriveError } from '../errors';
 import { edits } from '../files/edits';
 
@@ -30,7 +31,10 @@ export async function watchFiles({ from, flags, stop }: WatchFilesProps): Promis
   const changes = edits({ manifests: from, code: config ? [config] : DEFAULT_CONFIG_FILES }, stop);
   while (!(await changes.next()).done) {
     const main = join(__dirname, 'main.js');
-    const child = spawn(process.execPath, [main, 'synth', ...args, ...thisOnce.splice(0)], { stdio: 'inherit' });
+    const child = spawn(process.execPath, [main, 'synth', ...args, ...thisOnce.splice(0)], {
+      stdio: 'inherit',
+      env: wholeEnvironment(),
+    });
     const end = (): boolean => child.kill();
     stop.addEventListener('abort', end);
     await once(child, 'close');

@@ -1,6 +1,8 @@
 // The entry point of the process in which generators run.
 import { becomeWorker } from '../containment/worker';
+import { guardEnvironment } from '../environment';
 import { runToExit } from './lifetime';
 import { runProgram } from './program';
 
+guardEnvironment();
 runToExit(() => becomeWorker().then(() => runProgram(process.argv.slice(2))));

@@ -2,6 +2,7 @@
 import { dirname, isAbsolute, join } from 'node:path';
 import type { Generator } from '../api/generator';
 import type { Settings } from '../engine';
+import { wholeEnvironment } from '../environment';
 import { DeriveError } from '../errors';
 import { parseSelector } from '../kube/selectors';
 import { parseShard } from '../output/shards';
@@ -23,6 +24,8 @@ import { checkShardOptions } from './shard-option';
 import { readTargetClusters } from './target-clusters';
 
 export interface Options extends OptionValues {
+  /** The variables that the command was run with, credentials included. */
+  readonly env: NodeJS.ProcessEnv;
   readonly configFile: string | undefined;
   readonly generators: readonly Generator[];
   readonly targetClusters: ReadonlyMap<string, TargetClusterConfig>;
@@ -83,7 +86,7 @@ export async function resolveOptions(
   };
   const settings = { ...settingsOf(options, file, targetClusters), ...(names.includes('split') && { units }) };
   const codeRevision = options.revision ?? (options.repo === undefined ? undefined : revisionOf(configFile));
-  return { ...options, codeRevision, configFile, generators, targetClusters, settings };
+  return { ...options, env: wholeEnvironment(env), codeRevision, configFile, generators, targetClusters, settings };
 }
 
 function fromVariable(text: string | undefined, spec: OptionSpec<unknown>): unknown {

@@ -19,16 +19,18 @@ import {
 import type { Log } from '../log';
 import { readControl } from '../output/control-file';
 import type { OutputFiles } from '../output/destination';
-import { decryptFile, isEncrypted, secretText, type Encryption } from '../output/encryption';
+import { isEncrypted, isKeyProblem, unlessNoKey } from '../output/encryption';
 import { fileText, generatedFiles, readOutputFile, type GeneratedFile } from '../output/generated-files';
 import { isManifest, PATCHES_PREFIX } from '../output/layout';
 import { isRetiring } from '../output/leaving';
 import { FROM_FILES, recordedOrigin } from '../output/marker';
+import { PreviousOutput } from '../output/previous-output';
 import { certificateSetting } from '../output/sealed-file';
+import { SecretWriter } from '../output/secret-writer';
 import type { History } from '../review/history';
 import { Names } from '../review/names';
 import { openEncryption } from '../run/input';
-import { openForRewrite, recipientsOf } from '../secrets/rewrite';
+import { openForRewrite } from '../secrets/rewrite';
 import { editMessage, recording, withPause, type Edit } from './edit';
 import { presentOwners } from './owners';
 
@@ -91,19 +93,12 @@ export async function pin(
   const owners = withoutOwner ? [] : await presentOwners(old.object, { output, origin, options, log });
   const notes = ownerNotes(before, owners);
   const reowned = (object: KubeObject): KubeObject => withOwners(object, owners, old, options);
-  const inClear = isSecret(old.object) && !isEncrypted(old.object) && !options.plaintextSecrets;
-  // To seal or unseal a Secret in one commit would delete it, so it keeps the form that it has now.
-  const seals = present ? present.sealed !== undefined : sealsFor(options.settings, clusterOf(old.object));
-  const switches = (present || seals) && (seals !== (old.sealed !== undefined) || old.sealed?.lettingGo);
-  let { text } = old;
-  if (isSecret(old.object) && (inClear || switches || !sameJson(before, owners))) {
-    const form = { plaintext: options.plaintextSecrets, seals: switches ? seals : old.sealed !== undefined };
-    text = await encryptedAnew(old, present, reowned, await openEncryption(options), form);
-  } else if (!sameJson(before, owners)) {
-    text = fileText(reowned(old.object));
-  } else if (present && !sameJson(recipientsOf(old.object), recipientsOf(present.object))) {
-    notes.push('It is encrypted for the recipients of that time, which have changed since; check that it is applied.');
-  }
+  const edit = sameJson(before, owners) ? undefined : reowned;
+  const text = isSecret(old.object)
+    ? await secretFile(old, files, edit, options)
+    : edit
+      ? fileText(edit(old.object))
+      : old.text;
 
   const restored: Change = { path, text, action: present ? 'changed' : 'added', object: target };
   const control = withPause(readControl(files), { target, reason, pinnedTo: commit });
@@ -142,19 +137,40 @@ function withOwners(
   return { ...object, metadata: { ...object.metadata, labels, ownerReferences: undefined } };
 }
 
-/** The MAC covers the metadata too, so a Secret cannot change owners without a key. */
-async function encryptedAnew(
+/** A Secret comes back for those who can read it today. The MAC covers the metadata too, so an edit needs a key. */
+async function secretFile(
   old: GeneratedFile,
-  present: GeneratedFile | undefined,
-  change: (secret: KubeObject) => KubeObject,
-  encryption: Encryption | undefined,
-  { plaintext, seals }: { readonly plaintext: boolean; readonly seals: boolean },
+  files: OutputFiles,
+  edit: ((secret: KubeObject) => KubeObject) | undefined,
+  options: Options,
 ): Promise<string> {
-  const { secret } = await decryptFile(old, encryption);
-  const model = [present, old].find((file) => file && isEncrypted(file.object));
-  if (model && !plaintext) await openForRewrite(model, encryption);
-  const seal = seals ? (old.sealed ?? encryption?.sealerFor?.(secret)?.seal(secret)) : undefined;
+  const encryption = await openEncryption(options).catch(unlessNoKey);
+  const output = new PreviousOutput(encryption);
+  output.update(files);
+  const writer = new SecretWriter(encryption, options.plaintextSecrets, output);
+  const present = writer.fileOf(old.object);
+  const inClear = !isEncrypted(old.object) && !options.plaintextSecrets;
+  // To seal or unseal a Secret in one commit would delete it, so it keeps the form that it has now.
+  const needsSeal = present ? present.sealed !== undefined : sealsFor(options.settings, clusterOf(old.object));
+  const switches = (present || needsSeal) && (needsSeal !== (old.sealed !== undefined) || old.sealed?.lettingGo);
+  if (!inClear && !switches && !edit && (await writer.mayReturn(old))) return old.text;
+
+  const { secret } = await output.decrypt(old).catch((error: unknown) => {
+    if (!(error instanceof DeriveError) || ![error, error.cause].some(isKeyProblem)) throw error;
+    const remedy = 'Pass the keys that the sidecar has, with one of that time after them in the key file or .sops.yaml';
+    throw new DeriveError(`${displayName(old.object)} must be encrypted anew, but its old ${error.message}. ${remedy}`);
+  });
+  if (present && isEncrypted(present.object) && !options.plaintextSecrets) await openForRewrite(present, encryption);
+  const seals = switches ? needsSeal : old.sealed !== undefined;
+  const isOutdated = present?.sealed !== undefined && present.sealed.certificate !== old.sealed?.certificate;
+  const seal = seals && ((!isOutdated && old.sealed) || encryption?.sealerFor?.(secret)?.seal(secret));
   if (seals && !seal)
     throw new DeriveError(`${displayName(secret)} has been sealed since; ${certificateSetting(clusterOf(secret))}`);
-  return secretText(withoutOffer(change(secret)), encryption, plaintext, seal && { ...seal, lettingGo: false });
+  return writer.text({
+    secret: withoutOffer(edit?.(secret) ?? secret),
+    path: present?.path ?? old.path,
+    seal: seal ? { ...seal, lettingGo: false } : undefined,
+    over: present,
+    earlier: old,
+  });
 }

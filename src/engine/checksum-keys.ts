@@ -41,8 +41,12 @@ export class ChecksumKeys {
 
   /** The key of a generator that has used one, if git lacks it. */
   unsaved(generator: Generator): ChecksumKey | undefined {
-    const isSaved = ChecksumKeys.pathsOf(generator).some((path) => this.previous.files.has(path));
-    return isSaved ? undefined : this.used.get(generator);
+    const used = this.used.get(generator);
+    if (!ChecksumKeys.pathsOf(generator).some((path) => this.previous.files.has(path))) return used;
+    // After a `rekey`, the text that we last read has recipients that must not come back.
+    const file = used && this.previous.files.get(used.path) !== used.text ? this.previous.at(used.path) : undefined;
+    if (used && file?.type === 'generated') this.used.set(generator, { ...used, text: file.text });
+    return undefined;
   }
 
   private async read(generator: Generator): Promise<ChecksumKey | undefined> {

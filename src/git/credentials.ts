@@ -34,10 +34,13 @@ export async function readCredentialBytes(file: string, what: string): Promise<B
   }
 }
 
-export async function gitToken(address: Address, { token, tokenFile }: CloneOptions): Promise<string | undefined> {
+export async function gitToken(
+  address: Address,
+  { token, tokenFile, env = process.env }: CloneOptions,
+): Promise<string | undefined> {
   if (token) return token();
   if (tokenFile) return readCredential(tokenFile, 'git token');
-  return address.password ?? (process.env[TOKEN_VARIABLE]?.trim() || undefined);
+  return address.password ?? (env[TOKEN_VARIABLE]?.trim() || undefined);
 }
 
 export async function httpCredentials(address: Address, options: CloneOptions): Promise<Credentials> {

@@ -9,6 +9,8 @@ export interface CloneOptions {
   readonly author?: string;
   /** Holds the HTTPS token, and is read on each use. @default the variable CDK8S_DERIVE_GIT_TOKEN */
   readonly tokenFile?: string;
+  /** Where that variable is looked for. @default process.env */
+  readonly env?: NodeJS.ProcessEnv;
   /** Makes the token, in place of any other. */
   readonly token?: () => Promise<string>;
   /** Goes with the token. @default 'x-access-token' */

@@ -1,5 +1,6 @@
 // Runs git, and the programs beside it, so that they never prompt, hang or show a credential.
 import { spawn } from 'node:child_process';
+import { wholeEnvironment, withoutOurVariables } from '../environment';
 import { codeOf, DeriveError, messageOf } from '../errors';
 import { redactCredentials } from '../kube/redact';
 
@@ -36,8 +37,8 @@ const MAX_STDERR = 64 * 1024;
 const INHERITED = /^GIT_(SSH|SSL_|PROXY_|HTTP_|EXEC_PATH$|ALLOW_PROTOCOL$|CONFIG_(?!PARAMETERS))/;
 
 function environment(extra: Env | undefined): Env {
-  const inherited = Object.entries(process.env).filter(
-    ([name]) => !/^(GIT_|CDK8S_DERIVE_|SOPS_AGE_|GPG_TTY$)/.test(name) || INHERITED.test(name),
+  const inherited = Object.entries(withoutOurVariables(wholeEnvironment())).filter(
+    ([name]) => !/^(GIT_|GPG_TTY$)/.test(name) || INHERITED.test(name),
   );
   return {
     ...Object.fromEntries(inherited),

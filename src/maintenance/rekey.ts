@@ -4,12 +4,14 @@ import { DeriveError } from '../errors';
 import { compareText } from '../json';
 import { clusterOf, displayName, isSecret, type KubeObject } from '../kube/objects';
 import type { OutputFiles } from '../output/destination';
+import { DroppedRecipients, type RekeyedFile } from '../output/dropped-recipients';
 import { decryptFile, isEncrypted, secretText, type Encryption } from '../output/encryption';
 import { damagedError, readOutputFile, type GeneratedFile } from '../output/generated-files';
 import { isManifest, refusalPath } from '../output/layout';
 import { markerChange, recordedOrigin } from '../output/marker';
 import { recordText, refusalRecords, secretsIn, withNewTexts } from '../output/refusal-record';
 import { certificateSetting, isIntact, type Seal } from '../output/sealed-file';
+import { recipientsOf } from '../output/wrapped-keys';
 import { inParallel } from '../parallel';
 import { counted } from '../report/text';
 
@@ -21,6 +23,8 @@ export interface Rekeying {
   readonly message: string;
   /** The paths of the files that get other recipients. */
   readonly rekeyed: readonly string[];
+  /** The recipients that some file has lost. */
+  readonly dropped: readonly string[];
   /** How many files have the present recipients already. */
   readonly unchanged: number;
   /** Encrypted files that someone else wrote. */
@@ -33,7 +37,9 @@ export interface Rekeying {
 export async function planRekey(files: OutputFiles, encryption: Encryption): Promise<Rekeying> {
   // This refuses a newer format.
   const origin = recordedOrigin(files);
+  const droppedSoFar = DroppedRecipients.in(files);
   const changes: Change[] = [];
+  const opened: RekeyedFile[] = [];
   const [foreign, problems]: [string[], string[]] = [[], []];
   let unchanged = 0;
   const newTexts = new Map<string, string>();
@@ -44,6 +50,12 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
       const seal = sealAfterRekey(file, secret, encryption);
       if (current && seal === file.sealed) unchanged++;
       else newTexts.set(file.text, await secretText(secret, encryption, false, seal));
+      const before = recipientsOf(file.object);
+      opened.push({
+        path: file.path,
+        before,
+        after: (await encryption.audienceOf?.(secret, []))?.recipients ?? before,
+      });
     } catch (error) {
       if (!(error instanceof DeriveError)) throw error;
       problems.push(error.message.replace(file.path, () => file.path + within));
@@ -74,10 +86,13 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
 
   changes.sort((a, b) => compareText(a.path, b.path));
   const marker = origin === undefined ? undefined : markerChange(files, changes, origin);
+  const lost = opened.flatMap(({ before, after }) => before.filter((each) => !after.includes(each)));
+  const records = [marker, droppedSoFar.changeAfter(opened)].filter((each) => each !== undefined);
   return {
-    changes: marker ? [{ ...marker, action: 'recorded', object: marker.path }, ...changes] : changes,
+    changes: [...records.map((each): Change => ({ ...each, action: 'recorded', object: each.path })), ...changes],
     rekeyed: changes.map(({ path }) => path),
     message: `Rekey ${counted(changes.length, 'file')}\n\nThe recipients change, and the plaintext does not.\n`,
+    dropped: [...new Set(lost)].sort(),
     unchanged,
     foreign: foreign.sort(),
     problems: problems.sort(),

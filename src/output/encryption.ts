@@ -8,8 +8,14 @@ import { hasStandIns } from './stand-ins';
 
 /** Encrypts Secrets for git, and reads them back. */
 export interface Encryption {
-  /** The YAML document of a Secret, with `data` encrypted. */
-  encrypt(secret: KubeObject): Promise<string>;
+  /** The YAML document of a Secret, with `data` encrypted. Those of `keeping` that are our own identities stay recipients. */
+  encrypt(secret: KubeObject, keeping?: readonly string[]): Promise<string>;
+  /** Whom `encrypt` would encrypt for. Undefined if it has no rule for the Secret. */
+  audienceOf?(secret: KubeObject, keeping: readonly string[]): Promise<Audience | undefined>;
+  /** The same value for all Secrets that get their recipients from the same settings. */
+  ruleFor?(secret: KubeObject): unknown;
+  /** Tells the user, once, of something that fails no source. */
+  warn?(message: string, reason: string): void;
   /** Throws a DeriveError, which quotes no value, when the text is damaged or none of our keys opens it. */
   decrypt(text: string): Promise<Decrypted>;
   /** Throws unless every configured key can be used. */
@@ -20,13 +26,20 @@ export interface Encryption {
   readonly sealerFor?: SealerFor;
 }
 
+export interface Audience {
+  /** Sorted, and spelt as by `recipientsOf`. */
+  readonly recipients: readonly string[];
+  /** Whether the settings name any key besides our own identities, as they must for an applier. */
+  readonly namesOthers: boolean;
+}
+
 export interface Decrypted {
   readonly secret: KubeObject;
   /** Whether the file is encrypted as `encrypt` would do it: every value, for exactly the configured recipients. */
   readonly current: boolean;
 }
 
-/** An encrypted file is needed, and no key is configured. */
+/** An encrypted file is needed, and the keys for it are not configured. */
 export class NoKeyError extends DeriveError {}
 
 /** None of the configured keys is among a file's recipients. */
@@ -49,6 +62,12 @@ export function unlessCallFailed(error: unknown): undefined {
 export function withoutKey(why: string): Encryption {
   const refuse = (message: string) => (): Promise<never> => Promise.reject(new NoKeyError(message));
   return { encrypt: refuse(why), decrypt: refuse(`cannot be decrypted: ${why}`), check: refuse(why) };
+}
+
+/** A config that others share with the sidecar names its keys, and only the sidecar may have them. */
+export function unlessNoKey(error: unknown): Encryption {
+  if (!(error instanceof NoKeyError)) throw error;
+  return withoutKey(error.message);
 }
 
 export function isEncrypted(object: KubeObject): boolean {
@@ -74,9 +93,10 @@ export async function secretText(
   encryption: Encryption | undefined,
   plaintext: boolean,
   seal?: Seal,
+  keeping?: readonly string[],
 ): Promise<string> {
   if (plaintext && !seal) return fileText(secret);
-  const document = await encryption?.encrypt(secret);
+  const document = await encryption?.encrypt(secret, keeping);
   if (document) return seal ? sealedText(secret, seal, document) : HEADER + document;
   throw new NoKeyError(
     `${displayName(secret)} must be encrypted; pass --age-key-file (age-keygen makes one), or --plaintext-secrets to write it in clear`,

@@ -37,6 +37,7 @@ function gitOptions(options: Options, repo: string, log: Log, signal?: AbortSign
     path: options.path,
     hides: shard && ((path, text) => isOfOtherShard(path, text, shard)),
     author: options.gitAuthor,
+    env: options.env,
     tokenFile: options.gitTokenFile,
     username: options.gitUsername,
     sshKeyFile: options.gitSshKeyFile,

@@ -6,6 +6,7 @@ import { ClusterInput } from '../cluster/cluster-input';
 import type { Options } from '../config/resolve';
 import { containment, tell } from '../containment/worker';
 import { Engine, watchSpecsOf, type Background, type Input, type WatchSpec } from '../engine';
+import { withoutOurVariables } from '../environment';
 import { DeriveError } from '../errors';
 import { readFileInput } from '../files/file-input';
 import { clusterOf } from '../kube/objects';
@@ -15,9 +16,9 @@ import type { SealerFor } from '../output/sealed-file';
 import { loadEncryption } from '../secrets/encryption';
 import { CertificateSealer } from '../secrets/sealer';
 
-export async function connect({ kubeconfig, context }: Options): Promise<ClusterClient> {
+export async function connect({ kubeconfig, context, env }: Options): Promise<ClusterClient> {
   const { ClusterClient } = await import('../cluster/client.js');
-  return ClusterClient.connect({ kubeconfig, context });
+  return ClusterClient.connect({ kubeconfig, context, env: withoutOurVariables(env) });
 }
 
 /** A connection to the cluster, for as long as `use` runs. */
@@ -55,9 +56,11 @@ export async function withInput<T>(
   return withClient(options, async (client) => use(await readCluster(client, options, log), client));
 }
 
-export async function openEncryption(options: Options): Promise<Encryption | undefined> {
-  const { ageKeyFile, ageRecipient: ageRecipients, sopsConfig } = options;
+export async function openEncryption(options: Options, log?: Log): Promise<Encryption | undefined> {
+  const { ageKeyFile, ageRecipient: ageRecipients, sopsConfig, env } = options;
   return loadEncryption({
+    env,
+    log,
     ageKeyFile,
     ageRecipients,
     sopsConfig,

@@ -3,11 +3,13 @@ import { readText } from '../files/text';
 import { sameJson } from '../json';
 import { clusterOf, idOf, type KubeObject } from '../kube/objects';
 import { rememberValue } from '../kube/redact';
+import type { Log } from '../log';
 import {
   KeyServiceError,
   NoKeyError,
   withoutKey,
   WrongKeyError,
+  type Audience,
   type Decrypted,
   type Encryption,
 } from '../output/encryption';
@@ -35,6 +37,7 @@ export interface EncryptionOptions {
   /** By target cluster, who else can decrypt its Secrets and no others. */
   readonly clusterRecipients?: ReadonlyMap<string, readonly string[]>;
   readonly sealerFor?: SealerFor;
+  readonly log?: Log;
   /** @default process.env */
   readonly env?: NodeJS.ProcessEnv;
 }
@@ -68,7 +71,8 @@ export async function loadEncryption(options: EncryptionOptions): Promise<Encryp
   }
   const recipients = [...identities.slice(0, 1).map(({ recipient }) => recipient), ...others];
   const keyring = new Keyring({ identities, pluginIdentities, recipients, config, env: options.env ?? process.env });
-  return new SopsEncryption(keyring, config, options.root, byCluster, options.sealerFor);
+  const own = identities.map(({ recipient }) => recipient);
+  return new SopsEncryption({ ...options, keyring, config, own, others, byCluster });
 }
 
 async function checkedRecipients(lists: readonly string[], whose = ''): Promise<string[]> {
@@ -77,23 +81,46 @@ async function checkedRecipients(lists: readonly string[], whose = ''): Promise<
   return recipients;
 }
 
+interface SopsEncryptionProps extends Pick<EncryptionOptions, 'root' | 'sealerFor' | 'log'> {
+  readonly keyring: Keyring;
+  readonly config: SopsConfig | undefined;
+  /** The recipients of our identities. */
+  readonly own: readonly string[];
+  /** Those of `--age-recipient`. */
+  readonly others: readonly string[];
+  readonly byCluster: ReadonlyMap<string, readonly string[]>;
+}
+
 class SopsEncryption implements Encryption {
   failedCalls = 0;
-  /** Each rule as it is for each target cluster. The files of one rule may share a data key, and two clusters must not. */
-  private readonly clusterRules = new Map<Rule, Map<string, Rule>>();
+  readonly sealerFor: SealerFor | undefined;
+  private readonly keyring: Keyring;
+  private readonly config: SopsConfig | undefined;
+  /** Each rule with more recipients. The files of one such rule may share a data key, and two clusters must not. */
+  private readonly variants = new Map<Rule, Map<string, Rule>>();
+  private readonly warned = new Set<string>();
 
-  constructor(
-    private readonly keyring: Keyring,
-    private readonly config: SopsConfig | undefined,
-    private readonly root: string | undefined,
-    private readonly clusterRecipients: ReadonlyMap<string, readonly string[]>,
-    readonly sealerFor: SealerFor | undefined,
-  ) {}
+  constructor(private readonly props: SopsEncryptionProps) {
+    ({ keyring: this.keyring, config: this.config, sealerFor: this.sealerFor } = props);
+  }
 
-  async encrypt(secret: KubeObject): Promise<string> {
-    const rule = this.ruleFor(secret);
+  async encrypt(secret: KubeObject, keeping?: readonly string[]): Promise<string> {
+    const rule = this.ruleFor(secret, keeping);
     if (rule) return encrypt(secret, await this.counting(this.keyring.dataKeyFor(rule)));
     throw new NoKeyError(`no creation rule of ${this.config?.path} matches ${this.pathOf(secret)}; add one`);
+  }
+
+  async audienceOf(secret: KubeObject, keeping: readonly string[]): Promise<Audience | undefined> {
+    const [configured, rule] = [this.ruleFor(secret), this.ruleFor(secret, keeping)];
+    if (!configured || !rule) return undefined;
+    const { own, others } = this.props;
+    const namesOthers = others.length > 0 || !!configured.others || configured.age.some((each) => !own.includes(each));
+    return { recipients: await this.counting(this.keyring.recipientsFor(rule)), namesOthers };
+  }
+
+  warn(message: string, reason: string): void {
+    if (!this.warned.has(message)) this.props.log?.warn(message, { reason });
+    this.warned.add(message);
   }
 
   async decrypt(text: string): Promise<Decrypted> {
@@ -108,19 +135,25 @@ class SopsEncryption implements Encryption {
     for (const rule of this.config?.rules ?? [NO_RULE]) await this.keyring.dataKeyFor(rule);
   }
 
-  private ruleFor(secret: KubeObject): Rule | undefined {
-    if (this.config && this.root === undefined) return undefined;
+  ruleFor(secret: KubeObject, keeping: readonly string[] = []): Rule | undefined {
+    const { root, own, byCluster } = this.props;
+    if (this.config && root === undefined) return undefined;
     const rule = this.config ? this.config.ruleFor(this.pathOf(secret)) : NO_RULE;
     const cluster = clusterOf(secret);
-    if (!rule || cluster === undefined) return rule;
-    const rules = this.clusterRules.get(rule) ?? new Map<string, Rule>();
-    const own = rules.get(cluster) ?? { ...rule, age: [...rule.age, ...(this.clusterRecipients.get(cluster) ?? [])] };
-    this.clusterRules.set(rule, rules.set(cluster, own));
-    return own;
+    const kept = own.slice(1).filter((each) => keeping.includes(each));
+    if (!rule || (cluster === undefined && kept.length === 0)) return rule;
+    const variants = this.variants.get(rule) ?? new Map<string, Rule>();
+    const key = [cluster, ...kept].join();
+    const variant = variants.get(key) ?? {
+      ...rule,
+      age: [...rule.age, ...(byCluster.get(cluster ?? '') ?? []), ...kept],
+    };
+    this.variants.set(rule, variants.set(key, variant));
+    return variant;
   }
 
   private pathOf(secret: KubeObject): string {
-    return locate(String(this.root), plainPath(idOf(secret)) ?? hashedPath(idOf(secret)));
+    return locate(String(this.props.root), plainPath(idOf(secret)) ?? hashedPath(idOf(secret)));
   }
 
   private counting<T>(call: Promise<T>): Promise<T> {

@@ -6,7 +6,7 @@ import { wrap, type Identity } from './age';
 import { DATA_KEY_BYTES } from './envelope';
 import type { Rule, SopsConfig } from './sops-config';
 import { SopsProgram } from './sops-program';
-import { isPlainAge, recipientsIn, wrappedKeysIn, type WrappedKeys } from './wrapped-keys';
+import { isPlainAge, recipientsIn, wrappedKeysIn, type WrappedKeys } from '../output/wrapped-keys';
 
 /** Files that are written within this time share a data key, so that one call opens them all. */
 const DATA_KEY_LIFE_MS = 3_600_000;

@@ -3,7 +3,8 @@ import { DeriveError } from '../errors';
 import type { KubeObject } from '../kube/objects';
 import { decryptFile, isEncrypted, secretText, type Encryption } from '../output/encryption';
 import { fileText, type GeneratedFile } from '../output/generated-files';
-import { recipientsIn } from './wrapped-keys';
+
+export { recipientsOf } from '../output/wrapped-keys';
 
 /** The text of a file once its object is amended. The MAC covers metadata too, so a Secret is encrypted anew. */
 export async function amended(
@@ -23,9 +24,4 @@ export async function openForRewrite(file: GeneratedFile, encryption: Encryption
     `${file.path} is encrypted for other recipients than those given, so these keys would change who can read it; ` +
       'pass the --age-key-file, --age-recipient and --sops-config that the sidecar has, or run "cdk8s-derive rekey" first',
   );
-}
-
-/** Who can open an encrypted Secret. */
-export function recipientsOf(object: KubeObject): string[] {
-  return recipientsIn((object as { sops?: unknown }).sops);
 }

@@ -4,7 +4,7 @@ import { DeriveError, messageOf } from '../errors';
 import { readText } from '../files/text';
 import { isRecord } from '../json';
 import { checkRecipient } from './age';
-import { isPlainAge, type Provider, type WrappedKey } from './wrapped-keys';
+import { isPlainAge, type Provider, type WrappedKey } from '../output/wrapped-keys';
 
 /** A rule's other fields say what to encrypt, and that is not the user's choice here. */
 const KEY_FIELDS = ['age', 'pgp', 'kms', 'aws_profile', 'gcp_kms', 'azure_keyvault', 'hc_vault_transit_uri', 'hckms'];

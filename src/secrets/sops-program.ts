@@ -12,7 +12,7 @@ import { codeOf, messageOf } from '../errors';
 import { redact } from '../kube/redact';
 import { KeyServiceError } from '../output/encryption';
 import { generateAgeKey, parseIdentities, wrap } from './age';
-import { wrappedKeysIn, type WrappedKeys } from './wrapped-keys';
+import { wrappedKeysIn, type WrappedKeys } from '../output/wrapped-keys';
 
 /** Below the default time limit of a generator, which may be waiting for the call. */
 const TIMEOUT_MS = 20_000;

@@ -7,7 +7,7 @@ import { orderedKeys, toYaml } from '../yaml/stringify';
 import { mapScalars, parseDocument } from './document';
 import { COMMENT, decryptValue, encryptValue, plaintextOf } from './envelope';
 import type { DataKey } from './keyring';
-import { PROVIDERS, recipientsIn, wrappedKeysIn, type WrappedKeys } from './wrapped-keys';
+import { PROVIDERS, recipientsIn, wrappedKeysIn, type WrappedKeys } from '../output/wrapped-keys';
 
 /** Flux needs apiVersion, kind and metadata in clear. Sops tries this on every key of a path, a label's too. */
 const ENCRYPTED_KEYS = /^(data|stringData)$/;

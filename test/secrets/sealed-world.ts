@@ -11,7 +11,7 @@ import { makeAuthority } from '../support/certificates';
 import { tempDir } from '../support/temp';
 
 const ANNOTATION = 'sealedsecrets.bitnami.com/';
-const identity = generateAgeKey();
+const [identity, applier] = [generateAgeKey(), generateAgeKey()];
 
 export async function sealingKey() {
   const { certificate, key } = await makeAuthority({ algorithm: 'RSA' });
@@ -27,12 +27,12 @@ export class SealedWorld extends World {
   private readonly tracked = new Set<string>();
   private uids = 0;
 
-  /** Restarts the sidecar, with or without a certificate. */
-  async sealingFor(certificateFile?: string, settings = {}, ageRecipients = []) {
+  /** Restarts the sidecar, with or without a certificate. By default the applier is a recipient. */
+  async sealingFor(certificateFile?: string, settings = {}, ageRecipients?: string[]) {
     const sealer = certificateFile && new CertificateSealer(certificateFile);
     const encryption = await loadEncryption({
       env: { SOPS_AGE_KEY: (await identity).identity },
-      ageRecipients,
+      ageRecipients: ageRecipients ?? [(await applier).recipient],
       sealerFor: () => sealer,
     });
     return this.restart(this.generators, { encryption, settings: { sealedSecrets: !!sealer, ...settings } });

@@ -97,12 +97,12 @@ test('a record that is no manifest is not sealed', async () => {
 
 describe.each([{ sparesOwned: false }, { sparesOwned: true }])('with an applier that has %j', (applier) => {
   test.each([{}, { plaintextSecrets: true }])(
-    'switching from %j and back never deletes the Secret',
+    'switching from %j to sealed, to SOPS and back never deletes the Secret',
     async (settings) => {
       const world = await settled({ sealed: false, settings });
       const { data, metadata } = world.live('Secret');
       for (const certificate of [ours.certificateFile, undefined, ours.certificateFile]) {
-        await world.sealingFor(certificate, certificate ? {} : settings);
+        await world.sealingFor(certificate);
         await world.round();
         // The second commit waits for the cluster, across a restart too.
         expect(await world.restart().round()).toMatchObject({
@@ -182,6 +182,41 @@ test('the first commit of a switch is not written for other recipients than the 
   expect(await (await world.sealingFor(ours.certificateFile)).round()).toMatchObject({
     changes: [],
     outcomes: { [SOURCE]: { message: expect.stringContaining('keep the recipients as they were') } },
+  });
+});
+
+describe('a run without the certificate', () => {
+  const refused = (text) => ({ reason: 'NoKey', message: expect.stringContaining(text) });
+
+  test('and with no key for the applier unseals nothing, and adds no Secret that only the sidecar reads', async () => {
+    const world = await (await start()).sealingFor(ours.certificateFile, {}, []);
+    await world.settle();
+    await world.put(widget('b')).sealingFor(undefined, {}, []);
+    const failure = refused('pass --sealed-secrets-cert');
+    const expected = { changes: [], outcomes: { [SOURCE]: failure, 'Widget/shop/b': failure } };
+    expect(await world.round()).toMatchObject(expected);
+    // With no live Secret to lose, the switch would take one commit.
+    expect(await world.delete(world.live('Secret')).round()).toMatchObject(expected);
+    await world.sealingFor(ours.certificateFile, {}, []);
+    expect((await world.round()).changes).toEqual(['added Secret/shop/b']);
+  });
+
+  test('and with --plaintext-secrets writes no value in clear', async () => {
+    const world = await (await settled()).put(widget('b')).sealingFor(undefined, { plaintextSecrets: true });
+    const failure = refused('--plaintext-secrets');
+    expect(await world.round()).toMatchObject({
+      changes: [],
+      outcomes: { [SOURCE]: failure, 'Widget/shop/b': failure },
+    });
+  });
+});
+
+test('the copy in a sealed file keeps a recipient that a run leaves out', async () => {
+  const world = await (await settled()).sealingFor(ours.certificateFile, {}, []);
+  expect(await world.round()).toMatchObject({ changes: [], outcomes: { [SOURCE]: { outcome: 'generated' } } });
+  expect(await world.put(widget('a', { more: { b: 'c' } })).round()).toMatchObject({
+    changes: [],
+    outcomes: { [SOURCE]: { reason: 'NoKey' } },
   });
 });
 

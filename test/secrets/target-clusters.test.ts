@@ -42,7 +42,7 @@ test("the hub's certificate is not used for another cluster", async () => {
 });
 
 test('sealing a Secret and unsealing it each wait for the applier between their two commits', async () => {
-  const encryption = await encryptionWith({ sealerFor: () => sealer });
+  const encryption = await encryptionWith({ ageRecipients: [eu.recipient], sealerFor: () => sealer });
   const world = new TargetWorld(targeting(), { encryption }).put(widget('a', { secret: true }));
   const form = async () => {
     const { reason } = (await world.results()).a;

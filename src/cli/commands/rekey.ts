@@ -15,7 +15,7 @@ export function define(command: Command): void {
   command
     .description(
       'Encrypts every generated Secret for the first identity in the key file, each --age-recipient and the keys of ' +
-        '--sops-config, without changing its plaintext. It seals the sealed ones for --sealed-secrets-cert. It reads no cluster and runs no generator.',
+        '--sops-config, without changing its plaintext. Nothing else drops a recipient. It seals the sealed ones for --sealed-secrets-cert. It reads no cluster and runs no generator.',
     )
     .option(...JSON_FLAG);
   const readOptions = addOptions(command, ['directory', 'repository', 'secrets']);
@@ -45,19 +45,20 @@ export function define(command: Command): void {
           url,
         });
 
-      const { changes, rekeyed, unchanged, foreign, problems } = rekeying;
+      const { changes, rekeyed, dropped, unchanged, foreign, problems } = rekeying;
       const written = changes.length > 0;
-      if (json) printJson({ ...receiptOf(open, written), rekeyed, unchanged, foreign, problems });
+      if (json) printJson({ ...receiptOf(open, written), rekeyed, dropped, unchanged, foreign, problems });
       else print([...summary(rekeying), ...(written ? [printable(deliveredTo(open))] : [])]);
       process.exitCode = problems.length > 0 ? Exit.needsAttention : Exit.done;
     });
   });
 }
 
-function summary({ rekeyed, unchanged, foreign, problems }: Rekeying): string[] {
+function summary({ rekeyed, dropped, unchanged, foreign, problems }: Rekeying): string[] {
   const kept = foreign.map((path) => `${path} is not ours; use "sops updatekeys"`);
   return [
     ...rowLines([...rows('rekeyed', rekeyed), ...rows('kept', kept), ...textRows('failed', problems)], paint),
+    ...dropped.map((recipient) => printable(`Dropped the recipient ${recipient}.`)),
     `${counted(rekeyed.length, 'file')} rekeyed, ${unchanged} up to date, ${problems.length} failed.`,
   ];
 }

@@ -46,7 +46,7 @@ export function define(command: Command): void {
     if (options.repo === undefined)
       throw new DeriveError('sync needs a repository; pass --repo URL, or use synth for a directory');
     const log = createLog('warn');
-    const encryption = await openEncryption(options);
+    const encryption = await openEncryption(options, log);
 
     await withDestination(options, { log }, async (open) => {
       // Git is read first. What is in it then cannot be newer than our view of the cluster.

@@ -38,7 +38,7 @@ export function define(command: Command): void {
     if (emptied) await (await import('../../git/restore.js')).restoreCommitted(emptied);
     const options = { ...(await readOptions()), ...(emptied && { out: emptied }) };
     const log = createLog('warn');
-    const encryption = await openEncryption(options);
+    const encryption = await openEncryption(options, log);
 
     await withInput(options, log, (input) =>
       withDestination(options, { log }, async (open) => {

@@ -1,35 +1,42 @@
 // Gives a Secret its file, keeping the bytes that are in git for as long as the content stays the same.
 import { DeriveError } from '../../errors';
-import type { KubeObject } from '../../kube/objects';
-import {
-  decryptFile,
-  isEncrypted,
-  secretText,
-  unlessCallFailed,
-  type Decrypted,
-  type Encryption,
-} from '../../output/encryption';
+import { isSecret, type KubeObject } from '../../kube/objects';
+import { DROPPED_FILE } from '../../output/dropped-recipients';
+import { decryptFile, isEncrypted, unlessCallFailed, type Decrypted, type Encryption } from '../../output/encryption';
 import { fileText, readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { withKeptKeys } from '../../output/kept-keys';
+import { KEYS_PREFIX } from '../../output/layout';
 import type { PreviousOutput } from '../../output/previous-output';
 import { sealedText, type Seal } from '../../output/sealed-file';
+import { SecretWriter } from '../../output/secret-writer';
 import { sameSecret } from '../../output/stand-ins';
 import type { Emitted } from '../emitted';
 
+interface Made {
+  readonly text: string;
+  /** The file that was in git when it was made. */
+  readonly over: string | undefined;
+  /** The record of dropped recipients at that time. */
+  readonly dropped: string | null | undefined;
+}
+
 export class SecretFiles {
-  /** The file of each Secret, and the file that was in git when it was made. */
-  private readonly made = new WeakMap<Emitted, { readonly over: string | undefined; readonly text: string }>();
+  private readonly made = new WeakMap<Emitted, Made>();
+  private readonly writer: SecretWriter;
 
   constructor(
     private readonly encryption: Encryption | undefined,
-    private readonly plaintext: boolean,
+    plaintext: boolean,
     private readonly previous: PreviousOutput,
-  ) {}
+  ) {
+    this.writer = new SecretWriter(encryption, plaintext, previous);
+  }
 
   /** The answer of `text`, if it is known without any cryptography. */
   remembered(secret: Emitted, current: string | undefined): string | undefined {
     const made = this.made.get(secret);
-    return made && (made.over === current || made.text === current) ? made.text : undefined;
+    if (!made || made.text === current) return made?.text;
+    return made.over === current && made.dropped === this.previous.files.get(DROPPED_FILE) ? made.text : undefined;
   }
 
   /** `merged` is the file on the base branch when `file` is only proposed. Going back to its bytes leaves no diff. */
@@ -39,13 +46,30 @@ export class SecretFiles {
         ? await this.switching(secret, file)
         : await this.settled(secret, file, merged);
     const text = secret.role === 'object' ? withKeptKeys(content, secret.keptKeys ?? []) : content;
-    this.made.set(secret, { over: file?.text, text });
+    this.made.set(secret, { text, over: file?.text, dropped: this.previous.files.get(DROPPED_FILE) });
     return text;
   }
 
-  /** With the seal of a file, it rewrites that file's metadata and needs no certificate. */
+  /**
+   * Another version of a Secret that has a file, or else a new checksum key. With the seal of the file, it rewrites that
+   * file's metadata and needs no certificate.
+   */
   encrypt(secret: KubeObject, seal?: Seal): Promise<string> {
-    return secretText(secret, this.encryption, this.plaintext, seal);
+    const over = this.writer.fileOf(secret);
+    return this.writer.text({ secret, seal, over, path: over?.path ?? KEYS_PREFIX });
+  }
+
+  /** The text with which a file from an earlier commit comes back. A Secret gets today's recipients. */
+  async restored(path: string, text: string): Promise<string> {
+    const old = readOutputFile(path, text);
+    if (old.type !== 'generated' || !isSecret(old.object) || text === this.previous.files.get(path)) return text;
+    if (await this.writer.mayReturn(old)) return text;
+    const { secret } = await this.previous.decrypt(old);
+    const over = this.writer.fileOf(secret);
+    const isAsWas = over && over.sealed?.lettingGo === old.sealed?.lettingGo;
+    if (isAsWas && sameSecret((await this.previous.decrypt(over)).secret, secret)) return over.text;
+    const fresh = old.sealed && this.encryption?.sealerFor?.(secret)?.seal(secret);
+    return this.writer.text({ secret, path, over, earlier: old, seal: old.sealed && { ...old.sealed, ...fresh } });
   }
 
   private async settled(
@@ -54,20 +78,19 @@ export class SecretFiles {
     merged: string | null | undefined,
   ): Promise<string> {
     const sealer = sealing && this.encryption?.sealerFor?.(object);
-    const fits = ({ sealed }: GeneratedFile, { secret, current }: Decrypted): boolean =>
-      current &&
-      !this.plaintext &&
-      sameSecret(secret, object) &&
-      sealed?.certificate === sealer?.certificate &&
-      !sealed?.lettingGo;
+    const fits = async (each: GeneratedFile, decrypted: Decrypted): Promise<boolean> =>
+      sameSecret(decrypted.secret, object) &&
+      each.sealed?.certificate === sealer?.certificate &&
+      !each.sealed?.lettingGo &&
+      this.writer.keeps(each, decrypted);
     // This throws for a file that cannot be decrypted, which must not be written over.
-    if (file && isEncrypted(file.object) && fits(file, await this.previous.decrypt(file))) return file.text;
+    if (file && isEncrypted(file.object) && (await fits(file, await this.previous.decrypt(file)))) return file.text;
     const base = merged && merged !== file?.text ? readOutputFile(file?.path ?? path, merged) : undefined;
-    if (base?.type === 'generated') {
+    if (base?.type === 'generated' && isEncrypted(base.object)) {
       const decrypted = await decryptFile(base, this.encryption).catch(unlessCallFailed);
-      if (decrypted && fits(base, decrypted)) return base.text;
+      if (decrypted && (await fits(base, decrypted))) return base.text;
     }
-    return this.encrypt(object, sealer?.seal(object));
+    return this.writer.text({ secret: object, path: file?.path ?? path, over: file, seal: sealer?.seal(object) });
   }
 
   /** The first of the two commits that seal or unseal a Secret. It must be readable to whoever read the file so far. */
@@ -76,7 +99,10 @@ export class SecretFiles {
     if (!isEncrypted(file.object)) return fileText(object);
     if (sealed?.lettingGo) return file.text;
     const { secret, current } = await this.previous.decrypt(file);
-    if (sealed) return sealedText(secret, { ...sealed, lettingGo: true }, sealed.copy);
+    if (sealed) {
+      await this.writer.checkUnsealing(file);
+      return sealedText(secret, { ...sealed, lettingGo: true }, sealed.copy);
+    }
     if (current) return sameSecret(secret, object) ? file.text : this.encrypt(object);
     throw new DeriveError(
       `${file.path} has other recipients than those given, and the applier must decrypt it once more before it is ` +

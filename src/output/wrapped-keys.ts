@@ -1,5 +1,6 @@
 // The part of a file's `sops` section that holds its data key, wrapped once for each recipient.
 import { isRecord } from '../json';
+import type { KubeObject } from '../kube/objects';
 
 export type WrappedKey = Readonly<Record<string, unknown>>;
 /** By the name of the provider's list, such as `age` or `kms`. */
@@ -45,6 +46,11 @@ export function recipientsIn(sops: unknown): string[] {
       .filter(Boolean)
       .join(' ');
   return PROVIDERS.flatMap((provider) => (keys[provider] ?? []).map((entry) => nameOf(provider, entry))).sort();
+}
+
+/** Who can open an encrypted Secret. */
+export function recipientsOf(object: KubeObject): string[] {
+  return recipientsIn((object as { sops?: unknown }).sops);
 }
 
 /** Whether age itself has the key's type, so that no plugin and no SSH key is involved. */
