@@ -153,7 +153,8 @@ async function secretFile(
   // To seal or unseal a Secret in one commit would delete it, so it keeps the form that it has now.
   const needsSeal = present ? present.sealed !== undefined : sealsFor(options.settings, clusterOf(old.object));
   const switches = (present || needsSeal) && (needsSeal !== (old.sealed !== undefined) || old.sealed?.lettingGo);
-  if (!inClear && !switches && !edit && (await writer.mayReturn(old))) return old.text;
+  const isOutdated = present?.sealed !== undefined && present.sealed.certificate !== old.sealed?.certificate;
+  if (!inClear && !switches && !isOutdated && !edit && (await writer.mayReturn(old))) return old.text;
 
   const { secret } = await output.decrypt(old).catch((error: unknown) => {
     if (!(error instanceof DeriveError) || ![error, error.cause].some(isKeyProblem)) throw error;
@@ -162,7 +163,6 @@ async function secretFile(
   });
   if (present && isEncrypted(present.object) && !options.plaintextSecrets) await openForRewrite(present, encryption);
   const seals = switches ? needsSeal : old.sealed !== undefined;
-  const isOutdated = present?.sealed !== undefined && present.sealed.certificate !== old.sealed?.certificate;
   const seal = seals && ((!isOutdated && old.sealed) || encryption?.sealerFor?.(secret)?.seal(secret));
   if (seals && !seal)
     throw new DeriveError(`${displayName(secret)} has been sealed since; ${certificateSetting(clusterOf(secret))}`);

@@ -95,7 +95,7 @@ export class SecretWriter {
     if (recipients.some((each) => this.dropped.has(each, old.path))) return false;
     const isAlike = ({ object }: GeneratedFile): boolean => sameJson(recipientsOf(object), recipients);
     const present = this.fileOf(old.object);
-    if (present) return isAlike(present) && present.sealed?.certificate === old.sealed?.certificate;
+    if (present) return isAlike(present);
     const near = this.neighbours({ secret: old.object, path: old.path, seal: old.sealed });
     if (near.length > 0) return near.some(isAlike);
     const audience = isEncrypted(old.object) ? await this.encryption?.audienceOf?.(old.object, []) : undefined;

@@ -68,8 +68,7 @@ export class SecretFiles {
     const over = this.writer.fileOf(secret);
     const isAsWas = over && over.sealed?.lettingGo === old.sealed?.lettingGo;
     if (isAsWas && sameSecret((await this.previous.decrypt(over)).secret, secret)) return over.text;
-    const fresh = old.sealed && this.encryption?.sealerFor?.(secret)?.seal(secret);
-    return this.writer.text({ secret, path, over, earlier: old, seal: old.sealed && { ...old.sealed, ...fresh } });
+    return this.writer.text({ secret, path, over, earlier: old, seal: old.sealed });
   }
 
   private async settled(
