@@ -7,6 +7,7 @@ import type { OutputFiles } from '../output/destination';
 import { DroppedRecipients, type RekeyedFile } from '../output/dropped-recipients';
 import { decryptFile, isEncrypted, secretText, type Encryption } from '../output/encryption';
 import { damagedError, readOutputFile, type GeneratedFile } from '../output/generated-files';
+import { keptKeysIn, withKeptKeys } from '../output/kept-keys';
 import { isManifest, refusalPath } from '../output/layout';
 import { markerChange, recordedOrigin } from '../output/marker';
 import { recordText, refusalRecords, secretsIn, withNewTexts } from '../output/refusal-record';
@@ -49,7 +50,8 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
       const { secret, current } = await decryptFile(file, encryption);
       const seal = sealAfterRekey(file, secret, encryption);
       if (current && seal === file.sealed) unchanged++;
-      else newTexts.set(file.text, await secretText(secret, encryption, false, seal));
+      else
+        newTexts.set(file.text, withKeptKeys(await secretText(secret, encryption, false, seal), keptKeysIn(file.text)));
       const before = recipientsOf(file.object);
       opened.push({
         path: file.path,

@@ -6,6 +6,7 @@ import { clusterOf, displayName, idKey, idOf, isSecret, type KubeObject } from '
 import { DROPPED_FILE, DroppedRecipients } from './dropped-recipients';
 import { isEncrypted, NoKeyError, secretText, type Decrypted, type Encryption } from './encryption';
 import { pathsOf, type GeneratedFile } from './generated-files';
+import { keptKeysIn, withKeptKeys } from './kept-keys';
 import { clusterOfPath, hashedPath, isManifest } from './layout';
 import type { PreviousOutput } from './previous-output';
 import { certificateSetting, isIntact, type Seal } from './sealed-file';
@@ -22,7 +23,7 @@ export interface SecretWrite {
   readonly seal?: Seal;
   /** The file that it replaces. */
   readonly over?: GeneratedFile;
-  /** A version from history, which says who must be able to read it if nothing in the output does. */
+  /** The file from history that it restores, which says who must read it if nothing in the output does. */
   readonly earlier?: GeneratedFile;
 }
 
@@ -61,7 +62,8 @@ export class SecretWriter {
     const audience = this.plaintext && !seal ? undefined : await this.encryption?.audienceOf?.(secret, keeping);
     const revival = audience && this.toRevival(audience.recipients, path);
     if (revival) throw refusal(revival);
-    return secretText(secret, this.encryption, this.plaintext, seal, keeping);
+    const text = await secretText(secret, this.encryption, this.plaintext, seal, keeping);
+    return earlier ? withKeptKeys(text, keptKeysIn(earlier.text)) : text;
   }
 
   /** Throws unless the applier could read a sealed Secret once it is no longer sealed. */

@@ -3,6 +3,7 @@ import { DeriveError } from '../errors';
 import type { KubeObject } from '../kube/objects';
 import { decryptFile, isEncrypted, secretText, type Encryption } from '../output/encryption';
 import { fileText, type GeneratedFile } from '../output/generated-files';
+import { keptKeysIn, withKeptKeys } from '../output/kept-keys';
 
 export { recipientsOf } from '../output/wrapped-keys';
 
@@ -12,8 +13,10 @@ export async function amended(
   encryption: Encryption | undefined,
   amend: (object: KubeObject) => KubeObject,
 ): Promise<string> {
-  if (!isEncrypted(file.object)) return fileText(amend(file.object));
-  return secretText(amend(await openForRewrite(file, encryption)), encryption, false, file.sealed);
+  const text = isEncrypted(file.object)
+    ? await secretText(amend(await openForRewrite(file, encryption)), encryption, false, file.sealed)
+    : fileText(amend(file.object));
+  return withKeptKeys(text, keptKeysIn(file.text));
 }
 
 /** Throws unless the configured recipients are the file's own: encrypting for others could lock the applier out. */
