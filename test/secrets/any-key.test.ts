@@ -80,7 +80,7 @@ describeWith(['sops', 'gpg'], 'with the real sops', () => {
 
     expect((await world.restart(passwords, { encryption: await open(viaTransit()) }).round()).changes).toEqual([]);
     expect(transit.calls.splice(0)).toEqual(['decrypt', 'encrypt', 'decrypt']);
-    expect((await world.put(widget('w1', { fixed: 'new' })).round()).changes).toEqual(['changed Secret/shop/w1']);
+    expect((await world.put(widget('more')).round()).changes).toEqual(['added Secret/shop/more']);
     expect(transit.calls).toEqual([]);
   });
 
