@@ -1,6 +1,6 @@
 // Lets a round that is never written go on where a key is missing.
 import { displayName, type KubeObject } from '../kube/objects';
-import { isKeyProblem, withoutKey, type Decrypted, type Encryption } from '../output/encryption';
+import { isKeyProblem, withoutKey, type Audience, type Decrypted, type Encryption } from '../output/encryption';
 import type { SealerFor } from '../output/sealed-file';
 import { withStandIns } from '../output/stand-ins';
 import { parseYaml } from '../yaml/parse';
@@ -18,9 +18,22 @@ export class Keyless implements Encryption {
     private readonly keys: Encryption = withoutKey('no key is configured'),
   ) {}
 
-  async encrypt(secret: KubeObject): Promise<string> {
+  /** Keys that do not open the output are not the sidecar's, so they say nothing of what a round would refuse. */
+  async audienceOf(secret: KubeObject, keeping: readonly string[]): Promise<Audience | undefined> {
+    if (this.unopened.size > 0) return undefined;
+    return this.keys.audienceOf?.(secret, keeping).catch((error: unknown) => {
+      if (!isKeyProblem(error)) throw error;
+      return undefined;
+    });
+  }
+
+  ruleFor(secret: KubeObject): unknown {
+    return this.keys.ruleFor?.(secret);
+  }
+
+  async encrypt(secret: KubeObject, keeping?: readonly string[]): Promise<string> {
     try {
-      return await this.keys.encrypt(secret);
+      return await this.keys.encrypt(secret, keeping);
     } catch (error) {
       if (!isKeyProblem(error)) throw error;
       const draft = toYaml({ ...secret, data: undefined, sops: { draft: this.drafts.size } });

@@ -3,7 +3,7 @@ import type { Options } from '../config/resolve';
 import type { Engine, Feedback, Input, Round, RoundOptions } from '../engine';
 import type { Log } from '../log';
 import type { OutputFiles } from '../output/destination';
-import { NoKeyError, withoutKey, type Encryption } from '../output/encryption';
+import { unlessNoKey, type Encryption } from '../output/encryption';
 import { ApplierReader } from '../run/applier';
 import { withDestination, type OpenDestination } from '../run/destination';
 import { engineFor, openEncryption, openSealers, withInput } from '../run/input';
@@ -52,10 +52,4 @@ export async function withReview<T>(
       return use({ options, open, files, input, encryption, feedback, engine, round, again });
     });
   });
-}
-
-/** A config that CI shares with the sidecar names the recipients or the key file, and only the sidecar has an identity. */
-function unlessNoKey(error: unknown): Encryption {
-  if (!(error instanceof NoKeyError)) throw error;
-  return withoutKey(error.message);
 }

@@ -43,7 +43,7 @@ const ROUND_WAIT_MS = 5000;
 export async function runSidecar(props: SidecarProps): Promise<void> {
   const { options, json, stop } = props;
   checkLease(options);
-  const encryption = await openEncryption(options);
+  const encryption = await openEncryption(options, props.log);
   const client = await connect(options);
   const health = new Health();
   const metrics = new Metrics(options.generators.map(({ name }) => name));

@@ -62,5 +62,6 @@ describeWith(['sops', 'git'], 'pin after rekey', () => {
       stderr: expect.stringContaining(applier.recipient),
     });
     expect(project.dirty).toBe('');
+    expect(await project.run('diff', ...flags([next]))).toMatchObject({ status: 0 });
   });
 });

@@ -21,6 +21,7 @@ const passwords = widgets({
   async synth(scope, { metadata: { name }, spec }, cluster) {
     if (spec.sum) return void emit(scope, ConfigMap, name, { data: { sum: await cluster.checksum(spec.sum) } });
     if (spec.none) return;
+    if (spec.map) emit(scope, ConfigMap, name);
     const password = await cluster.keepSecret({ name, key: 'password' });
     emit(scope, Secret, name, { stringData: { password, version: spec.version ?? '1' } });
   },
@@ -213,6 +214,21 @@ describeWith(['sops', 'gpg'], 'recipients', () => {
       await expectRefusal(world, 'shop/b', 'rekey has dropped');
     });
 
+    test('on the base branch, a running sidecar takes it off a Secret that is only proposed', async () => {
+      const world = await written(['other']);
+      const merged = new Map(world.files);
+      await world.put(widget('b')).round({ merged });
+      await (await restart(world, ['applier'])).round({ merged });
+      await world.round({ merged });
+      const proposed = world.files.get(B);
+      world.files.delete(B);
+      await rekey(world, ['applier']);
+      const base = new Map(world.files);
+      world.files.set(B, proposed);
+      await world.round({ merged: base });
+      expect(readersOf(world.files.get(B))).toEqual(['own', 'applier']);
+    });
+
     test('a round takes it off a file that git has brought back', async () => {
       const world = await written(['other']);
       const earlier = world.files.get(A);
@@ -247,6 +263,24 @@ describeWith(['sops', 'gpg'], 'recipients', () => {
       const text = await restore(['applier']);
       expect(readersOf(text)).toEqual(['own', 'applier']);
       expect(sops(text, { SOPS_AGE_KEY: keys.applier.identity }).stdout).toContain(`version: ${btoa('1')}`);
+    });
+
+    test.each([
+      ['the refused Secret', 'Secret', { version: '2' }],
+      ['a Secret beside the refused object', 'ConfigMap', { map: true }],
+    ])('a revert leaves %s readable for the applier', async (_, kind, spec) => {
+      const world = await written(['other']);
+      const appliedFiles = new Map(world.files);
+      await world.put(widget('a', spec)).round();
+      await rekey(world, ['applier']);
+      const refusals = [{ kind, namespace: 'shop', name: 'a', reason: 'a policy denies it' }];
+      const verdict = { name: 'derived', applier: 'flux', path: 'dist', tried: 'c', warnings: [], refusals };
+      const verdicts = [{ ...verdict, appliedFiles, triedFiles: new Map(world.files) }];
+      await restart(world, ['applier']);
+      const { outcomes } = await world.round({ feedback: { root: 'dist', problems: [], verdicts } });
+      expect(outcomes['Widget/shop/a'].reason).toBe('Refused');
+      expect((await world.output())[0].data.version).toBe(btoa('1'));
+      expect(readersOf(world.files.get(A))).toEqual(['own', 'applier']);
     });
 
     test('a damaged record stops the writing of Secrets', async () => {

@@ -35,8 +35,8 @@ export class SecretFiles {
   /** The answer of `text`, if it is known without any cryptography. */
   remembered(secret: Emitted, current: string | undefined): string | undefined {
     const made = this.made.get(secret);
-    if (!made || made.text === current) return made?.text;
-    return made.over === current && made.dropped === this.previous.files.get(DROPPED_FILE) ? made.text : undefined;
+    if (!made || made.dropped !== this.previous.files.get(DROPPED_FILE)) return undefined;
+    return made.over === current || made.text === current ? made.text : undefined;
   }
 
   /** `merged` is the file on the base branch when `file` is only proposed. Going back to its bytes leaves no diff. */

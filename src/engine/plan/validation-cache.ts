@@ -3,6 +3,7 @@ import { SealedSecret } from '../../appliers/sealed-secrets';
 import { Namespace, Secret } from '../../kube/core';
 import { groupKind, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import type { StoreChange } from '../../kube/store';
+import { DROPPED_FILE } from '../../output/dropped-recipients';
 import { CONTROL_FILE, isReadByApplier } from '../../output/layout';
 import type { PreviousOutput } from '../../output/previous-output';
 import type { Input } from '../input';
@@ -62,7 +63,7 @@ export class ValidationCache {
   noteFile(path: string): void {
     const holder = this.holders.path.get(path);
     if (holder) this.drop(holder);
-    else if (path === CONTROL_FILE || this.isForeign(path)) this.clear();
+    else if (path === CONTROL_FILE || path === DROPPED_FILE || this.isForeign(path)) this.clear();
   }
 
   /** Splits the tasks of a round into the decisions that are still valid and the tasks that need a new one. */

@@ -73,6 +73,7 @@ export async function wayBack(
     texts.set(each.file.path, await text);
   }
   for (const [path, text] of texts) {
+    if (text !== undefined) texts.set(path, await builder.inputs.secretFiles.restored(path, text));
     // An object that we have not heard of yet must not lose its file.
     const removed = text === undefined && !clusterOfPath(path) && readOutputFile(path, inGit.get(path) ?? null);
     if (
@@ -145,7 +146,9 @@ async function lastReported(builder: PlanBuilder, { file, verdict, reason }: Ref
   if (isHandedOver(file.object)) return leftAlone(builder, file);
   const old = readOutputFile(file.path, verdict.appliedFiles?.get(file.path) ?? null);
   if (old.type !== 'generated') return neverApplied(builder, file, verdict);
-  return old.text === file.text || !old.sealed !== !file.sealed ? leftAlone(builder, file) : old.text;
+  if (!old.sealed !== !file.sealed) return leftAlone(builder, file);
+  const text = await builder.inputs.secretFiles.restored(old.path, old.text);
+  return text === file.text ? leftAlone(builder, file) : text;
 }
 
 /**
