@@ -23,7 +23,7 @@ const LAYERS = [
   ...['writeback', 'sidecar', 'install', 'doctor', 'testing', 'scaffold', 'cli'],
 ];
 /** The folders of the engine, in the same order. */
-const STEPS = ['hooks', 'synth', 'plan', 'status', 'rollout'];
+const STEPS = ['scope', 'inventory', 'observe', 'hooks', 'synth', 'plan', 'status', 'rollout'];
 
 const NO_IO = {
   regex: '^(node:)?(fs|child_process|https?|http2|tls|dgram|dns|worker_threads)(/|$)',

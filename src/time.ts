@@ -53,3 +53,8 @@ export function millisecondsOf(duration: unknown): number {
   const [, amount, unit = 'ms'] = /^(\d+(?:\.\d+)?)(ms|s|m|h)?$/.exec(String(duration)) ?? [];
   return Number(amount) * Number(MILLISECONDS[unit]);
 }
+
+/** A wait that doubles with each earlier failure, up to a limit. */
+export function doubled(firstMs: number, earlierFailures: number, maxMs: number): number {
+  return Math.min(firstMs * 2 ** earlierFailures, maxMs);
+}

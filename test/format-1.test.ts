@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { DEFAULT_SETTINGS, Engine, watchSpecsOf } from '../src/engine';
 import { DirectoryDestination } from '../src/files/directory';
 import { readFileInput } from '../src/files/file-input';
-import { readControl } from '../src/output/control-file';
+import { readControl } from '../src/output/records/control';
 import { decryptFile } from '../src/output/encryption';
 import { generatedFiles } from '../src/output/generated-files';
 import { loadEncryption } from '../src/secrets/encryption';

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { DirectoryDestination } from '../src/files/directory';
 import { decryptFile } from '../src/output/encryption';
 import { generatedFiles } from '../src/output/generated-files';
-import { markerChange } from '../src/output/marker';
+import { markerChange } from '../src/output/records/marker';
 import { loadEncryption } from '../src/secrets/encryption';
 import { publicIdentity } from './support/public-identity';
 

@@ -1,7 +1,7 @@
 // Records that one set of held changes may pass the deletion guard, or that a roll-out may go on.
 import type { HeldSet, RolloutStatus } from '../engine';
 import { DeriveError } from '../errors';
-import { readControl } from '../output/control-file';
+import { readControl } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
 import { editMessage, recording, type Edit } from './edit';
 

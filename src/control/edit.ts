@@ -1,10 +1,10 @@
 // Edits the pauses and approvals. Each edit is a function of the files, so that it can be made again after a lost race.
 import type { Change } from '../engine';
 import { compareText, sameJson } from '../json';
-import { controlText, readControl, type Control, type Pause } from '../output/control-file';
+import { controlText, readControl, type Control, type Pause } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
 import { CONTROL_FILE } from '../output/layout';
-import { recordedOrigin } from '../output/marker';
+import { recordedOrigin } from '../output/records/marker';
 import { inert } from '../report/commit-message';
 import { deliver, type Delivery } from '../run/deliver';
 import { noOutputError, type OpenDestination } from '../run/destination';

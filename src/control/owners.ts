@@ -5,7 +5,7 @@ import { DeriveError, messageOf } from '../errors';
 import { displayName, groupKind, isTerminating, type KubeObject, type OwnerReference } from '../kube/objects';
 import type { Log } from '../log';
 import type { GeneratedFile } from '../output/generated-files';
-import { checkOrigin, FROM_FILES } from '../output/marker';
+import { checkOrigin, FROM_FILES } from '../output/records/marker';
 import { readCluster, withClient } from '../run/input';
 
 interface Present {

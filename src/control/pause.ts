@@ -4,7 +4,7 @@ import type { Generator } from '../api/generator';
 import { DeriveError } from '../errors';
 import { isRecord } from '../json';
 import { clusterOf, displayName, inCluster, parseName } from '../kube/objects';
-import { clusterTarget, generatorTarget, readControl } from '../output/control-file';
+import { clusterTarget, generatorTarget, readControl } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
 import { generatedFiles, type GeneratedFile } from '../output/generated-files';
 import { clusterNameProblem, isManifest } from '../output/layout';

@@ -17,13 +17,13 @@ import {
   type OwnerReference,
 } from '../kube/objects';
 import type { Log } from '../log';
-import { readControl } from '../output/control-file';
+import { readControl } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
 import { isEncrypted, isKeyProblem, unlessNoKey } from '../output/encryption';
 import { fileText, generatedFiles, readOutputFile, type GeneratedFile } from '../output/generated-files';
 import { isManifest, PATCHES_PREFIX } from '../output/layout';
 import { isRetiring } from '../output/leaving';
-import { FROM_FILES, recordedOrigin } from '../output/marker';
+import { FROM_FILES, recordedOrigin } from '../output/records/marker';
 import { PreviousOutput } from '../output/previous-output';
 import { certificateSetting } from '../output/sealed-file';
 import { SecretWriter } from '../output/secret-writer';

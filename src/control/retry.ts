@@ -1,11 +1,11 @@
 // Brings forward the retry of what the API server has refused.
 import type { Generator } from '../api/generator';
 import type { Change } from '../engine';
-import { generatorTarget } from '../output/control-file';
+import { generatorTarget } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
 import { refusalPath } from '../output/layout';
 import { describeSource } from '../output/provenance';
-import { isDue, recordText, refusalRecords, type RefusalRecord } from '../output/refusal-record';
+import { isDue, recordText, refusalRecords, type RefusalRecord } from '../output/records/refusals';
 import { counted } from '../report/text';
 import { Names } from '../review/names';
 import { editMessage, type Edit } from './edit';

@@ -5,7 +5,7 @@ import { displayName } from '../kube/objects';
 import { redact } from '../kube/redact';
 import { silentLog } from '../log';
 import { describeSource } from '../output/provenance';
-import { describeRefusal, refusalRecords } from '../output/refusal-record';
+import { describeRefusal, refusalRecords } from '../output/records/refusals';
 import { counted } from '../report/text';
 import { ApplierReader } from '../run/applier';
 import { withDestination } from '../run/destination';

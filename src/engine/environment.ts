@@ -2,7 +2,7 @@ import type { Background } from './backlog';
 import type { ContextProps } from './hooks/context';
 import type { HookRunner } from './hooks/runner';
 import type { Input } from './input';
-import type { Live } from './live';
+import type { Live } from './observe/live';
 import type { Settings } from './settings';
 import type { SteadyCharts } from './synth/steadiness';
 

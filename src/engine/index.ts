@@ -1,6 +1,6 @@
 // All that other folders may use of the engine. A round has three steps, each in a folder: synth, plan and status.
 export type { Background } from './backlog';
-export { patchesAmong } from './carriers';
+export { patchesAmong } from './inventory/carriers';
 export { objectsRead, type Read } from './dependencies';
 export { Engine, type EngineProps, type Round, type RoundOptions } from './engine';
 export {
@@ -11,7 +11,7 @@ export {
   suspensionOf,
   type Feedback,
   type VerdictOnFiles,
-} from './feedback';
+} from './observe/feedback';
 export type { Caller, Containment, HookCall, Refusal, Sighting } from './hooks/containment';
 export { HookError } from './hooks/hook-error';
 export { placedRef, RecordedLookups } from './hooks/lookups';
@@ -20,15 +20,15 @@ export { HookRunner } from './hooks/runner';
 export { StoreReader, type ObjectReader } from './hooks/store-reader';
 export type { Input, Narrowing, WatchSpec } from './input';
 export { needsAttention, type Change, type Decision, type HeldSet, type Plan, type RolloutStatus } from './plan/plan';
-export { planUnits } from './plan/units';
-export { removalOf } from './plan/exits';
-export { isHomeInScope, isSpreadOverShards, looksOnlyAtHome, runsIn } from './scope';
+export { planUnits } from './plan/units/units';
+export { removalOf } from './plan/transitions/exits';
+export { isHomeInScope, isSpreadOverShards, looksOnlyAtHome, runsIn } from './scope/scope';
 export { DEFAULT_SETTINGS, sealsFor, type Settings, type UnitInfo } from './settings';
 export { OVERDUE_MS, type SourceState } from './status/tracker';
 export { carriedAdditions, stillLive } from './status/source-patch';
 export { statusPatch } from './status/status-patch';
 export type { TargetPatch } from './status/target-patches';
 export { SourceSet } from './synth/source-set';
-export { isSilent } from './target-clusters';
+export { isSilent } from './observe/target-clusters';
 export type { Source, Task } from './task';
-export { watchSpecsOf } from './watch-specs';
+export { watchSpecsOf } from './scope/watch-specs';

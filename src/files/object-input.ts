@@ -6,7 +6,7 @@ import { asStored } from '../kube/as-stored';
 import type { Kind } from '../kube/kinds';
 import { displayName, groupKind, refKey, type KubeObject } from '../kube/objects';
 import { ObjectStore } from '../kube/store';
-import { FROM_FILES } from '../output/marker';
+import { FROM_FILES } from '../output/records/marker';
 
 /** An object as it was given. */
 export interface Given {

@@ -13,7 +13,7 @@ import type { OutputFiles } from '../output/destination';
 import type { Encryption } from '../output/encryption';
 import type { GeneratedFile } from '../output/generated-files';
 import { directoriesOf } from '../output/layout';
-import { FROM_FILES, markerChange, recordedOrigin } from '../output/marker';
+import { FROM_FILES, markerChange, recordedOrigin } from '../output/records/marker';
 import { inParallel } from '../parallel';
 import { readCluster, withClient } from '../run/input';
 import { amended } from '../secrets/rewrite';

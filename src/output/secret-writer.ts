@@ -3,7 +3,7 @@
 // Whoever can push can add a recipient to a file. So a file's recipients can stop a write, and are never copied from it.
 import { sameJson } from '../json';
 import { clusterOf, displayName, idKey, idOf, isSecret, type KubeObject } from '../kube/objects';
-import { DROPPED_FILE, DroppedRecipients } from './dropped-recipients';
+import { DROPPED_FILE, DroppedRecipients } from './records/dropped-recipients';
 import { isEncrypted, NoKeyError, secretText, type Decrypted, type Encryption } from './encryption';
 import { pathsOf, type GeneratedFile } from './generated-files';
 import { keptKeysIn, withKeptKeys } from './kept-keys';

@@ -4,7 +4,7 @@ import { DeriveError } from '../errors';
 import type { OutputFiles } from './destination';
 import { readOutputFile } from './generated-files';
 import { BUDGET_FILE, CLUSTER_FOLDER, KEYS_PREFIX, shortHash } from './layout';
-import { MAX_SHARDS, recordedShards } from './marker';
+import { MAX_SHARDS, recordedShards } from './records/marker';
 import { HEADER } from './provenance';
 
 export interface Shard {

@@ -1,7 +1,7 @@
 // What is no change, but a reader must know. The summary, the diff and the status table all say it in these words.
 import type { Outcome } from '../api/outcomes';
 import { OVERDUE_MS } from '../engine';
-import { describePause } from '../output/control-file';
+import { describePause } from '../output/records/control';
 import { ALL_SOURCES, describeSource } from '../output/provenance';
 import { byCause, type Cause } from './causes';
 import type { Report, SourceReport } from './report';

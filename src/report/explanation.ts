@@ -1,6 +1,6 @@
 // Where an object came from, or what became of a source: as data, as text and as a drawing.
 import type { FieldChange } from '../json';
-import { describePause, type Pause } from '../output/control-file';
+import { describePause, type Pause } from '../output/records/control';
 import type { CommitInfo } from '../output/destination';
 import { describeSource } from '../output/provenance';
 import { fieldLines } from './diff-text';

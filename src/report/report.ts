@@ -3,7 +3,7 @@ import { relative } from 'node:path';
 import type { Outcome } from '../api/outcomes';
 import type { Change, Decision, Input, Plan, RolloutStatus } from '../engine';
 import { compareText } from '../json';
-import type { Pause } from '../output/control-file';
+import type { Pause } from '../output/records/control';
 import { describeSource, type Provenance } from '../output/provenance';
 
 export interface ChangeReport extends Partial<Provenance> {

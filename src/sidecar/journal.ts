@@ -1,7 +1,7 @@
 // Logs what each round did, and each trouble once, when it begins.
 import type { Round, SourceState } from '../engine';
 import type { Log, LogFields } from '../log';
-import { describePause } from '../output/control-file';
+import { describePause } from '../output/records/control';
 import { describeSource } from '../output/provenance';
 import { describeHeld, describeOverdue } from '../report/attention';
 import { headlineIn, subject } from '../report/commit-message';

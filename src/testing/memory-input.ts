@@ -4,7 +4,7 @@ import type { Input } from '../engine';
 import { Secret } from '../kube/core';
 import { groupKind, isSecret, type KubeObject, type ObjectRef } from '../kube/objects';
 import { ObjectStore } from '../kube/store';
-import { FROM_FILES } from '../output/marker';
+import { FROM_FILES } from '../output/records/marker';
 import type { MemoryCluster } from './memory-cluster';
 
 /** Any object may be the target of a patch. */

@@ -18,7 +18,7 @@ import { Namespace } from '../kube/core';
 import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/kind-classes';
 import { decoded, type Kind } from '../kube/kinds';
 import { inCluster, refKey, type KubeObject, type OutputRef } from '../kube/objects';
-import { controlText, readControl } from '../output/control-file';
+import { controlText, readControl } from '../output/records/control';
 import { CONTROL_FILE } from '../output/layout';
 import { RunResult, type Derived } from './derived';
 import { Fleet } from './fleet';

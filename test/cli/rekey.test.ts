@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { markerText } from '../../src/output/marker';
+import { markerText } from '../../src/output/records/marker';
 import { annotationsFor, HEADER } from '../../src/output/provenance';
 import { generateAgeKey } from '../../src/secrets/encryption';
 import { PLANTED_BASE64, secret, encryptionOf } from '../secrets/fixtures';

@@ -1,6 +1,6 @@
 // What must not be deleted. `test/e2e/deletion.test.ts` shows orphans with a real garbage collector and Argo CD.
 import { ConfigMap, defineKind, Namespace, PersistentVolumeClaim, Secret } from '../../src/index';
-import { controlText } from '../../src/output/control-file';
+import { controlText } from '../../src/output/records/control';
 import { BUDGET_FILE, CONTROL_FILE } from '../../src/output/layout';
 import { emit, newEncryption, Widget, widget, widgets, World } from './world';
 

@@ -1,7 +1,7 @@
 // Others can write anything to the files that the engine reads back.
 import fc from 'fast-check';
 import { DeriveError } from '../../src/errors';
-import { controlText } from '../../src/output/control-file';
+import { controlText } from '../../src/output/records/control';
 import { HEADER } from '../../src/output/provenance';
 import { parseYaml } from '../../src/yaml/parse';
 import { toYaml } from '../../src/yaml/stringify';

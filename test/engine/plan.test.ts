@@ -1,5 +1,5 @@
 import { ClusterRole, ConfigMap, defineKind, Namespace, Service } from '../../src/index';
-import { controlText } from '../../src/output/control-file';
+import { controlText } from '../../src/output/records/control';
 import { HEADER } from '../../src/output/provenance';
 import { emit, namespace, widget, widgets, World } from './world';
 

@@ -1,6 +1,6 @@
 // Several engines on one directory, each with the other shards' files hidden as git's destination hides them.
 import { ConfigMap, Secret } from '../../src/index';
-import { controlText, readControl } from '../../src/output/control-file';
+import { controlText, readControl } from '../../src/output/records/control';
 import { CONTROL_FILE, MARKER_FILE } from '../../src/output/layout';
 import { isInShard, isOfOtherShard } from '../../src/output/shards';
 import { emit, namespace, newEncryption, widget, widgets, World } from './world';

@@ -1,7 +1,7 @@
 import { Testing } from 'cdk8s';
 import { ConfigMap, Deployment, MetadataPatch, Secret, TargetCluster, waiting } from '../../src/index';
 import { nextStep } from '../../src/maintenance/release-steps';
-import { controlText } from '../../src/output/control-file';
+import { controlText } from '../../src/output/records/control';
 import { readOutputFile } from '../../src/output/generated-files';
 import { CONTROL_FILE } from '../../src/output/layout';
 import { isHandedOver } from '../../src/output/leaving';

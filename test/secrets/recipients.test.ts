@@ -1,10 +1,10 @@
 // Who can decrypt the output changes for the worse only by rekey. The real sops says who can.
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { SecretFiles } from '../../src/engine/plan/encrypt';
+import { SecretFiles } from '../../src/engine/plan/validate/encrypt';
 import { ConfigMap, Secret } from '../../src/index';
 import { planRekey } from '../../src/maintenance/rekey';
-import { DROPPED_FILE } from '../../src/output/dropped-recipients';
+import { DROPPED_FILE } from '../../src/output/records/dropped-recipients';
 import { PreviousOutput } from '../../src/output/previous-output';
 import { generateAgeKey, loadEncryption } from '../../src/secrets/encryption';
 import { targeting, TargetWorld } from '../engine/target-world';

@@ -2,7 +2,7 @@ import { ConfigMap, defineAggregate, Secret } from '../../src/index';
 import { planRekey } from '../../src/maintenance/rekey';
 import { generatedFiles } from '../../src/output/generated-files';
 import { handedOver } from '../../src/output/leaving';
-import { FROM_FILES } from '../../src/output/marker';
+import { FROM_FILES } from '../../src/output/records/marker';
 import { generateAgeKey } from '../../src/secrets/encryption';
 import { amended } from '../../src/secrets/rewrite';
 import { emit, Widget, widget, widgets } from '../engine/world';

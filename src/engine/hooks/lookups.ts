@@ -9,7 +9,7 @@ import { isSecret, refKey, type KubeObject, type ObjectRef, type OutputRef } fro
 import { redactAndShorten, rememberSecret, secretValues, type SecretValue } from '../../kube/redact';
 import { labelMatcher } from '../../kube/selectors';
 import type { Read } from '../dependencies';
-import { looksOnlyAtHome } from '../scope';
+import { looksOnlyAtHome } from '../scope/scope';
 import type { CallRecord } from './hook-error';
 import type { ObjectReader } from './store-reader';
 

@@ -3,7 +3,7 @@ import { isDeclaredVersion, undeclaredVersion, versionNotServed, type Kind } fro
 import { isSecret, type KubeObject, type ObjectRef } from '../../kube/objects';
 import type { LabelMatcher, LabelSelector } from '../../kube/selectors';
 import { sizeProblem } from '../../kube/size';
-import { FROM_FILES } from '../../output/marker';
+import { FROM_FILES } from '../../output/records/marker';
 import { extentOf, objectsRead, type Read } from '../dependencies';
 import type { Input } from '../input';
 

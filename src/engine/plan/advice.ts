@@ -4,7 +4,7 @@ import { ignoredKindWarning, isIgnoredByArgoCd, sizeWarnings, type Size } from '
 import { displayName, type KubeObject } from '../../kube/objects';
 import { isManifest, sideFolderOf } from '../../output/layout';
 import { keepPath, unitFolderOf } from '../../output/unit-files';
-import { obstaclesIn, suspensionOf, verdictOn } from '../feedback';
+import { obstaclesIn, suspensionOf, verdictOn } from '../observe/feedback';
 import type { PlanBuilder } from './builder';
 
 /** So that each live object's managers are read once. */

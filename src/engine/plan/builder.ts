@@ -1,18 +1,18 @@
 // The state that the steps of planning share.
 import { namesOf } from '../../api/define';
 import type { Outcome } from '../../api/outcomes';
-import { pauseOfObject, pauseOfSource, type Control, type Pause } from '../../output/control-file';
+import { pauseOfObject, pauseOfSource, type Control, type Pause } from '../../output/records/control';
 import type { OutputFiles } from '../../output/destination';
 import type { GeneratedFile } from '../../output/generated-files';
 import type { Provenance } from '../../output/provenance';
 import type { Environment } from '../environment';
-import type { Feedback } from '../feedback';
+import type { Feedback } from '../observe/feedback';
 import type { Retries } from '../hooks/retries';
 import type { SourceSet } from '../synth/source-set';
 import type { Task } from '../task';
-import { holdsData } from './data';
-import type { SecretFiles } from './encrypt';
-import type { OrphanDeletions } from './orphans';
+import { holdsData } from './guard/data';
+import type { SecretFiles } from './validate/encrypt';
+import type { OrphanDeletions } from '../observe/orphans';
 import type { Change, Decision } from './plan';
 
 /** What a roll-out asks of the guard. */

@@ -1,9 +1,9 @@
 // What a round decided. Reports, commit messages and metrics are all derived from this.
 import type { Outcome } from '../../api/outcomes';
-import type { Control } from '../../output/control-file';
+import type { Control } from '../../output/records/control';
 import type { FileChange } from '../../output/destination';
 import type { Provenance } from '../../output/provenance';
-import type { Stop } from '../../output/rollout-file';
+import type { Stop } from '../../output/records/rollouts';
 import type { Emitted } from '../emitted';
 import type { Task } from '../task';
 

@@ -4,7 +4,7 @@ import type { SourceGenerator } from '../../api/generator';
 import { Namespace } from '../../kube/core';
 import { isTerminating } from '../../kube/objects';
 import type { PlanBuilder } from './builder';
-import type { Removal } from './prune';
+import type { Removal } from './prune/prune';
 
 export function reportStrandedFinalizers(builder: PlanBuilder, removals: readonly Removal[]): void {
   const { sourceSets, settings, live } = builder.inputs;

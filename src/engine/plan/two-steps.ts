@@ -4,8 +4,8 @@ import { isOffered } from '../../appliers/sealed-secrets';
 import type { GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath } from '../../output/layout';
 import { isHandedOver, isRetiring } from '../../output/leaving';
-import { hasApplied } from '../feedback';
-import { isSilent } from '../target-clusters';
+import { hasApplied } from '../observe/feedback';
+import { isSilent } from '../observe/target-clusters';
 import type { PlanInputs } from './builder';
 
 /** Files say nothing of what is applied, so there each run takes one step, or with pull requests each merge. */

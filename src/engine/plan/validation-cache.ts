@@ -3,7 +3,7 @@ import { SealedSecret } from '../../appliers/sealed-secrets';
 import { Namespace, Secret } from '../../kube/core';
 import { groupKind, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import type { StoreChange } from '../../kube/store';
-import { DROPPED_FILE } from '../../output/dropped-recipients';
+import { DROPPED_FILE } from '../../output/records/dropped-recipients';
 import { CONTROL_FILE, isReadByApplier } from '../../output/layout';
 import type { PreviousOutput } from '../../output/previous-output';
 import type { Input } from '../input';

@@ -2,8 +2,8 @@
 import { namesOf } from '../../api/define';
 import type { Rollout } from '../../api/generator';
 import { own, sameJson } from '../../json';
-import { generatorTarget } from '../../output/control-file';
-import type { Progress, RolloutRecords } from '../../output/rollout-file';
+import { generatorTarget } from '../../output/records/control';
+import type { Progress, RolloutRecords } from '../../output/records/rollouts';
 import type { Environment } from '../environment';
 import type { Staging } from '../plan/builder';
 import type { RolloutStatus } from '../plan/plan';

@@ -3,7 +3,7 @@ import { namesOf } from '../../api/define';
 import { sameJson } from '../../json';
 import type { OutputFiles } from '../../output/destination';
 import { ROLLOUT_FILE } from '../../output/layout';
-import { headlineOf, readRollouts, rolloutsText, type RolloutRecords } from '../../output/rollout-file';
+import { headlineOf, readRollouts, rolloutsText, type RolloutRecords } from '../../output/records/rollouts';
 import { earliest } from '../../time';
 import type { Environment } from '../environment';
 import type { Staging } from '../plan/builder';

@@ -2,7 +2,7 @@
 import type { Rollout } from '../../api/generator';
 import { compareText } from '../../json';
 import { shortHash } from '../../output/layout';
-import type { Progress, Stop } from '../../output/rollout-file';
+import type { Progress, Stop } from '../../output/records/rollouts';
 import type { RolloutStatus } from '../plan/plan';
 import type { Source } from '../task';
 import { isFine, isWitness, specDigest, type Condition, type Evidence, type Planned } from './evidence';

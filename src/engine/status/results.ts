@@ -8,10 +8,10 @@ import type { OutputFiles } from '../../output/destination';
 import { clusterOfPath } from '../../output/layout';
 import { describeSource } from '../../output/provenance';
 import { inParallel } from '../../parallel';
-import { VERDICT_PATH, type Arrival, type Arrivals } from '../arrivals';
+import { VERDICT_PATH, type Arrival, type Arrivals } from '../observe/arrivals';
 import type { Read } from '../dependencies';
 import type { Emitted } from '../emitted';
-import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../feedback';
+import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../observe/feedback';
 import type { Decision } from '../plan/plan';
 
 export interface Examined {

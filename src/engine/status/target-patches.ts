@@ -8,10 +8,10 @@ import type { Kind } from '../../kube/kinds';
 import { entriesOf, managerOf } from '../../kube/metadata-patch';
 import { idKey, idOf, isTerminating, type KubeObject } from '../../kube/objects';
 import type { Carrier } from '../../kube/patches';
-import { patchesAmong, patchesInGit } from '../carriers';
+import { patchesAmong, patchesInGit } from '../inventory/carriers';
 import type { Environment } from '../environment';
 import type { Plan } from '../plan/plan';
-import { isHomeInScope, runsIn } from '../scope';
+import { isHomeInScope, runsIn } from '../scope/scope';
 
 /** A target whose keys are not as one generator wants them. */
 export interface TargetPatch extends WantedKeys {

@@ -8,7 +8,7 @@ import { isRecord } from '../../json';
 import { unwrapLists } from '../../kube/lists';
 import type { KubeObject } from '../../kube/objects';
 import type { SourcePatch } from '../../kube/patches';
-import { addressOf } from '../addresses';
+import { addressOf } from '../inventory/addresses';
 import type { Emitted } from '../emitted';
 import { InvalidOutput } from '../hooks/hook-error';
 import { MAX_OBJECTS_PER_TASK } from './limits';

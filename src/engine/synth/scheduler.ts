@@ -14,7 +14,7 @@ import { digestOf, sideOf, type HookCall } from '../hooks/containment';
 import { RunContext } from '../hooks/context';
 import type { HookError } from '../hooks/hook-error';
 import { Retries } from '../hooks/retries';
-import { runsIn } from '../scope';
+import { runsIn } from '../scope/scope';
 import { NOT_RUN, Source, type Run, type Task } from '../task';
 import { LoopBreaker, milder, type Cause } from './loop-breaker';
 import { runTask } from './run';

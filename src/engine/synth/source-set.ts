@@ -12,8 +12,8 @@ import { ALL_SOURCES, provenanceOf } from '../../output/provenance';
 import { homeOfSource } from '../../output/shards';
 import { HookError } from '../hooks/hook-error';
 import type { HookRunner } from '../hooks/runner';
-import type { Live } from '../live';
-import { hasSourcesIn } from '../scope';
+import type { Live } from '../observe/live';
+import { hasSourcesIn } from '../scope/scope';
 import type { Settings } from '../settings';
 import type { Lingering, Source } from '../task';
 

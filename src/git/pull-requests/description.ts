@@ -2,7 +2,7 @@
 import type { Plan } from '../../engine';
 import { changedFields, compareText } from '../../json';
 import { isSecret } from '../../kube/objects';
-import { readControl } from '../../output/control-file';
+import { readControl } from '../../output/records/control';
 import { CONTROL_FILE } from '../../output/layout';
 import { describeSource, type Provenance } from '../../output/provenance';
 import { code } from '../../report/markdown';

@@ -7,7 +7,7 @@ import type { FileChange, OutputFiles } from '../../output/destination';
 import { readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { BUDGET_FILE, isManifest, ROLLOUT_FILE } from '../../output/layout';
 import { isRetiring } from '../../output/leaving';
-import { headlineOf, readRollouts } from '../../output/rollout-file';
+import { headlineOf, readRollouts } from '../../output/records/rollouts';
 
 export interface Edit extends FileChange {
   /** The text on the base branch that it replaces. */

@@ -1,7 +1,7 @@
 // The engine plans on the proposed files, so it cannot see that an earlier edit should no longer wait for review.
 import type { Plan } from '../../engine';
 import { isTerminating } from '../../kube/objects';
-import { pauseOfObject, pauseOfSource } from '../../output/control-file';
+import { pauseOfObject, pauseOfSource } from '../../output/records/control';
 import { parsed, type Edit } from './edits';
 
 /** Tests whether an edit is to something that has been paused since, in git or by the annotation on its source. */

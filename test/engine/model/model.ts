@@ -1,7 +1,7 @@
 // The whole loop, with a method for each step of a history: users, faults, two writers, an applier and the collector.
 import assert from 'node:assert';
 import { ownedBy } from '../../../src/index';
-import { controlText, readControl } from '../../../src/output/control-file';
+import { controlText, readControl } from '../../../src/output/records/control';
 import { CONTROL_FILE } from '../../../src/output/layout';
 import { isHandedOver } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';

@@ -1,7 +1,7 @@
 // What must hold whatever happens: of each commit, going by what its writer knew, and of the cluster itself.
 import assert from 'node:assert';
 import { displayName, groupKind, refKey } from '../../../src/kube/objects';
-import { readControl } from '../../../src/output/control-file';
+import { readControl } from '../../../src/output/records/control';
 import { isHandedOver, isRetiring } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
 import type { Applier } from './applier';

@@ -1,0 +1,30 @@
+// cdk8s-plus selects a workload's pods, and the roles that a ClusterRole gathers, by a label that it makes from the
+// construct's path. A path starts with the source's name, which sources of other kinds and namespaces can have too.
+import { isRecord, own } from '../../json';
+import type { KubeObject } from '../../kube/objects';
+
+const POD_LABEL = 'cdk8s.io/metadata.addr';
+const ROLE_LABEL = 'cdk8s.cluster-role/aggregate-to-';
+const IN_TEXT = /cdk8s\.io\/metadata\.addr: "?([\w.-]+)|cdk8s\.cluster-role\/aggregate-to-[\w.-]+/g;
+
+/** The label that a workload gives its pods, or that a ClusterRole gathers by, as `key=value` or as a key. */
+export function addressOf(object: KubeObject): string | undefined {
+  if (object.kind === 'ClusterRole') {
+    const selectors = at(object, 'aggregationRule', 'clusterRoleSelectors');
+    const keys = [selectors].flat().flatMap((selector) => Object.keys(at(selector, 'matchLabels') ?? {}));
+    return keys.find((key) => key.startsWith(ROLE_LABEL));
+  }
+  const workload = object.kind === 'CronJob' ? at(object, 'spec', 'jobTemplate') : object;
+  const pod = object.kind === 'Pod' ? object : at(workload, 'spec', 'template');
+  const value = at(pod, 'metadata', 'labels', POD_LABEL);
+  return typeof value === 'string' ? `${POD_LABEL}=${value}` : undefined;
+}
+
+/** The labels of that sort that one of our files mentions, in any field. This is far quicker than parsing it. */
+export function addressesInText(text: string): string[] {
+  return Array.from(text.matchAll(IN_TEXT), ([key, value]) => (value ? `${POD_LABEL}=${value}` : key));
+}
+
+function at(value: unknown, ...keys: string[]): unknown {
+  return keys.reduce((parent, key) => (isRecord(parent) ? own(parent, key) : undefined), value);
+}

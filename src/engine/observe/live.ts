@@ -1,0 +1,131 @@
+// What the plan asks about the cluster. Every answer can be "unknown", and that is never "gone".
+import { SealedSecret } from '../../appliers/sealed-secrets';
+import { messageOf } from '../../errors';
+import { Namespace } from '../../kube/core';
+import {
+  clusterOf,
+  groupKind,
+  isTerminating,
+  refKey,
+  type KubeObject,
+  type ObjectRef,
+  type OwnerReference,
+} from '../../kube/objects';
+import { FROM_FILES } from '../../output/records/marker';
+import type { Emitted } from '../emitted';
+import type { Input, WatchSpec } from '../input';
+
+const REFUSAL_STANDS_MS = 60_000;
+
+export class Live {
+  /** Files may hold any part of a cluster, so what they lack may well exist. */
+  readonly isCluster: boolean;
+  private readonly kinds: ReadonlyMap<string, WatchSpec>;
+  private readonly dryRuns = new WeakMap<Emitted, { readonly problem?: string; readonly atMs: number }>();
+  /** By kind and namespace, an object that was asked for and that the store omits. */
+  private readonly missed = new Map<string, [kindId: string, ref: ObjectRef]>();
+  /** By kind and namespace, why those could not be had. */
+  private readonly denials = new Map<string, string>();
+
+  constructor(
+    readonly input: Input,
+    watchSpecs: readonly WatchSpec[],
+  ) {
+    this.isCluster = input.origin !== FROM_FILES;
+    this.kinds = new Map(watchSpecs.map((watchSpec) => [watchSpec.kind.id, watchSpec]));
+  }
+
+  /** The object with this `refKey`. */
+  object(kindId: string, ref: string): KubeObject | 'absent' | 'unknown' {
+    const { store } = this.input;
+    const watchSpec = this.kinds.get(kindId);
+    if (!watchSpec || store.stateOf(kindId).state !== 'known') return 'unknown';
+    if (watchSpec.namespace !== undefined && !ref.startsWith(`${watchSpec.namespace}/`)) return 'unknown';
+    return this.omits(kindId, ref) ? 'unknown' : (store.objects(kindId).get(ref) ?? 'absent');
+  }
+
+  /** Whether the store has left out the object with this `refKey`, if there is one. `widen` then asks for it. */
+  omits(kindId: string, ref: string): boolean {
+    if (!this.kinds.get(kindId)?.narrowing) return false;
+    const [name = '', namespace] = ref.split('/').reverse();
+    if (!this.input.store.omits(kindId, { namespace, name })) return false;
+    this.missed.set(`${kindId}/${namespace}`, [kindId, { namespace, name }]);
+    return true;
+  }
+
+  /** Has the input read what was missed since the last call. Returns whether there are new answers. */
+  async widen(): Promise<boolean> {
+    const missed = [...this.missed.values()];
+    this.missed.clear();
+    const isNews = async ([kindId, ref]: [string, ObjectRef]): Promise<boolean> => {
+      const key = `${kindId}/${ref.namespace}`;
+      const known = this.denials.get(key);
+      try {
+        await this.input.widen?.(kindId, ref);
+      } catch (error) {
+        this.denials.set(key, messageOf(error));
+        return known === undefined;
+      }
+      return !this.input.store.omits(kindId, ref);
+    };
+    return (await Promise.all(missed.map(isNews))).includes(true);
+  }
+
+  /** The live object with the kind and name of `object`. Nothing is known of those in a target cluster. */
+  of(object: KubeObject): KubeObject | 'absent' | 'unknown' {
+    return clusterOf(object) ? 'unknown' : this.object(groupKind(object), refKey(object.metadata));
+  }
+
+  /** Every object of the kinds that can be read. */
+  *everything(): Iterable<KubeObject> {
+    const { store } = this.input;
+    for (const id of this.kinds.keys()) if (store.stateOf(id).state === 'known') yield* store.objects(id).values();
+  }
+
+  /** Why `object` answers "unknown" for a kind, in a namespace. */
+  whyUnknown(kindId: string, namespace?: string): string {
+    const known = this.input.store.stateOf(kindId);
+    if (known.state === 'unreadable') return known.reason;
+    if (known.state === 'not-installed') return `the cluster does not serve ${kindId}; install its CRD`;
+    if (this.kinds.get(kindId)?.narrowing)
+      return this.denials.get(`${kindId}/${namespace}`) ?? `${kindId} has not been read outside the scope yet`;
+    return kindId === SealedSecret.id
+      ? 'SealedSecrets are not watched; pass --sealed-secrets-cert until this one has gone'
+      : `no generator declares ${kindId}; add it to "reads"`;
+  }
+
+  whyUnknownOf(object: KubeObject): string {
+    return this.whyUnknown(groupKind(object), object.metadata.namespace);
+  }
+
+  /** The state of an object's namespace. One that has none, or is for a target cluster, always has a home. */
+  homeOf(object: KubeObject): 'active' | 'terminating' | 'absent' | 'unknown' {
+    const { namespace: name } = object.metadata;
+    if (name === undefined || clusterOf(object)) return 'active';
+    const namespace = this.object(Namespace.id, name);
+    if (typeof namespace !== 'string') return isTerminating(namespace) ? 'terminating' : 'active';
+    return this.isCluster ? namespace : 'active';
+  }
+
+  /** Whether the garbage collector will take an object of these owners, as it does once none is left. */
+  ownersGone(owners: readonly OwnerReference[] | undefined, namespace: string | undefined): boolean {
+    return owners !== undefined && owners.length > 0 && owners.every((owner) => this.ownerGone(owner, namespace));
+  }
+
+  /** The API server's objection, where it may be asked. A refusal stands for a minute, so that rounds stay quick. */
+  async dryRun(emitted: Emitted): Promise<string | undefined> {
+    const known = this.dryRuns.get(emitted);
+    if (known && (!known.problem || performance.now() < known.atMs + REFUSAL_STANDS_MS)) return known.problem;
+    const problem = await this.input.dryRun?.(emitted.object);
+    this.dryRuns.set(emitted, { problem, atMs: performance.now() });
+    return problem;
+  }
+
+  private ownerGone(reference: OwnerReference, namespace: string | undefined): boolean {
+    const kindId = groupKind(reference);
+    const namespaced = this.kinds.get(kindId)?.kind.scope === 'Namespaced';
+    const owner = this.object(kindId, refKey({ name: reference.name, namespace: namespaced ? namespace : undefined }));
+    if (typeof owner === 'string') return owner === 'absent';
+    return isTerminating(owner) || (owner.metadata.uid ?? reference.uid) !== reference.uid;
+  }
+}

@@ -1,0 +1,130 @@
+// Decides whether a Secret is written as a SealedSecret. To change that takes two commits, since the applier would
+// prune the old object, and the live Secret with it, before the new one has taken over.
+import { failed, waiting, type Outcome } from '../../../api/outcomes';
+import {
+  isOffered,
+  isUnsealed,
+  MANAGED,
+  mayBeTakenOver,
+  offered,
+  SealedSecret,
+  unsealFailure,
+} from '../../../appliers/sealed-secrets';
+import { displayName, idKey, idOf, isSecret, type KubeObject } from '../../../kube/objects';
+import { pathsOf, type GeneratedFile } from '../../../output/generated-files';
+import { provenanceOf } from '../../../output/provenance';
+import { isFromFile } from '../../../output/sealed-file';
+import type { Emitted } from '../../emitted';
+import type { Live } from '../../observe/live';
+import { sealsFor, type Settings } from '../../settings';
+import type { PlanInputs } from '../builder';
+import { mayTakeSecondStep } from '../two-steps';
+
+/** So that each is encrypted once. */
+const forms = new WeakMap<Emitted, Emitted>();
+
+/** An emitted object in the form that this round writes. Undefined for all but a Secret that is or was sealed. */
+export function forSealing(emitted: Emitted, inputs: PlanInputs): Emitted | undefined {
+  const sealing = emitted.role === 'object' && isSecret(emitted.object) ? sealingOf(emitted, inputs) : undefined;
+  if (!sealing) return undefined;
+  if (forms.get(emitted)?.sealing !== sealing) {
+    forms.set(emitted, {
+      ...emitted,
+      sealing,
+      object: sealing === 'offered' ? offered(emitted.object) : emitted.object,
+    });
+  }
+  return forms.get(emitted);
+}
+
+function sealingOf(emitted: Emitted, inputs: PlanInputs): Emitted['sealing'] {
+  const { live, previous, settings } = inputs;
+  const file = pathsOf(idOf(emitted.object))
+    .map((path) => previous.at(path))
+    .find((each): each is GeneratedFile => each?.type === 'generated' && idKey(idOf(each.object)) === emitted.key);
+  const secret = live.isCluster ? live.of(emitted.object) : 'unknown';
+  if (!sealsFor(settings, emitted.cluster)) {
+    if (!file?.sealed) return undefined;
+    const isFree =
+      secret === 'unknown'
+        ? (!live.isCluster || emitted.cluster) && file.sealed.lettingGo && mayTakeSecondStep(file, inputs)
+        : secret === 'absent' || !isUnsealed(secret);
+    return isFree ? undefined : 'letting-go';
+  }
+  if (!file || file.sealed) return 'sealed';
+  // The applier may be about to make the Secret from an earlier commit, unless the file has only been proposed.
+  if (secret === 'absent') return inputs.merged?.has(file.path) === false ? 'sealed' : 'offered';
+  if (secret === 'unknown') return isOffered(file.object) && mayTakeSecondStep(file, inputs) ? 'sealed' : 'offered';
+  return isUnsealed(secret) || (isOffered(file.object) && isOffered(secret)) ? 'sealed' : 'offered';
+}
+
+/** A live object as a clash sees it. A Secret that was unsealed belongs to whoever its SealedSecret belongs to. */
+export function withRealOwners(existing: KubeObject, { sealing, ref }: Emitted, live: Live): KubeObject {
+  const sealed = sealing && isUnsealed(existing) ? live.object(SealedSecret.id, ref) : 'absent';
+  if (typeof sealed === 'string') return existing;
+  const [own, its] = [existing.metadata, sealed.metadata];
+  const [labels, annotations] = [
+    { ...own.labels, ...its.labels },
+    { ...own.annotations, ...its.annotations },
+  ];
+  return { ...existing, metadata: { ...own, labels, annotations, ownerReferences: its.ownerReferences } };
+}
+
+/** Why a Secret cannot be sealed yet, although its source has the right to it. */
+export function sealingObstacle({ sealing, object, ref }: Emitted, isNew: boolean, live: Live): Outcome | undefined {
+  if (!live.isCluster || (sealing !== 'sealed' && sealing !== 'offered')) return undefined;
+  const [secret, sealed] = [live.of(object), live.object(SealedSecret.id, ref)];
+  if (sealed === 'unknown') {
+    const why = live.whyUnknown(SealedSecret.id, object.metadata.namespace);
+    const isMissing = live.input.store.stateOf(SealedSecret.id).state === 'not-installed';
+    return isMissing ? waiting('KindMissing', why) : failed('ReadFailed', why);
+  }
+  // Where it has made its Secret, the question of whose that is has settled this one too.
+  if (sealed !== 'absent' && !provenanceOf(sealed) && (typeof secret === 'string' || !isUnsealed(secret))) {
+    return failed('Clash', `${displayName(sealed)} exists already and is not ours; rename or delete one of them`);
+  }
+  if (!isNew || typeof secret === 'string' || mayBeTakenOver(secret)) return undefined;
+  const { namespace, name } = object.metadata;
+  return waiting(
+    'Switching',
+    `${displayName(object)} exists already, and the Sealed Secrets controller takes over only a Secret that is marked; ` +
+      `run "kubectl -n ${namespace} annotate secret ${name} ${MANAGED}=true"`,
+  );
+}
+
+/** Whoever seals Secrets may have no applier that decrypts, and the certificate of one cluster is of no use to another. */
+export function keyObstacle({ object }: Emitted, cluster: string, settings: Settings): Outcome | undefined {
+  if (!settings.sealedSecrets || !isSecret(object)) return undefined;
+  const { sealed, hasRecipients } = settings.targetClusters.get(cluster) ?? {};
+  if (sealed || hasRecipients) return undefined;
+  return failed(
+    'NoKey',
+    `${displayName(object)} cannot be sealed with the certificate of another cluster; ` +
+      `set sealedSecretsCert or ageRecipient in targetClusters.${cluster} of the config`,
+  );
+}
+
+/** What keeps a Secret whose file is `text` from being done. */
+export function sealingOutcome(
+  { sealing, object, ref, cluster }: Emitted,
+  text: string | undefined,
+  live: Live,
+): Outcome | undefined {
+  if (!sealing) return undefined;
+  const name = displayName(object);
+  if (sealing !== 'sealed') {
+    const step =
+      sealing === 'offered'
+        ? 'becomes a SealedSecret once the applier has marked it for the controller to take over'
+        : 'stops being a SealedSecret once the controller has let go of it';
+    return waiting(
+      'Switching',
+      `${name} ${step}${live.isCluster ? '' : '; have this output applied, and then run again'}`,
+    );
+  }
+  const sealed = cluster ? 'unknown' : live.object(SealedSecret.id, ref);
+  const reason = typeof sealed !== 'string' && isFromFile(sealed, text) && unsealFailure(sealed);
+  if (!reason) return undefined;
+  const remedy = 'check --sealed-secrets-cert, or remove the cause and restart the controller';
+  return failed('NotUnsealed', `the Sealed Secrets controller cannot unseal ${name}: ${reason}; ${remedy}`);
+}

@@ -1,0 +1,144 @@
+// Finds what in the cluster keeps one object from being written: a kind that is missing, a clash, or its schema.
+import { namesOf } from '../../../api/define';
+import { failed, waiting, type Outcome } from '../../../api/outcomes';
+import { INSTANCE_LABEL, isTracked, isTrackedByLabel } from '../../../appliers/keys';
+import { isRetained } from '../../../appliers/retention';
+import { isPassedOver } from '../../../appliers/steering';
+import { Namespace } from '../../../kube/core';
+import { displayName, type KubeObject } from '../../../kube/objects';
+import { appliedObject } from '../../../output/generated-files';
+import { isManifest, sideFolderOf } from '../../../output/layout';
+import { isHandedOver } from '../../../output/leaving';
+import { provenanceOf } from '../../../output/provenance';
+import type { Emitted } from '../../emitted';
+import type { HookError } from '../../hooks/hook-error';
+import { patchHint } from '../../synth/emit';
+import type { Task } from '../../task';
+import type { PlanBuilder } from '../builder';
+import type { Place } from './conflicts';
+import type { PatchedKeys } from './patched-keys';
+import { schemaFailure, versionFailure } from '../../synth/schema-check';
+import { keyObstacle, sealingObstacle, withRealOwners } from '../transitions/sealing';
+
+/** An object that has passed the local checks. */
+export interface Candidate extends Place {
+  readonly emitted: Emitted;
+  text: string | undefined;
+}
+
+export class Obstacles {
+  /** A live object that shows how the applier tracks ours, once one has been looked for. */
+  private sample?: readonly [live: KubeObject, file: KubeObject] | 'none';
+
+  constructor(
+    private readonly builder: PlanBuilder,
+    private readonly patchedKeys: PatchedKeys,
+  ) {}
+
+  /** Until it has, what is said of an object with the instance label may change with any other object. */
+  get hasSample(): boolean {
+    return typeof this.sample === 'object' || !this.builder.inputs.live.isCluster;
+  }
+
+  /** Why the cluster's present state keeps an object from being written, if it does. */
+  of(task: Task, candidate: Candidate, namespaceUnknown: boolean): Outcome | undefined {
+    const { live, settings } = this.builder.inputs;
+    const { emitted, text, current } = candidate;
+    if (emitted.role === 'shares' || emitted.role === 'partial') return undefined;
+    if (emitted.cluster) {
+      return versionFailure(emitted, settings.kubernetesVersion) ?? keyObstacle(emitted, emitted.cluster, settings);
+    }
+
+    const existing = live.object(emitted.kindId, emitted.ref);
+    if (existing === 'unknown' && live.input.store.stateOf(emitted.kindId).state === 'not-installed') {
+      return waiting('KindMissing', live.whyUnknown(emitted.kindId));
+    }
+    // A Secret counts as changed, since a new process could not tell yet, and must come to the same plan.
+    if ((existing === 'unknown' || namespaceUnknown) && (emitted.text === undefined || text !== current)) {
+      return failed(
+        'ReadFailed',
+        existing === 'unknown' ? live.whyUnknownOf(emitted.object) : live.whyUnknown(Namespace.id),
+      );
+    }
+    const clash =
+      typeof existing === 'string' ? undefined : this.clash(task, candidate, withRealOwners(existing, emitted, live));
+    if (emitted.metadataPatch) return clash ?? this.patchedKeys.problem(task, emitted.metadataPatch);
+    // The server judges a name only when the object is created, so a version that is not known yet fails no live one.
+    const tooOld =
+      typeof existing === 'string'
+        ? versionFailure(emitted, settings.kubernetesVersion ?? live.input.kubernetesVersion)
+        : undefined;
+    return (
+      clash ??
+      tooOld ??
+      this.overwrittenLabel(emitted) ??
+      sealingObstacle(emitted, current === undefined, live) ??
+      schemaFailure(emitted, live.input)
+    );
+  }
+
+  /** Whatever selects by the instance label would match nothing, be it a ServiceMonitor or a NetworkPolicy. */
+  private overwrittenLabel({ object }: Emitted): Outcome | undefined {
+    if (object.metadata.labels?.[INSTANCE_LABEL] === undefined) return undefined;
+    this.sample ??= this.findSample();
+    if (this.sample === 'none' || !isTrackedByLabel(...this.sample)) return undefined;
+    return failed(
+      'InvalidOutput',
+      `${displayName(object)} has the label ${INSTANCE_LABEL}, which Argo CD overwrites to track its objects; ` +
+        'set application.resourceTrackingMethod to "annotation" in argocd-cm, or remove the label',
+    );
+  }
+
+  private findSample(): readonly [KubeObject, KubeObject] | 'none' {
+    const { live, previous } = this.builder.inputs;
+    for (const path of live.isCluster ? previous.files.keys() : []) {
+      const file = isManifest(path) && !sideFolderOf(path) ? previous.at(path) : undefined;
+      const object = file?.type === 'generated' ? appliedObject(file) : undefined;
+      const existing =
+        object && !isPassedOver(object) && object.kind !== 'CustomResourceDefinition' ? live.of(object) : 'absent';
+      if (object && typeof existing !== 'string' && provenanceOf(existing)) return [existing, object];
+    }
+    return 'none';
+  }
+
+  private clash(task: Task, { emitted, path, current }: Candidate, existing: KubeObject): Outcome | undefined {
+    const { generator } = task.source;
+    const from = provenanceOf(existing);
+    const isOurs = from?.source === task.provenance.source && namesOf(generator).includes(from.generator);
+    // When an object passes from one of our sources to another, the live one names the old source until it is applied.
+    if (isOurs || (from && current !== undefined)) return undefined;
+    const isFree = !from || isHandedOver(existing) || isRetained(existing);
+    const { hooks, retries, now } = this.builder.inputs;
+    const sameOwner = existing.metadata.ownerReferences?.some(({ uid }) => emitted.owners.some((o) => o.uid === uid));
+    try {
+      if (isFree && (hooks.adopt(task, existing, emitted.object) ?? sameOwner)) return undefined;
+    } catch (thrown) {
+      const error = thrown as HookError;
+      retries.note(task, error, now);
+      return failed(error.reason, `"adopt" threw: ${error.message} (${error.thrownAt ?? generator.name})`);
+    }
+    // Taking the file out of git would make an applier that already tracks the object prune it.
+    if (current !== undefined && !isTracked(existing)) this.builder.withdrawn.add(path);
+    const whose = from ? `was derived from ${from.source} by generator ${from.generator}` : 'is not ours';
+    const takeOver =
+      from?.source === task.provenance.source && !isFree
+        ? `add "${from.generator}" to the formerNames of generator ${generator.name}`
+        : `let "adopt" of generator ${generator.name} accept it`;
+    const remedy = `${partsHint(task, emitted)}rename or delete one of them, or ${takeOver}`;
+    return failed(
+      'Clash',
+      `${displayName(existing)} exists already and ${whose}; ${remedy}${patchHint(emitted.object)}`,
+    );
+  }
+}
+
+/** In a fan-out, whoever takes the name in one namespace stops the copies for all. `adopt` would overwrite theirs. */
+function partsHint({ source: { generator }, run }: Task, { kindId, object }: Emitted): string {
+  const fansOut = run.emitted.some(
+    (each) => each.kindId === kindId && each.object.metadata.namespace !== object.metadata.namespace,
+  );
+  if (!fansOut || generator.type !== 'generator' || generator.parts) return '';
+  const count = run.emitted.filter(({ role }) => role === 'object').length;
+  const remedy = `give generator ${generator.name} "parts", so that each namespace succeeds or fails by itself`;
+  return `this stops all ${count} objects of this source; ${remedy}. For this object, `;
+}

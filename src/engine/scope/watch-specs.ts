@@ -1,0 +1,39 @@
+import { declaredKinds, patchesSources, usesCarriers } from '../../api/define';
+import type { Generator } from '../../api/generator';
+import { SealedSecret } from '../../appliers/sealed-secrets';
+import { ConfigMap, Namespace, Secret } from '../../kube/core';
+import type { WatchSpec } from '../input';
+import { narrowingOf } from './narrowing';
+import type { Settings } from '../settings';
+
+/** The kinds that the input must hold for these generators, each once. The watches and the RBAC follow from it. */
+export function watchSpecsOf(generators: readonly Generator[], settings: Settings): WatchSpec[] {
+  const watchSpecs = new Map<string, WatchSpec>();
+  const add = (watchSpec: WatchSpec): unknown =>
+    watchSpecs.set(watchSpec.kind.id, { ...watchSpec, ...watchSpecs.get(watchSpec.kind.id) });
+
+  add({ kind: Namespace });
+  for (const generator of generators) {
+    for (const kind of declaredKinds(generator)) add({ kind });
+    for (const kind of generator.creates ?? []) add({ kind, schema: true });
+    for (const kind of generator.patches ?? []) add({ kind, patched: true });
+  }
+  for (const generator of generators) {
+    if (settings.patchDelivery === 'manifest' && patchesSources(generator))
+      add({ kind: generator.for, schema: true, managedFields: true });
+    if (usesCarriers(generator, settings.patchDelivery) && !watchSpecs.has(ConfigMap.id))
+      add({ kind: ConfigMap, namespace: settings.carrierNamespace });
+  }
+  if (settings.sealedSecrets && watchSpecs.has(Secret.id)) add({ kind: SealedSecret });
+  const declared = new Map(generators.flatMap(declaredKinds).map((kind) => [`${kind.apiVersion}/${kind.kind}`, kind]));
+  return Array.from(watchSpecs.values(), (watchSpec) => {
+    const { id, apiVersion } = watchSpec.kind;
+    const views = [...declared.values()].filter((kind) => kind.id === id && kind.apiVersion !== apiVersion);
+    const isDeclared = [...declared.values()].some((kind) => kind.id === id);
+    // A SealedSecret is needed wherever its Secret is.
+    const narrowing = watchSpec.namespace
+      ? undefined
+      : narrowingOf(id === SealedSecret.id && !isDeclared ? Secret : watchSpec.kind, generators, settings);
+    return { ...watchSpec, ...(views.length > 0 && { views }), ...(narrowing && { narrowing }) };
+  });
+}

@@ -1,0 +1,80 @@
+// Pauses, pins and approvals. They are kept in git, so they outlive the sidecar and have a history.
+import { DeriveError } from '../../errors';
+import { parseName } from '../../kube/objects';
+import { schemaProblems } from '../../kube/schema';
+import { parseYaml } from '../../yaml/parse';
+import { toYaml } from '../../yaml/stringify';
+import type { OutputFiles } from '../destination';
+import { CONTROL_FILE } from '../layout';
+import type { Provenance } from '../provenance';
+
+export interface Pause {
+  /** An object or a source, as in `Service/shop/web`, or `generator/NAME`, or `TargetCluster/NAME`. */
+  readonly target: string;
+  readonly reason?: string;
+  /** The commit that a pinned object was restored from. */
+  readonly pinnedTo?: string;
+}
+
+export interface Control {
+  readonly paused: readonly Pause[];
+  /** The ids of held sets that may go through, once. */
+  readonly approved: readonly string[];
+}
+
+const text = { type: 'string' };
+const SCHEMA = {
+  type: 'object',
+  properties: {
+    paused: {
+      type: 'array',
+      items: { type: 'object', required: ['target'], properties: { target: text, reason: text, pinnedTo: text } },
+    },
+    approved: { type: 'array', items: text },
+  },
+};
+
+/** Throws on a damaged file: going on without its pauses would overwrite what someone has rolled back. */
+export function readControl(files: OutputFiles): Control {
+  const content = files.get(CONTROL_FILE);
+  if (content === undefined) return { paused: [], approved: [] };
+  const value = content === null ? 'unreadable' : (parseYaml(content, CONTROL_FILE)[0]?.value ?? {});
+  const problems = schemaProblems(value, SCHEMA, { unknownFields: 'refuse' });
+  if (problems.length > 0) throw new DeriveError(`${CONTROL_FILE}: ${problems.join('; ')}; or restore it from git`);
+  const { paused, approved } = value as Partial<Control>;
+  return { paused: paused ?? [], approved: approved ?? [] };
+}
+
+/** Undefined when nothing is left to record. */
+export function controlText({ paused, approved }: Control): string | undefined {
+  if (paused.length + approved.length === 0) return undefined;
+  const content = { ...(paused.length > 0 && { paused }), ...(approved.length > 0 && { approved }) };
+  return `# Written by cdk8s-derive pause, pin, resume and approve.\n${toYaml(content)}`;
+}
+
+export function generatorTarget(name: string): string {
+  return `generator/${name}`;
+}
+
+export function clusterTarget(name: string): string {
+  return `TargetCluster/${name}`;
+}
+
+/** The pause that covers an object, through itself or its target cluster. */
+export function pauseOfObject({ paused }: Control, name: string): Pause | undefined {
+  const { cluster } = parseName(name);
+  const pauseOf = (wanted: string): Pause | undefined => paused.find(({ target }) => target === wanted);
+  return pauseOf(name) ?? (cluster === undefined ? undefined : pauseOf(clusterTarget(cluster)));
+}
+
+/** The pause that covers a source, through itself or its generator under any of its `names`. */
+export function pauseOfSource(control: Control, { source }: Provenance, names: readonly string[]): Pause | undefined {
+  return control.paused.find(
+    ({ target }) => target === source || names.some((name) => target === generatorTarget(name)),
+  );
+}
+
+export function describePause({ target, reason, pinnedTo }: Pause): string {
+  const state = pinnedTo ? `pinned to ${pinnedTo.slice(0, 12)}` : 'paused';
+  return `${target} is ${state}${reason ? ` (${reason})` : ''}; run "cdk8s-derive resume ${target}"`;
+}

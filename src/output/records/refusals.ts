@@ -1,0 +1,138 @@
+// Records in git what the API server has refused a source, so that a restart does not send it again.
+import { createHash } from 'node:crypto';
+import type { Schema } from '../../kube/kinds';
+import type { KubeObject } from '../../kube/objects';
+import { schemaProblems } from '../../kube/schema';
+import { generatorTarget } from './control';
+import type { OutputFiles } from '../destination';
+import { fileText, readOutputFile, type GeneratedFile, type OutputFile } from '../generated-files';
+import { refusalPath, REFUSALS_PREFIX } from '../layout';
+import { ALL_SOURCES, annotationsFor, type Provenance } from '../provenance';
+
+/** One object whose file was taken back. */
+export interface RefusedObject {
+  readonly path: string;
+  /** As in `Service/shop/web`. */
+  readonly object: string;
+  /** The server's words, masked and shortened. */
+  readonly reason: string;
+  /** Of the refused content, unless it is a Secret. */
+  readonly sha256?: string;
+  /** The refused file of a Secret. Its ciphertext changes from run to run, so it is compared after decrypting. */
+  readonly text?: string;
+}
+
+/** The file of a Secret that was taken back. It may hold the only copy of a new key. */
+export interface ParkedSecret {
+  readonly path: string;
+  readonly text: string;
+  /** The `digest` of what took its place. Once another file is there, this copy is out of date. */
+  readonly replacedBy: string;
+}
+
+export interface RefusalRecord {
+  readonly provenance: Provenance;
+  /** The latest come first. */
+  readonly objects: readonly RefusedObject[];
+  readonly secrets: readonly ParkedSecret[];
+  /** The commit that the applier was refused. */
+  readonly revision: string;
+  /** How often this content has been refused. */
+  readonly attempts: number;
+  /** When it is sent again, in ISO 8601. */
+  readonly retryAt: string;
+}
+
+const text = { type: 'string' };
+const listOf = (...required: string[]): Schema => ({
+  type: 'array',
+  items: { type: 'object', required, properties: Object.fromEntries(required.map((key) => [key, text])) },
+});
+const SCHEMA = {
+  type: 'object',
+  required: ['objects', 'secrets', 'revision', 'attempts', 'retryAt'],
+  properties: {
+    objects: listOf('path', 'object', 'reason'),
+    secrets: listOf('path', 'text', 'replacedBy'),
+    revision: text,
+    attempts: { type: 'integer' },
+    retryAt: text,
+  },
+};
+
+export function digest(content: string | null | undefined): string {
+  return createHash('sha256')
+    .update(content ?? '')
+    .digest('hex');
+}
+
+export function recordText({ provenance, ...fields }: RefusalRecord): string {
+  const metadata = { name: provenance.generator, annotations: annotationsFor(provenance) };
+  return fileText({ apiVersion: 'cdk8s-derive/v1', kind: 'Refusal', metadata, ...fields });
+}
+
+/** A damaged record counts as none. All that follows is that the content is tried once more. */
+export function recordIn(file: OutputFile | undefined): RefusalRecord | undefined {
+  if (file?.type !== 'generated' || schemaProblems(file.object, SCHEMA).length > 0) return undefined;
+  const { objects, secrets, revision, attempts, retryAt } = file.object as KubeObject & RefusalRecord;
+  return { provenance: file.provenance, objects, secrets, revision, attempts, retryAt };
+}
+
+/** All records of a directory, sorted by path. `read` parses a file. */
+export function refusalRecords(
+  files: OutputFiles,
+  read: (path: string) => OutputFile | undefined = (path) => readOutputFile(path, files.get(path) ?? null),
+): RefusalRecord[] {
+  const paths = [...files.keys()].filter((path) => path.startsWith(REFUSALS_PREFIX));
+  return paths.sort().flatMap((path) => recordIn(read(path)) ?? []);
+}
+
+/** The Secret that a source last wrote at a path, if that was taken back and it has written nothing there since. */
+export function parkedFile(
+  record: RefusalRecord | undefined,
+  path: string,
+  files: OutputFiles,
+): GeneratedFile | undefined {
+  const parked = record?.secrets.find((each) => each.path === path);
+  if (!record || !parked) return undefined;
+  const present = readOutputFile(path, files.get(path) ?? null);
+  const isItsOwn = present.type === 'generated' && refusalPath(present.provenance) === refusalPath(record.provenance);
+  if (present.type === 'damaged' || (isItsOwn && parked.replacedBy !== digest(present.text))) return undefined;
+  const file = readOutputFile(path, parked.text);
+  return file.type === 'generated' ? file : undefined;
+}
+
+/** The files of Secrets that a record holds, each once. */
+export function secretsIn({ objects, secrets }: RefusalRecord): GeneratedFile[] {
+  const paths = new Map([...objects, ...secrets].flatMap(({ path, text }) => (text ? [[text, path] as const] : [])));
+  return [...paths].map(([text, path]) => readOutputFile(path, text)).filter((file) => file.type === 'generated');
+}
+
+/** A record after Secrets have been encrypted anew, in it and in the output. `texts` has each new text by its old one. */
+export function withNewTexts(record: RefusalRecord, texts: ReadonlyMap<string, string>): RefusalRecord {
+  const digests = new Map([...texts].map(([before, after]) => [digest(before), digest(after)]));
+  return {
+    ...record,
+    objects: record.objects.map((each) => (each.text ? { ...each, text: texts.get(each.text) ?? each.text } : each)),
+    secrets: record.secrets.map(({ path, text, replacedBy }) => ({
+      path,
+      text: texts.get(text) ?? text,
+      replacedBy: digests.get(replacedBy) ?? replacedBy,
+    })),
+  };
+}
+
+/** Says what was refused and why, and how it comes to be tried again. */
+export function describeRefusal({ provenance, retryAt }: RefusalRecord, objects: readonly RefusedObject[]): string {
+  const [first] = objects;
+  const more = objects.length > 1 ? ` (and ${objects.length - 1} more)` : '';
+  const target = provenance.source === ALL_SOURCES ? generatorTarget(provenance.generator) : provenance.source;
+  return (
+    `the API server refuses ${first?.object}${more}: ${first?.reason}; ` +
+    `change the source, or it is tried again at ${retryAt} or after "cdk8s-derive retry ${target}"`
+  );
+}
+
+export function isDue({ retryAt }: RefusalRecord, now: Date): boolean {
+  return !(Date.parse(retryAt) > now.getTime());
+}
