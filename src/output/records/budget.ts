@@ -1,9 +1,6 @@
 // The changes that the deletion guard has lately let through. They are kept in git, so a restart does not forget them.
-import { DeriveError, messageOf } from '../../errors';
-import { schemaProblems } from '../../kube/schema';
-import { parseYaml } from '../../yaml/parse';
-import { toYaml } from '../../yaml/stringify';
 import type { OutputFiles } from '../destination';
+import { StateFile, timeProblem } from './state-file';
 
 /** One file that was removed or changed without approval. */
 export interface Expense {
@@ -38,29 +35,21 @@ const SCHEMA = {
   },
 };
 
+const FILE = new StateFile<Partial<Spending>>({
+  header: 'Written by cdk8s-derive: what the deletion guard has lately let through.',
+  schema: SCHEMA,
+  deleteTo: 'start a new budget',
+  problemOf: ({ spent }) => timeProblem(spent?.map(({ at }) => at) ?? []),
+});
+
 /** Throws on a damaged file, which would otherwise look like an unspent budget. */
 export function readSpending(files: OutputFiles, path: string): Spending {
-  const content = files.get(path);
-  if (content === undefined) return NOTHING_SPENT;
-  const damaged = (problem: string): DeriveError =>
-    new DeriveError(`${path} is damaged (${problem}); restore it from git, or delete it to start a new budget`);
-  let value: unknown;
-  try {
-    value = content === null ? 'unreadable' : (parseYaml(content, path)[0]?.value ?? {});
-  } catch (error) {
-    throw damaged(messageOf(error));
-  }
-  const [problem] = schemaProblems(value, SCHEMA, { unknownFields: 'refuse' });
-  if (problem) throw damaged(problem);
-  const { spent, holding } = value as Partial<Spending>;
-  const undated = spent?.find(({ at }) => Number.isNaN(Date.parse(at)));
-  if (undated) throw damaged(`${JSON.stringify(undated.at)} is not a time`);
-  return { spent: spent ?? [], holding: holding ?? [] };
+  const content = FILE.read(path, files.get(path));
+  return content ? { spent: content.spent ?? [], holding: content.holding ?? [] } : NOTHING_SPENT;
 }
 
 /** Undefined when nothing is left to record. */
 export function spendingText({ spent, holding }: Spending): string | undefined {
   if (spent.length === 0) return undefined;
-  const content = { ...(holding.length > 0 && { holding }), spent };
-  return `# Written by cdk8s-derive: what the deletion guard has lately let through.\n${toYaml(content)}`;
+  return FILE.text({ ...(holding.length > 0 && { holding }), spent });
 }

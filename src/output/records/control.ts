@@ -1,12 +1,9 @@
 // Pauses, pins and approvals. They are kept in git, so they outlive the sidecar and have a history.
-import { DeriveError } from '../../errors';
 import { parseName } from '../../kube/objects';
-import { schemaProblems } from '../../kube/schema';
-import { parseYaml } from '../../yaml/parse';
-import { toYaml } from '../../yaml/stringify';
 import type { OutputFiles } from '../destination';
 import { CONTROL_FILE } from '../layout';
 import type { Provenance } from '../provenance';
+import { StateFile } from './state-file';
 
 export interface Pause {
   /** An object or a source, as in `Service/shop/web`, or `generator/NAME`, or `TargetCluster/NAME`. */
@@ -34,22 +31,21 @@ const SCHEMA = {
   },
 };
 
+const FILE = new StateFile<Partial<Control>>({
+  header: 'Written by cdk8s-derive pause, pin, resume and approve.',
+  schema: SCHEMA,
+});
+
 /** Throws on a damaged file: going on without its pauses would overwrite what someone has rolled back. */
 export function readControl(files: OutputFiles): Control {
-  const content = files.get(CONTROL_FILE);
-  if (content === undefined) return { paused: [], approved: [] };
-  const value = content === null ? 'unreadable' : (parseYaml(content, CONTROL_FILE)[0]?.value ?? {});
-  const problems = schemaProblems(value, SCHEMA, { unknownFields: 'refuse' });
-  if (problems.length > 0) throw new DeriveError(`${CONTROL_FILE}: ${problems.join('; ')}; or restore it from git`);
-  const { paused, approved } = value as Partial<Control>;
+  const { paused, approved } = FILE.read(CONTROL_FILE, files.get(CONTROL_FILE)) ?? {};
   return { paused: paused ?? [], approved: approved ?? [] };
 }
 
 /** Undefined when nothing is left to record. */
 export function controlText({ paused, approved }: Control): string | undefined {
   if (paused.length + approved.length === 0) return undefined;
-  const content = { ...(paused.length > 0 && { paused }), ...(approved.length > 0 && { approved }) };
-  return `# Written by cdk8s-derive pause, pin, resume and approve.\n${toYaml(content)}`;
+  return FILE.text({ ...(paused.length > 0 && { paused }), ...(approved.length > 0 && { approved }) });
 }
 
 export function generatorTarget(name: string): string {

@@ -1,10 +1,9 @@
 // The marker file says which format the directory has, where its input came from, and how many shards write it.
 import { DeriveError } from '../../errors';
 import { isRecord } from '../../json';
-import { parseYaml } from '../../yaml/parse';
-import { toYaml } from '../../yaml/stringify';
 import type { FileChange, OutputFiles } from '../destination';
 import { MARKER_FILE } from '../layout';
+import { StateFile } from './state-file';
 
 export const MAX_SHARDS = 99;
 
@@ -13,6 +12,33 @@ export const FORMAT = 3;
 
 /** The origin of input that was read from files. Any other origin is the uid of a cluster's `kube-system`. */
 export const FROM_FILES = 'files';
+
+interface Marker {
+  readonly format: number;
+  readonly origin: string;
+  readonly shards?: number;
+}
+
+const FILE = new StateFile<Marker>({
+  header: 'This directory is written by cdk8s-derive. Keep this file.',
+  schema: {
+    type: 'object',
+    'x-kubernetes-preserve-unknown-fields': true,
+    required: ['format', 'origin'],
+    properties: {
+      format: { type: 'integer', minimum: 1 },
+      origin: { type: 'string' },
+      shards: { type: 'integer', minimum: 1, maximum: MAX_SHARDS },
+    },
+  },
+  checkVersion(marker) {
+    if (!isRecord(marker) || typeof marker.format !== 'number' || marker.format <= FORMAT) return;
+    throw new DeriveError(
+      `${MARKER_FILE} has format ${marker.format}, and this version knows ${FORMAT}; upgrade cdk8s-derive`,
+    );
+  },
+  problemOf: ({ shards }) => (shards === null ? 'shards has no value' : undefined),
+});
 
 /** The marker that the directory needs with these changes, if it does not have it. Any write raises the format. */
 export function markerChange(
@@ -28,8 +54,7 @@ export function markerChange(
 }
 
 export function markerText(origin: string, shards = 1): string {
-  const marker = { format: FORMAT, origin, ...(shards > 1 && { shards }) };
-  return `# This directory is written by cdk8s-derive. Keep this file.\n${toYaml(marker)}`;
+  return FILE.text({ format: FORMAT, origin, ...(shards > 1 && { shards }) });
 }
 
 /** The origin that the directory records, or undefined if it has no marker. Throws if this version may not write it. */
@@ -42,29 +67,9 @@ export function recordedShards(files: OutputFiles): number | undefined {
   return readMarker(files)?.shards;
 }
 
-function readMarker(files: OutputFiles): { format: number; origin: string; shards: number } | undefined {
-  const text = files.get(MARKER_FILE);
-  if (text === undefined) return undefined;
-  const damaged = (cause?: unknown): DeriveError =>
-    new DeriveError(`${MARKER_FILE} is damaged: it must be a file with "format" and "origin"; restore it from git`, {
-      cause,
-    });
-  let marker: unknown;
-  try {
-    marker = parseYaml(text ?? '', MARKER_FILE)[0]?.value;
-  } catch (error) {
-    throw damaged(error);
-  }
-  if (!isRecord(marker) || typeof marker.format !== 'number') throw damaged();
-  if (marker.format > FORMAT) {
-    throw new DeriveError(
-      `${MARKER_FILE} has format ${marker.format}, and this version knows ${FORMAT}; upgrade cdk8s-derive`,
-    );
-  }
-  if (!Number.isInteger(marker.format) || marker.format < 1 || typeof marker.origin !== 'string') throw damaged();
-  const { shards = 1 } = marker;
-  if (typeof shards !== 'number' || !Number.isInteger(shards) || shards < 1 || shards > MAX_SHARDS) throw damaged();
-  return { format: marker.format, origin: marker.origin, shards };
+function readMarker(files: OutputFiles): Required<Marker> | undefined {
+  const marker = FILE.read(MARKER_FILE, files.get(MARKER_FILE));
+  return marker && { shards: 1, ...marker };
 }
 
 /** Input from elsewhere has other objects and uids, so writing it here would look like the deletion of everything. */

@@ -1,10 +1,7 @@
 // How far each roll-out has come. It is kept in git, so every process that plans a round goes on from the same place.
-import { DeriveError, messageOf } from '../../errors';
 import { compareText, own } from '../../json';
-import { schemaProblems } from '../../kube/schema';
-import { parseYaml } from '../../yaml/parse';
-import { toYaml } from '../../yaml/stringify';
 import { ROLLOUT_FILE } from '../layout';
+import { StateFile, timeProblem } from './state-file';
 
 const STOP_REASONS = ['Failed', 'Refused', 'Unhealthy'] as const;
 
@@ -75,32 +72,25 @@ const SCHEMA = {
   },
 };
 
+const FILE = new StateFile<RolloutRecords>({
+  header: 'Written by cdk8s-derive: how far each roll-out has come.',
+  schema: SCHEMA,
+  deleteTo: 'start every roll-out afresh',
+  problemOf(records) {
+    const empty = Object.keys(records).find((name) => !records[name]);
+    if (empty !== undefined) return `${empty} has no value`;
+    return timeProblem(Object.values(records).flatMap((progress) => TIMES.flatMap((field) => progress[field] ?? [])));
+  },
+});
+
 /** Throws on a damaged file: going on without it would take every source back, or send a stopped version out again. */
 export function readRollouts(content: string | null | undefined): RolloutRecords {
-  if (content === undefined) return {};
-  const damaged = (problem: string): DeriveError =>
-    new DeriveError(
-      `${ROLLOUT_FILE} is damaged (${problem}); restore it from git, or delete it to start every roll-out afresh`,
-    );
-  let value: unknown;
-  try {
-    value = content === null ? 'unreadable' : (parseYaml(content, ROLLOUT_FILE)[0]?.value ?? {});
-  } catch (error) {
-    throw damaged(messageOf(error));
-  }
-  const [problem] = schemaProblems(value, SCHEMA, { unknownFields: 'refuse' });
-  if (problem) throw damaged(problem);
-  const records = value as RolloutRecords;
-  const times = Object.values(records).flatMap((progress) => TIMES.flatMap((field) => progress[field] ?? []));
-  const undated = times.find((time) => Number.isNaN(Date.parse(time)));
-  if (undated !== undefined) throw damaged(`${JSON.stringify(undated)} is not a time`);
-  return records;
+  return FILE.read(ROLLOUT_FILE, content) ?? {};
 }
 
 /** Undefined when nothing is left to record. */
 export function rolloutsText(records: RolloutRecords): string | undefined {
-  if (Object.keys(records).length === 0) return undefined;
-  return `# Written by cdk8s-derive: how far each roll-out has come.\n${toYaml(records)}`;
+  return Object.keys(records).length > 0 ? FILE.text(records) : undefined;
 }
 
 /** The step from one version of the file to another, as the subject of a commit. Undefined if no roll-out has moved. */
