@@ -1,4 +1,16 @@
+/** The tests that may start a process. All others are quick, and fail if they try. */
+const SLOW = [
+  'test/{cli,e2e,git}/**/*.test.ts',
+  '**/*.slow.test.ts',
+  'examples/helm-release/*.test.ts',
+  'test/{json,released-project,upgrade}.test.ts',
+  'test/install/{alerts,doctor-versions,extras,manifests}.test.ts',
+  'test/secrets/{any-key,inherited-credentials,pin,real-sops,recipients}.test.ts',
+  'test/testing/examples.test.ts',
+];
+
 const shared = {
+  roots: ['<rootDir>/src', '<rootDir>/test', '<rootDir>/examples'],
   transform: { '\\.ts$': ['ts-jest', { diagnostics: false }] },
   moduleNameMapper: {
     '^cdk8s-derive$': '<rootDir>/src/index.ts',
@@ -6,23 +18,26 @@ const shared = {
     // A lazy import() names the compiled file.
     '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1'],
   },
-  modulePathIgnorePatterns: ['<rootDir>/lib/'],
 };
 
 /** @type {import('jest').Config} */
 module.exports = {
   // A slow machine is no failure, and a long run of the property tests takes as long as it was asked to.
   testTimeout: process.env.CDK8S_DERIVE_RUNS ? 86_400_000 : 900_000,
-  // Most of the time goes to waiting for servers, so even two cores are enough for two files at once.
   maxWorkers: 2,
-  globalSetup: '<rootDir>/test/support/global-setup.ts',
+  globalSetup: '<rootDir>/test/support/jest/temp-root.ts',
   projects: [
     {
       ...shared,
-      displayName: 'unit',
-      testMatch: ['<rootDir>/{test,examples}/**/*.test.ts'],
-      testPathIgnorePatterns: ['/node_modules/', '<rootDir>/test/e2e/'],
+      displayName: 'quick',
+      testMatch: ['**/*.test.ts', ...SLOW.map((glob) => `!**/${glob}`)],
+      setupFilesAfterEnv: ['<rootDir>/test/support/jest/no-child-processes.ts'],
     },
-    { ...shared, displayName: 'e2e', testMatch: ['<rootDir>/test/e2e/**/*.test.ts'] },
+    {
+      ...shared,
+      displayName: 'slow',
+      testMatch: SLOW.map((glob) => `<rootDir>/${glob}`),
+      globalSetup: '<rootDir>/test/support/jest/install-programs.ts',
+    },
   ],
 };

@@ -1,4 +1,4 @@
-// Makes a checkout ready to run: installs and builds, each only when it is out of date.
+// Makes a checkout ready to run: installs and builds, each only when it is out of date. --no-build only installs.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
@@ -32,4 +32,4 @@ function isInstalled() {
 if (!existsSync('node_modules')) run('Installing dependencies', 'npm', ['ci', ...NPM_FLAGS]);
 else if (!isInstalled()) run('Updating dependencies', 'npm', ['install', '--no-save', ...NPM_FLAGS]);
 
-if (!isBuilt()) run('Building', process.execPath, ['scripts/build.mjs']);
+if (!process.argv.includes('--no-build') && !isBuilt()) run('Building', process.execPath, ['scripts/build.mjs']);

@@ -1,33 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { fromYaml } from '../src/index';
-import { cli, ROOT } from './support/cli';
-import { typeCheck } from './support/shell';
-import { tempDir } from './support/temp';
+import { ROOT } from './support/cli';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 const pages = ['README.md', ...readdirSync(join(ROOT, 'docs'), { recursive: true }).map((path) => `docs/${path}`)]
   .filter((path) => path.endsWith('.md'))
   .map((path) => join(ROOT, path));
-
-test("the README's generator compiles, and gives the output that it shows", async () => {
-  const [code, shown] = ['ts', 'yaml'].map(
-    (language) => read(ROOT, 'README.md').split(`\`\`\`${language}\n`)[1].split('```')[0],
-  );
-  const metadata = { name: 'web', namespace: 'shop', uid: 'u' };
-  const cwd = tempDir({
-    'cdk8s-derive.config.ts': `${code}export default { generators: [budgets] };`,
-    'in.json': JSON.stringify({
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      metadata,
-      spec: { selector: { matchLabels: { app: 'web' } } },
-    }),
-  });
-  await typeCheck([join(cwd, 'cdk8s-derive.config.ts')]);
-  await cli(['synth', '--from', 'in.json'], { cwd });
-  expect(fromYaml(read(cwd, 'dist/shop/poddisruptionbudget.web.yaml'))).toMatchObject(fromYaml(shown));
-});
 
 test('every link within the manual leads to a file of the package, and to a heading where it names one', () => {
   const shipped = ['README.md', 'LICENSE', ...JSON.parse(read(ROOT, 'package.json')).files];

@@ -1,20 +1,10 @@
-import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import * as builtIns from '../src/generators';
 import { sameJson } from '../src/json';
-import { tempDir } from './support/temp';
 import { hasUpstream, readObjects, ROOT, upstreamPath } from './support/upstream';
 
 const ours = readObjects(join(ROOT, 'crds')).map((crd) => [crd.spec.names.kind, crd]);
-
-const contents = (dir) => Object.fromEntries(readdirSync(dir).map((f) => [f, readFileSync(join(dir, f), 'utf8')]));
-
-test('imports/ is what `npm run import` makes', () => {
-  const out = tempDir();
-  execFileSync(process.execPath, ['scripts/import.mjs', out], { cwd: ROOT, stdio: 'pipe' });
-  expect(contents(join(ROOT, 'imports'))).toEqual(contents(out));
-});
 
 test.each(ours)('the kind %s has the names and scope of its CRD', (kind, { spec }) => {
   expect(builtIns[kind]).toMatchObject({

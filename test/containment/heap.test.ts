@@ -1,8 +1,4 @@
-import { join } from 'node:path';
 import { frugalArguments, heapArguments } from '../../src/containment/heap';
-import { Supervisor } from '../../src/containment/supervisor';
-import { silentLog } from '../../src/log';
-import { tempDir } from '../support/temp';
 
 const MIB = 2 ** 20;
 const inContainer = (mib: number, NODE_OPTIONS = '') => {
@@ -10,15 +6,6 @@ const inContainer = (mib: number, NODE_OPTIONS = '') => {
   jest.replaceProperty(process, 'env', { ...process.env, NODE_OPTIONS });
 };
 afterEach(() => jest.restoreAllMocks());
-
-test("a worker's heap is sized by the container's limit", async () => {
-  inContainer(1024);
-  const entry = "process.once('message', () => process.send(process.execArgv, () => process.disconnect()));";
-  const supervisor = new Supervisor(join(tempDir({ 'worker.js': entry }), 'worker.js'), [], silentLog);
-  supervisor.onMessage = jest.fn();
-  await supervisor.run();
-  expect(supervisor.onMessage).toHaveBeenCalledWith(expect.arrayContaining(['--max-old-space-size=614']));
-});
 
 test.each([
   ['there is no limit', 0, ''],

@@ -1,34 +1,7 @@
 import fs from 'node:fs';
-import { DirectoryDestination } from '../../src/files/directory';
 import { MAX_FILE_BYTES } from '../../src/output/layout';
 import { tempDir, writeFiles } from '../support/temp';
-import { runScript } from './child';
-
-const changesOf = (files) => Object.entries(files).map(([path, text]) => ({ path, text }));
-
-/** Every file with its text, and every empty folder. */
-function tree(dir) {
-  const entries = fs.readdirSync(dir, { recursive: true }).flatMap((path) => {
-    if (!fs.statSync(`${dir}/${path}`).isDirectory()) return [[path, fs.readFileSync(`${dir}/${path}`, 'utf8')]];
-    return fs.readdirSync(`${dir}/${path}`).length === 0 ? [[`${path}/`, '']] : [];
-  });
-  return Object.fromEntries(entries);
-}
-
-async function open(dir) {
-  const destination = new DirectoryDestination(`${dir}/dist`);
-  await destination.refresh();
-  return destination;
-}
-
-const OLD = { 'dist/README.md': 'hello', 'dist/a/one.yaml': 'old', 'dist/b/two.yaml': 'old' };
-const CHANGES = { 'a/one.yaml': 'new', 'b/two.yaml': undefined, 'c/three.yaml': 'new', '_patches/a/p.yaml': 'new' };
-const NEW = {
-  'dist/README.md': 'hello',
-  'dist/a/one.yaml': 'new',
-  'dist/c/three.yaml': 'new',
-  'dist-patches/a/p.yaml': 'new',
-};
+import { CHANGES, changesOf, NEW, OLD, open, STARTS, tree } from './output';
 
 afterEach(() => jest.restoreAllMocks());
 
@@ -132,10 +105,6 @@ test('refuses a directory that is itself a link', async () => {
   await expect(open(dir)).rejects.toThrow('dist is a symbolic link');
 });
 
-const STARTS = [
-  ['old output', OLD],
-  ['no output', {}],
-];
 const STEPS = ['writeFileSync', 'renameSync', 'mkdirSync', 'mkdtempSync', 'linkSync'];
 
 /** Calls `before` ahead of every step that changes the disk. */
@@ -186,19 +155,4 @@ test.each(STARTS)('at no step from %s does an applier see a stray or partial man
   const manifests = [...seen].filter((entry) => /^dist.*\.yaml /.test(entry));
   expect(manifests).toContain('dist/a/one.yaml new');
   expect(whole).toEqual(expect.arrayContaining(manifests));
-});
-
-test.each(STARTS)('the next run cleans up after a kill that started from %s', async (_, start) => {
-  const dir = tempDir(start);
-  const { signal } = runScript(`
-    const fs = require('node:fs');
-    const { renameSync } = fs;
-    fs.renameSync = (from, to) => (/dist\\/c/.test(to) ? process.kill(process.pid, 'SIGKILL') : renameSync(from, to));
-    const destination = new (load('files/directory').DirectoryDestination)(${JSON.stringify(`${dir}/dist`)});
-    await destination.refresh();
-    await destination.write(${JSON.stringify(changesOf(CHANGES))});`);
-  expect(signal).toBe('SIGKILL');
-  expect(Object.keys(tree(dir)).join()).toContain('.cdk8s-derive.tmp-');
-  await (await open(dir)).write(changesOf(CHANGES));
-  expect(tree(dir)).toEqual({ ...NEW, 'dist/README.md': start['dist/README.md'] });
 });

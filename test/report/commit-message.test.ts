@@ -1,11 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import { commitMessage } from '../../src/report/commit-message';
 
-const change = (action, object, source = 'NetworkEgress/shop/db', part = undefined) => ({
+const change = (action, object, source = 'NetworkEgress/shop/db') => ({
   action,
   object,
   path: object,
-  provenance: { generator: 'network-egress', source, part },
+  provenance: { generator: 'network-egress', source },
 });
 
 test('names a single change in the subject, and leaves the marker out', () => {
@@ -21,11 +20,4 @@ test('counts many changes, and lists removals even when it cannot list everythin
   expect(message).toMatch(/^Add 1500 objects, remove 1 object\n/);
   expect(message).toContain('From NetworkEgress/shop/old by network-egress\n  removed Service/shop/old\n');
   expect(message).toMatch(/And 501 more\.\n$/);
-});
-
-test("a tenant's text makes no trailer, mention, link or directive", () => {
-  const hostile = 'x\n\nSigned-off-by: @admin fixes #1 [skip ci] https://example.com <b>';
-  const message = commitMessage([change('added', `Role/shop/${hostile}`, `Widget/shop/${hostile}`, hostile)]);
-  expect(message).not.toMatch(/[@#[<]|:\/\//);
-  expect(execFileSync('git', ['interpret-trailers', '--parse'], { input: message, encoding: 'utf8' })).toBe('');
 });

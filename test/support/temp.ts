@@ -4,9 +4,12 @@ import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 
-let root: string | undefined;
+/** Names the folder of a whole run of jest, so that no test file has to start a sweeper of its own. */
+const SHARED = 'CDK8S_DERIVE_TEST_FOLDER';
 
-/** A new directory with the given files in it. It is removed when this process ends, however it ends. */
+let root = process.env[SHARED];
+
+/** A new directory with the given files in it. It is removed when the run ends, however it ends. */
 export function tempDir(files: Readonly<Record<string, string>> = {}): string {
   root ??= makeRoot();
   const dir = mkdtempSync(join(root, 'd'));
@@ -20,6 +23,11 @@ export function writeFiles(dir: string, files: Readonly<Record<string, string>>)
     mkdirSync(dirname(join(dir, path)), { recursive: true });
     writeFileSync(join(dir, path), text);
   }
+}
+
+/** Has the processes that this one starts keep their directories in its own. */
+export function shareTempRoot(): void {
+  process.env[SHARED] = root ??= makeRoot();
 }
 
 function makeRoot(): string {

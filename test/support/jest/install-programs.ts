@@ -1,4 +1,4 @@
-import { findProgram, installPrograms, pathWith } from './programs';
+import { findProgram, installPrograms, pathWith } from '../programs';
 
 /** Installs before the workers start, so that no test spends its time limit on a download. */
 export default function setUp(): void {

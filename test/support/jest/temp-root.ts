@@ -1,0 +1,1 @@
+export { shareTempRoot as default } from '../temp';
