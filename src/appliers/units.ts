@@ -20,7 +20,10 @@ export const STOPPER = {
 };
 export const STOPPER_FILE = '_stopper.yaml';
 
-/** Argo CD renders a folder again only after a commit that touches it. */
+/**
+ * Argo CD renders a folder again only after a commit that touches it. Units go without, since it also makes Argo CD 3.4
+ * take each commit for drift and back off: https://github.com/argoproj/argo-cd/issues/27875
+ */
 export const ONLY_OWN_CHANGES = { 'argocd.argoproj.io/manifest-generate-paths': '.' };
 
 /** An Application or Kustomization that is pointed at the folder of units. Its units read git as it does. */
@@ -80,7 +83,7 @@ export function unitObjects(root: Root, props: UnitProps): [KubeObject, ...KubeO
     const whole = { ...unit, repo: root.repo, branch: root.branch };
     const sources = paths.map((each) => applicationSource({ ...whole, path: each }));
     const spec = { ...applicationSpec(whole), ...(isBucket && { source: undefined, sources }) };
-    return [object(Application, name, { ...folders, ...ONLY_OWN_CHANGES }, spec)];
+    return [object(Application, name, folders, spec)];
   }
 
   const { metadata: source, spec: sourceSpec } = root.source;

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { unitObjects } from '../../src/appliers/units';
+import { ONLY_OWN_CHANGES } from '../../src/appliers/units';
 import { notifier } from '../../src/git/notify';
 import { silentLog } from '../../src/log';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
@@ -29,15 +29,11 @@ function application(name: string, repoURL: string, targetRevision: string) {
   return { ...APPLICATION, metadata: named(name), spec: { project: 'default', source, destination } };
 }
 
-function unit(folder) {
-  const root = {
-    applier: 'argo-cd',
-    name: 'r',
-    namespace: 'argocd',
-    repo: 'https://localhost/team/ops.git',
-    branch: 'main',
-  };
-  return unitObjects(root, { name: folder, paths: [`dist/${folder}`], decrypt: false })[0];
+/** As the root of the units is. */
+function onlyFor(folder: string) {
+  const { metadata, spec } = application(folder, 'https://localhost/team/ops.git', 'main');
+  const source = { ...spec.source, path: `dist/${folder}` };
+  return { ...APPLICATION, metadata: { ...metadata, annotations: ONLY_OWN_CHANGES }, spec: { ...spec, source } };
 }
 
 // No controller runs, so nothing is cloned and the server's request for a refresh stays on the Application.
@@ -45,7 +41,7 @@ describeWith([...CONTROL_PLANE, 'argocd'], "Argo CD's webhook", () => {
   let cluster: ControlPlane, server: Daemon, url: string;
 
   beforeAll(async () => {
-    cluster = await ControlPlane.start();
+    cluster = await ControlPlane.start({ controllers: false, crds: false });
     await cluster.apply(['Application', 'ApplicationSet', 'AppProject'].map(crd));
     await cluster.createNamespaces('argocd');
     const stringData = { 'webhook.github.secret': 'right', 'server.secretkey': 'key' };
@@ -56,7 +52,7 @@ describeWith([...CONTROL_PLANE, 'argocd'], "Argo CD's webhook", () => {
       application('another-repo', 'https://localhost/team/ops2.git', 'main'),
       application('by-https', 'https://localhost/team/ops.git', 'main'),
       application('by-ssh', 'git@localhost:team/ops.git', 'HEAD'),
-      ...['a-cart', 'shop'].map(unit),
+      ...['a-cart', 'shop'].map(onlyFor),
     ]);
     const [port, metricsPort, unused] = [await freePort(), await freePort(), await freePort()];
     const args = [
@@ -78,7 +74,7 @@ describeWith([...CONTROL_PLANE, 'argocd'], "Argo CD's webhook", () => {
     await cluster?.stop();
   });
 
-  test('refuses a wrong secret, and with the right one refreshes the Applications of that branch, but no untouched unit', async () => {
+  test('refuses a wrong secret, and with the right one refreshes the Applications of that branch, but none that is only for an untouched folder', async () => {
     const [warn, secrets] = [jest.fn(), tempDir({ right: 'right\n', wrong: 'wrong' })];
     const repo = 'ssh://git@localhost:2222/team/ops.git';
     const options = { url, repo, branch: 'main', log: { ...silentLog, warn }, timeoutMs: 60_000 };

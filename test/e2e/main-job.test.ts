@@ -1,7 +1,9 @@
-// Live custom resources become commits, and a real Argo CD applies them.
+// Live custom resources become commits, and a real Argo CD applies them. Its self-heal backs off as by default.
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Application } from '../../src/appliers/argo-cd';
+import { rootSpec } from '../../src/appliers/units';
 import { Argo, ARGO } from '../support/argo';
 import { cli, Sidecar } from '../support/cli';
 import { ControlPlane } from '../support/control-plane';
@@ -54,7 +56,7 @@ describeWith([...ARGO, 'flux'], 'the main job', () => {
 
   beforeAll(async () => {
     cluster = await ControlPlane.start({ crds: ['netbird.io', 'kubesphere.io', 'istio.io'] });
-    argo = await Argo.start(cluster);
+    argo = await Argo.start(cluster, { backOff: true });
     await cluster.createNamespaces('vpn');
     await cluster.apply(router('hub'));
   });
@@ -227,6 +229,51 @@ describeWith([...ARGO, 'flux'], 'the main job', () => {
 
     test('SIGTERM ends it with status 0', async () => {
       expect(await sidecar.stop()).toMatchObject({ status: 0, stderr: '' });
+    });
+  });
+
+  describe('watch, with the split', () => {
+    let sidecar;
+    /** How many self-heals in a row the last sync of the unit ends. Each makes Argo CD wait longer before the next. */
+    const selfHeals = async () =>
+      (await argo.application('root-ns-mall')).status.operationState.operation.sync.autoHealAttemptsCount ?? 0;
+
+    beforeAll(async () => {
+      await cluster.createNamespaces('mall');
+      const repo = argo.createRepo();
+      const spec = rootSpec('argo-cd', 'root', { repo: repo.url, branch: 'main', path: 'dist-units' });
+      const { apiVersion, kind } = Application;
+      await cluster.apply([
+        { apiVersion, kind, metadata: { namespace: 'argocd', name: 'root' }, spec },
+        egress('mall', 'db'),
+      ]);
+      sidecar = await Sidecar.start([
+        ...scope('mall'),
+        '--repo',
+        repo.url,
+        '--applier=argo-cd',
+        '--split=namespace',
+        '--plaintext-secrets',
+      ]);
+      await untilReady('mall/db');
+    });
+    afterAll(async () => {
+      await sidecar?.stop();
+      for (const name of ['root', 'root-ns-mall']) await argo.deleteApplication(name);
+    });
+
+    test('edits in a row are not taken for drift, so none waits for the back-off', async () => {
+      for (let port = 1; port <= 6; port++) {
+        await cluster.apply(egress('mall', 'db', { port }));
+        await untilReady('mall/db');
+        expect({ port, selfHeals: await selfHeals() }).toEqual({ port, selfHeals: 0 });
+      }
+    });
+
+    test('drift is taken for drift, and repaired', async () => {
+      await cluster.delete(SERVICE, 'mall/db');
+      await live(SERVICE, 'mall/db');
+      expect(await selfHeals()).toBeGreaterThan(0);
     });
   });
 

@@ -32,6 +32,13 @@ export interface ApplicationProps {
   readonly retries?: number;
 }
 
+export interface ArgoOptions {
+  /** How often each Application is compared with git. @default 1 */
+  readonly resyncSeconds?: number;
+  /** Whether self-heals back off as they do by default, up to five minutes. Otherwise they are a second apart. @default false */
+  readonly backOff?: boolean;
+}
+
 export interface SyncState {
   /** `Synced`, `OutOfSync` or `Unknown`, as compared with `revision`. */
   readonly sync?: string;
@@ -56,11 +63,10 @@ export class Argo {
     private readonly gitPort: number,
   ) {}
 
-  /** `resyncSeconds` is how often each Application is compared with git. */
-  static async start(cluster: ControlPlane, { resyncSeconds = 1 } = {}): Promise<Argo> {
+  static async start(cluster: ControlPlane, options: ArgoOptions = {}): Promise<Argo> {
     const argo = new Argo(cluster, await freePort());
     try {
-      await argo.startServers(resyncSeconds);
+      await argo.startServers(options);
       return argo;
     } catch (error) {
       await argo.stop();
@@ -173,7 +179,7 @@ export class Argo {
     await Promise.all(this.daemons.map((daemon) => daemon.stop()));
   }
 
-  private async startServers(resyncSeconds: number): Promise<void> {
+  private async startServers({ resyncSeconds = 1, backOff = false }: ArgoOptions): Promise<void> {
     const [redisPort, repoPort] = [await freePort(), await freePort()];
     const gitDaemon = this.run('git', [
       'daemon',
@@ -214,8 +220,7 @@ export class Argo {
       `--app-resync=${resyncSeconds}`,
       '--app-resync-jitter=0',
       '--repo-error-grace-period-seconds=0',
-      '--self-heal-timeout-seconds=1',
-      '--self-heal-backoff-timeout-seconds=0',
+      ...(backOff ? [] : ['--self-heal-timeout-seconds=1', '--self-heal-backoff-timeout-seconds=0']),
     ]);
     await controller.until(() => isListening(metricsPort));
   }
