@@ -1,3 +1,5 @@
+const { availableParallelism } = require('node:os');
+
 /** The tests that may start a process. All others are quick, and fail if they try. */
 const SLOW = [
   'test/{cli,e2e,git}/**/*.test.ts',
@@ -24,7 +26,12 @@ const shared = {
 module.exports = {
   // A slow machine is no failure, and a long run of the property tests takes as long as it was asked to.
   testTimeout: process.env.CDK8S_DERIVE_RUNS ? 86_400_000 : 900_000,
-  maxWorkers: 2,
+  // Slow tests spend much of their time waiting for servers, which take a gigabyte or two for each file.
+  maxWorkers: process.env.CDK8S_DERIVE_QUICK ? '100%' : Math.min(availableParallelism() + 2, 6),
+  // A worker keeps the modules of every file that it has run. A large one is slow to start a process, and takes longer
+  // to end than the half second after which jest kills it and warns of a leak.
+  workerIdleMemoryLimit: '200MB',
+  testSequencer: '<rootDir>/test/support/jest/sequencer.cjs',
   globalSetup: '<rootDir>/test/support/jest/temp-root.ts',
   projects: [
     {

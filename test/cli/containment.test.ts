@@ -4,14 +4,14 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CLI, cli } from '../support/cli';
 import { eventually } from '../support/eventually';
-import { tempDir, writeFiles } from '../support/temp';
+import { projectDir, writeFiles } from '../support/temp';
 import { MOODS, moody, PLANTED, plantedSecret, SMALL_HEAP, UNRULY_CONFIG } from '../support/unruly';
 
 const TAKEN = { apiVersion: 'v1', kind: 'Service', metadata: { namespace: 'shop', name: 'taken' } };
 const yaml = (...objects) =>
   [plantedSecret('shop'), TAKEN, ...objects].map((each) => JSON.stringify(each)).join('\n---\n');
 const REASONS = { ...MOODS, 'loops-in-adopt': 'TimedOut' };
-const project = () => tempDir({ 'cdk8s-derive.config.mjs': UNRULY_CONFIG });
+const project = () => projectDir({ 'cdk8s-derive.config.mjs': UNRULY_CONFIG });
 const SYNTH = ['synth', '--json', '--no-owner-references'];
 
 async function synth(cwd: string, timeout: string, ...objects) {

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { approve } from '../../src/control/approve';
 import { aCluster, aCpiConfig, EDGE } from '../generators/objects';
+import { call } from '../support/call';
 import { BareRepo, git } from '../support/git';
 import { egress, Project } from '../support/project';
 
@@ -17,7 +18,7 @@ function remoteOf(project) {
 }
 
 test.concurrent('a pause by object, source or generator freezes those files until it is resumed', async () => {
-  const project = new Project().sources(egress('db'), egress('cache'), egress('queue'));
+  const project = new Project(call).sources(egress('db'), egress('cache'), egress('queue'));
   await project.publish();
   const paused = await project.run('pause', 'SERVICES/db', 'networkegresses.netbird.io/shop/cache');
   expect(paused.stdout).toContain('Service/shop/db is paused, which freezes 1 file.');
@@ -40,7 +41,7 @@ test.concurrent('a pause by object, source or generator freezes those files unti
 });
 
 test.concurrent('a target that matches nothing is refused, and nothing is paused', async () => {
-  const project = new Project().sources(egress('orders'), egress('orders', 1, { namespace: 'blog' }));
+  const project = new Project(call).sources(egress('orders'), egress('orders', 1, { namespace: 'blog' }));
   await project.publish();
   const refusals = [
     [['pause', 'service/shop/orders', 'service/shop/ordres'], 'did you mean Service/shop/orders?'],
@@ -58,7 +59,7 @@ test.concurrent('a target that matches nothing is refused, and nothing is paused
 });
 
 test.concurrent('a source with no output yet is paused with --force', async () => {
-  const project = new Project().sources();
+  const project = new Project(call).sources();
   await project.publish();
   expect((await project.run('pause', 'networkegress/shop/db')).stderr).toContain('give its full name and --force');
   await project.run('pause', 'networkegress/shop/db', '--force');
@@ -67,7 +68,7 @@ test.concurrent('a source with no output yet is paused with --force', async () =
 });
 
 test.concurrent('pin restores a removed object and pauses it in one commit, whose reason is inert', async () => {
-  const project = new Project().sources(egress('db'));
+  const project = new Project(call).sources(egress('db'));
   const first = await project.publish();
   await project.sources().publish();
   const repo = remoteOf(project);
@@ -88,7 +89,7 @@ test.concurrent('pin restores a removed object and pauses it in one commit, whos
 });
 
 test.concurrent('pin gives an object the uid of its recreated owner', async () => {
-  const project = new Project().sources(egress('db'));
+  const project = new Project(call).sources(egress('db'));
   const first = await project.publish();
   await project.sources(egress('db', 1, { uid: 'second-life' })).publish();
   expect((await project.run('pin', DB, '--to', first.slice(0, 7))).stdout).toContain('was recreated');
@@ -97,7 +98,7 @@ test.concurrent('pin gives an object the uid of its recreated owner', async () =
 });
 
 test.concurrent('pin restores ciphertext with no key, and needs the same keys only for a new owner', async () => {
-  const project = new Project().sources(aCluster(), aCpiConfig());
+  const project = new Project(call).sources(aCluster(), aCpiConfig());
   const key = await project.key();
   const first = await project.publish(...key);
   const encrypted = project.read(SECRET);
@@ -125,7 +126,7 @@ test.concurrent('pin restores ciphertext with no key, and needs the same keys on
 });
 
 test.concurrent('approve lists the held sets, and takes only an id that is held', async () => {
-  const project = new Project().sources(...Array.from({ length: 12 }, (_, i) => egress(`db-${i}`)));
+  const project = new Project(call).sources(...Array.from({ length: 12 }, (_, i) => egress(`db-${i}`)));
   await project.publish();
   expect((await project.run('approve')).stdout).toBe('Nothing is held.\n');
   const listing = (await project.sources().run('approve')).stdout;

@@ -2,6 +2,7 @@ import { diffMarkdown, fieldLines } from '../../src/report/diff-text';
 import { alone, grouped } from '../../src/report/differences';
 import { diffFields } from '../../src/report/fields';
 import { aCluster, aCpiConfig, aStrategy } from '../generators/objects';
+import { call } from '../support/call';
 import { egress, Project } from '../support/project';
 
 const shown = (before, after) => diffFields(before, after).flatMap(fieldLines);
@@ -95,7 +96,7 @@ describe('groups', () => {
 });
 
 test.concurrent('diff shows a change, exits with 1 and writes nothing', async () => {
-  const project = new Project().sources(egress('db'));
+  const project = new Project(call).sources(egress('db'));
   await project.publish();
   expect(await project.run('diff')).toEqual({ status: 0, stdout: 'Files: no change.\n', stderr: '' });
   expect(await project.sources(egress('db', 6432)).run('diff')).toMatchObject({
@@ -112,7 +113,7 @@ Files: 1 changed.
 
 test.concurrent('1,000 additions, changes or held removals fit on a screen', async () => {
   const thousand = (port) => Array.from({ length: 1000 }, (_, i) => egress(`db-${i}`, port(i)));
-  const project = new Project().sources(...thousand((i) => 1000 + i));
+  const project = new Project(call).sources(...thousand((i) => 1000 + i));
   const added = (await project.run('diff')).stdout;
   await project.run('synth');
   const changed = (await project.run('diff', '--no-owner-references')).stdout;
@@ -154,7 +155,7 @@ test.concurrent(
 test.concurrent("users' text stays text, and failures are shown", async () => {
   const strategy = (prefix) =>
     aStrategy({ spec: { template: { spec: { http: [{ match: [{ uri: { prefix } }] }] } } } });
-  const project = new Project().sources(strategy('/'));
+  const project = new Project(call).sources(strategy('/'));
   await project.publish();
   project.sources(strategy('/\n```\n@everyone <img src=x>\u001b[2J'), egress('db', 70_000));
 

@@ -1,9 +1,10 @@
 import { aCluster, aCpiConfig, anEgress } from '../generators/objects';
+import { call } from '../support/call';
 import { ROOT } from '../support/cli';
 import { egress, Project } from '../support/project';
 
 const lost = anEgress({ metadata: { name: 'lost' }, spec: { networkRouterRef: { name: 'x"]<b>', namespace: 'vpn' } } });
-const project = new Project();
+const project = new Project(call);
 let commit;
 
 beforeAll(async () => {
@@ -45,7 +46,7 @@ test('explain says why a source waits, and draws it with the names as text', asy
 
 test('explain shows the selectors of a source with parts, and each part', async () => {
   const from = `${ROOT}/examples/resources`;
-  const { stdout } = await new Project().run('explain', 'kubeconfiggenerator/dev', '--from', from, '--json');
+  const { stdout } = await new Project(call).run('explain', 'kubeconfiggenerator/dev', '--from', from, '--json');
   const [whole, part] = JSON.parse(stdout).derivations;
   expect(whole.reads).toContainEqual({
     what: expect.stringMatching(/^every TenantControlPlane with \S/),

@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { cli, ROOT } from '../support/cli';
+import { call } from '../support/call';
+import { ROOT } from '../support/cli';
 import { shell, typeCheck } from '../support/shell';
 import { tempDir, writeFiles } from '../support/temp';
 import { hasUpstream, readObjects, upstreamPath } from '../support/upstream';
@@ -34,7 +35,7 @@ test('adds to an existing package, and overwrites nothing', async () => {
   const before = { type: 'module', scripts, ...INSTALLED, devDependencies: { jest: '^30.0.0', constructs: '10.4.2' } };
   const dir = tempDir({ ...theirs, 'package.json': JSON.stringify(before, null, '\t') });
 
-  const { status, stdout } = await cli(['init'], { cwd: dir });
+  const { status, stdout } = await call(['init'], { cwd: dir });
   expect(status).toBe(0);
   for (const [path, text] of Object.entries(theirs)) expect(read(dir, path)).toBe(text);
   expect(read(dir, 'package.json')).toContain('\n\t"type"');
@@ -62,7 +63,7 @@ test('in a cdk8s app it uses the cdk8s-plus, the paths and the imports that are 
     'keys/age.key': '',
     'dist/bundle.js': '',
   });
-  expect(await cli(['init'], { cwd })).toMatchObject({ status: 0 });
+  expect(await call(['init'], { cwd })).toMatchObject({ status: 0 });
   expect(Object.keys(JSON.parse(read(cwd, 'package.json')).dependencies)).not.toContain('cdk8s-plus-27');
   expect(read(cwd, 'generators/disruption-budget.ts')).toContain("from 'cdk8s-plus-34'");
   expect(Array.from(read(cwd, 'Dockerfile').matchAll(/^COPY (\S+) \1$/gm), ([, path]) => path)).toEqual([
@@ -82,22 +83,22 @@ test('in a cdk8s app it uses the cdk8s-plus, the paths and the imports that are 
 test('an app from "cdk8s init" compiles afterwards, once it has the setting that init asks for', async () => {
   const tsconfig = read(ROOT, 'node_modules/cdk8s-cli/templates/typescript-app/tsconfig.json');
   const cwd = project({ 'tsconfig.json': tsconfig });
-  expect((await cli(['init'], { cwd })).stdout).toContain('add "skipLibCheck": true');
+  expect((await call(['init'], { cwd })).stdout).toContain('add "skipLibCheck": true');
 
   const { compilerOptions, ...rest } = JSON.parse(tsconfig);
   const paths = { 'cdk8s-derive': [`${ROOT}/lib/src`], 'cdk8s-derive/testing': [`${ROOT}/lib/src/testing`] };
   const mended = { ...rest, compilerOptions: { ...compilerOptions, skipLibCheck: true, paths, types: ['node'] } };
   writeFiles(cwd, { 'tsconfig.json': JSON.stringify(mended) });
-  expect((await cli(['init'], { cwd })).stdout).not.toContain('skipLibCheck');
+  expect((await call(['init'], { cwd })).stdout).not.toContain('skipLibCheck');
   symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
   expect(await shell(cwd, 'node_modules/.bin/tsc --noEmit')).toBe('');
 });
 
 test('a second run changes nothing, and keeps what was edited', async () => {
   const cwd = project();
-  await cli(['init'], { cwd });
+  await call(['init'], { cwd });
   writeFiles(cwd, { 'generators/disruption-budget.ts': '// mine' });
-  const { files } = JSON.parse((await cli(['init', '--json'], { cwd })).stdout);
+  const { files } = JSON.parse((await call(['init', '--json'], { cwd })).stdout);
   expect(files.filter(({ action }) => action !== 'unchanged')).toEqual([
     { path: 'generators/disruption-budget.ts', action: 'kept' },
   ]);
@@ -115,7 +116,7 @@ test.each([
   ['a.json', crd('../Thing'), ['--from-crd=a.json'], 'things.example.com: spec.names.kind'],
 ])('refuses a bad %s before it writes anything', async (path, text, args, message) => {
   const cwd = tempDir({ [path]: text });
-  expect(await cli(['init', ...args], { cwd })).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+  expect(await call(['init', ...args], { cwd })).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
   expect(readdirSync(cwd)).toEqual([path]);
 });
 
@@ -123,7 +124,7 @@ test('takes one kind name in two groups, and leaves a required field with a defa
   const spec = object({ mode: { type: 'string', default: 'fast' } }, { required: ['mode'] });
   const first = crd('Thing', object({ spec }));
   const cwd = project({ 'crds.json': first + first.replaceAll('example.com', 'example.org') });
-  expect((await cli(['init', '--from-crd', 'crds.json'], { cwd })).status).toBe(0);
+  expect((await call(['init', '--from-crd', 'crds.json'], { cwd })).status).toBe(0);
   expect(readdirSync(join(cwd, 'generators/kinds'))).toEqual(['thing.example.org.ts', 'thing.ts']);
   expect(read(cwd, 'generators/kinds/thing.ts')).toContain('readonly mode?: string;');
 });
@@ -131,7 +132,7 @@ test('takes one kind name in two groups, and leaves a required field with a defa
 test('says so when it cannot make up a valid fixture', async () => {
   const spec = object({ code: { type: 'string', pattern: '^x{3}-\\d$' } }, { required: ['code'] });
   const cwd = project({ 'crd.json': crd('Thing', object({ spec })) });
-  const { stdout } = await cli(['init', '--from-crd', 'crd.json'], { cwd });
+  const { stdout } = await call(['init', '--from-crd', 'crd.json'], { cwd });
   expect(stdout).toContain('fixtures/thing.yaml needs your hand: spec.code');
 });
 
@@ -167,24 +168,20 @@ test('--from-crd gives wire-true types and a valid fixture for every CRD at hand
     // @ts-expect-error
     spec.sourcelabels;`;
   const dirs = files.map((file) => project(file.endsWith('relabel.json') ? { 'generators/uses.ts': uses } : {}));
-  const queue = files.entries();
-  const work = async () => {
-    for (const [i, file] of queue) {
-      const { stdout, stderr } = await cli(['init', dirs[i], '--from-crd', file, '--json']);
-      expect({ file, stderr, notes: stdout && JSON.parse(stdout).notes }).toEqual({ file, stderr: '', notes: [] });
-      const snapshots = join(dirs[i], 'generators/__snapshots__');
-      expect(read(snapshots, readdirSync(snapshots)[0])).toMatch(/example: generated\n.*kind: ConfigMap/s);
+  for (const [i, file] of files.entries()) {
+    const { stdout, stderr } = await call(['init', dirs[i], '--from-crd', file, '--json']);
+    expect({ file, stderr, notes: stdout && JSON.parse(stdout).notes }).toEqual({ file, stderr: '', notes: [] });
+    const snapshots = join(dirs[i], 'generators/__snapshots__');
+    expect(read(snapshots, readdirSync(snapshots)[0])).toMatch(/example: generated\n.*kind: ConfigMap/s);
 
-      // Each fixture must also be of its kind's type.
-      for (const fixture of readdirSync(join(dirs[i], 'fixtures'))) {
-        const name = fixture.replace('.yaml', '');
-        const [json] = readObjects(join(dirs[i], 'fixtures', fixture));
-        const type = /export interface (\w+)/.exec(read(dirs[i], `generators/kinds/${name}.ts`))?.[1];
-        const code = `import type { ${type} } from './${name}';\nexport const it: ${type} = ${JSON.stringify(json)};`;
-        writeFiles(dirs[i], { [`generators/kinds/${name}.fixture.ts`]: code });
-      }
+    // Each fixture must also be of its kind's type.
+    for (const fixture of readdirSync(join(dirs[i], 'fixtures'))) {
+      const name = fixture.replace('.yaml', '');
+      const [json] = readObjects(join(dirs[i], 'fixtures', fixture));
+      const type = /export interface (\w+)/.exec(read(dirs[i], `generators/kinds/${name}.ts`))?.[1];
+      const code = `import type { ${type} } from './${name}';\nexport const it: ${type} = ${JSON.stringify(json)};`;
+      writeFiles(dirs[i], { [`generators/kinds/${name}.fixture.ts`]: code });
     }
-  };
-  await Promise.all([work(), work()]);
+  }
   await typeCheck(dirs);
 });

@@ -1,10 +1,11 @@
 // What status and diff leave out.
+import { call } from '../support/call';
 import { egress, Project } from '../support/project';
 
 const many = (count, make) => Array.from({ length: count }, (_, i) => make(i));
 
 test.concurrent('status puts problems first, folds what is alike, and can show only problems', async () => {
-  const project = new Project();
+  const project = new Project(call);
   const good = many(48, (i) => egress(`db-${i}`));
   await project.sources(...good).run('synth');
   project.sources(...good, ...many(5, (i) => egress(`wrong-${i}`, 70_000)));
@@ -24,7 +25,7 @@ test.concurrent('status puts problems first, folds what is alike, and can show o
 
 test.concurrent('diff --namespace and --selector show the changes of those sources only', async () => {
   const inCart = (name, port?) => egress(name, port, { namespace: 'cart', labels: { team: 'cart' } });
-  const project = new Project();
+  const project = new Project(call);
   await project.sources(egress('db'), egress('gone'), inCart('db')).run('synth');
   project.sources(egress('db'), inCart('db', 1));
   const diff = async (...flags) => {

@@ -1,4 +1,5 @@
 // What the commands for review and control make of a metadata patch.
+import { call } from '../support/call';
 import { Project } from '../support/project';
 import { writeFiles } from '../support/temp';
 
@@ -15,7 +16,7 @@ export default { generators: [defineGenerator({
 const object = (kind, name) => ({ apiVersion: 'v1', kind, metadata: { name, namespace: 'shop', uid: name } });
 
 test('explain finds the source by the target, and pin refuses the carrier', async () => {
-  const project = new Project().sources(
+  const project = new Project(call).sources(
     { ...object('ConfigMap', 'team'), data: { team: 'blue' } },
     object('Service', 'web'),
   );

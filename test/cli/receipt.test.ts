@@ -1,8 +1,9 @@
+import { call } from '../support/call';
 import { BareRepo } from '../support/git';
 import { egress, Project } from '../support/project';
 
 test('every command that delivers says where it went in the same fields', async () => {
-  const project = new Project().sources(egress('db'));
+  const project = new Project(call).sources(egress('db'));
   const json = async (...args) => JSON.parse((await project.run(...args, '--json')).stdout);
   expect(await json('synth')).toMatchObject({ output: 'dist', written: true });
 

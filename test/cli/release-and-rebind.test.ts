@@ -7,7 +7,7 @@ import { patchOf } from '../../src/kube/patches';
 import { fileText } from '../../src/output/generated-files';
 import { annotationsFor } from '../../src/output/provenance';
 import { aCluster, aCpiConfig, aGatewayClass, anEgress, aRouter, EDGE } from '../generators/objects';
-import { cli } from '../support/cli';
+import { call } from '../support/call';
 import { tempDir } from '../support/temp';
 import { parseObjects } from '../support/upstream';
 
@@ -23,7 +23,7 @@ const restored = (objects) => asText(objects).replaceAll('uid-of-', 'new-uid-of-
 
 async function project(files = {}) {
   const cwd = tempDir({ 'old.json': asText(sources), 'new.json': restored(sources), ...files });
-  const run = (...args) => cli(args, { cwd });
+  const run = (...args) => call(args, { cwd });
   expect(await run('synth', '--from', 'old.json', '--plaintext-secrets')).toMatchObject({ status: 0 });
   const output = (directory = 'dist') => {
     const paths = readdirSync(join(cwd, directory), { recursive: true, withFileTypes: true });
@@ -104,7 +104,7 @@ describe('release, of output from files', () => {
 
 test('a source with no uid gets no partial manifest, which could bring it back', async () => {
   const cwd = tempDir({ 'class.json': JSON.stringify(aGatewayClass({ metadata: { uid: undefined } })) });
-  expect(await cli(['synth', '--from', 'class.json', '--patch-delivery', 'manifest'], { cwd })).toMatchObject({
+  expect(await call(['synth', '--from', 'class.json', '--patch-delivery', 'manifest'], { cwd })).toMatchObject({
     status: 3,
     stdout: expect.stringContaining('it has no uid'),
   });

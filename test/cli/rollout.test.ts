@@ -1,6 +1,7 @@
 // A roll-out through the commands, with files as the input.
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
+import { call } from '../support/call';
 import { cli, ROOT } from '../support/cli';
 import { tempDir, writeFiles } from '../support/temp';
 
@@ -37,8 +38,8 @@ function project(label: string) {
 
 test('diff shows each wave beforehand, and synth goes from wave to wave on approval', async () => {
   const cwd = project(`if (name === 'z') throw new Error('no such field'); return 'v2';`);
-  const run = (...args) => cli(args, { cwd });
-  await cli(['synth'], { cwd, env: { PLAIN: '1' } });
+  const run = (...args) => call(args, { cwd });
+  await call(['synth'], { cwd, env: { PLAIN: '1' } });
 
   const { status, stdout } = await run('diff');
   const [now, later] = stdout.split('Later, for widgets, wave 2 (the rest, 2 sources): 1 changed, 1 failure\n');

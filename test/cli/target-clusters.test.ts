@@ -4,7 +4,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { generateAgeKey } from '../../src/secrets/encryption';
 import { sealingKey } from '../secrets/sealed-world';
-import { cli, ROOT } from '../support/cli';
+import { call } from '../support/call';
+import { ROOT } from '../support/cli';
 import { describeWith, program } from '../support/programs';
 import { Project } from '../support/project';
 import { tempDir, writeFiles } from '../support/temp';
@@ -23,7 +24,7 @@ function configure({ dir }: Project, config: object): void {
 }
 
 describeWith(['kubeseal'], 'target clusters', () => {
-  const project = new Project().sources(cluster('eu'), cluster('us'), cluster('asia'));
+  const project = new Project(call).sources(cluster('eu'), cluster('us'), cluster('asia'));
   let own, eu, us, seal;
   beforeAll(async () => {
     [own, eu, us, seal] = await Promise.all([project.key(), generateAgeKey(), generateAgeKey(), sealingKey()]);
@@ -40,7 +41,7 @@ describeWith(['kubeseal'], 'target clusters', () => {
     configure(project, { ageKeyFile: own[1], targetClusters });
   }
   const decrypt = (name, { identity }) =>
-    cli(['decrypt', `dist-clusters/${name}`, '--json'], { cwd: project.dir, env: { SOPS_AGE_KEY: identity } });
+    call(['decrypt', `dist-clusters/${name}`, '--json'], { cwd: project.dir, env: { SOPS_AGE_KEY: identity } });
   const token = async (name, key) => JSON.parse((await decrypt(name, key)).stdout).items.at(-1).data.token;
   function unseal({ keyFile }) {
     const args = ['--recovery-unseal', '--recovery-private-key', keyFile, '--format=json'];

@@ -35,7 +35,7 @@ afterEach(async () => {
   api.stop();
 });
 
-const soon = (check: () => unknown) => eventually(check, { intervalMs: 10, timeoutMs: 10_000 });
+const soon = (check: () => unknown) => eventually(check, { intervalMs: 10 });
 const names = (input: ClusterInput) => [...input.store.objects(Widget.id).values()].map((it) => it.metadata.name);
 const stateOf = (input: ClusterInput) => input.store.stateOf(Widget.id);
 const read = (timings?: Partial<Timings>) =>
@@ -216,8 +216,9 @@ describe('a watch', () => {
     const staleness = () => input.staleness().get(Widget.id)!;
     await soon(() => staleness() > 0.3);
     const after = new Promise((resolve) => (input.store.onChange = () => setImmediate(() => resolve(staleness()))));
+    const sentMs = performance.now();
     stream.write(`${JSON.stringify({ type: 'DELETED', object: widget('a', '11') })}\n`);
-    expect(await after).toBeLessThan(0.3);
+    expect(await after).toBeLessThanOrEqual((performance.now() - sentMs) / 1000);
   });
 
   test('backs off when the server keeps closing it at once', async () => {

@@ -1,5 +1,4 @@
 // The loop from a source to Argo CD and back, with the Application that `manifests` prints.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Application, applicationSpec } from '../../src/appliers/argo-cd';
 import { Argo, ARGO } from '../support/argo';
 import {
@@ -17,7 +16,8 @@ import {
   service,
   untilStatus,
 } from '../support/bundles';
-import { cli } from '../support/cli';
+import { call } from '../support/call';
+import { Clock } from '../support/clock';
 import { ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { describeWith } from '../support/programs';
@@ -37,7 +37,7 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
   const world = () => eventually(() => argo !== undefined && { cluster, argo });
   const scenario = sceneTest(world);
 
-  async function begin(scene, more = '') {
+  async function begin(scene, more = '', env = {}) {
     const cwd = bundleProject(more);
     const { name, repo } = scene;
     const { syncPolicy, ignoreDifferences } = applicationSpec({
@@ -47,7 +47,7 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
       prune: true,
       isRead: true,
     });
-    const start = () => scene.startSidecar(APPLIER, { cwd });
+    const start = () => scene.startSidecar(APPLIER, { cwd, env });
     await start();
     await scene.startApplier({ ignoreDifferences });
     await cluster.patch(Application, `argocd/${name}`, { spec: { syncPolicy } });
@@ -55,8 +55,8 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
       start,
       put: (source, ...objects) => cluster.apply(scene.object(BUNDLE, source, { spec: { objects } })),
       until: (source, fields) => untilStatus(cluster, `${name}/${source}`, fields),
-      run: (command, ...args) => scene.run(command, [...APPLIER, ...args], { cwd }),
-      retry: (target) => cli(['retry', target, '--repo', repo.url], { cwd }),
+      run: (command, ...args) => scene.call(command, [...APPLIER, ...args], { cwd }),
+      retry: (target) => call(['retry', target, '--repo', repo.url], { cwd }),
     };
   }
   const refusedFor = (words) => ({ applied: false, reason: 'Refused', message: expect.stringContaining(words) });
@@ -204,7 +204,8 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
     'a webhook that is down for a minute undoes nothing, and a suspension is reported as such',
     'outage',
     async (scene) => {
-      const { put, until, run } = await begin(scene);
+      const clock = new Clock();
+      const { put, until, run } = await begin(scene, '', clock.env);
       await put('web', service('web', 80));
       await until('web', { applied: true });
       const mend = await breakWebhook(cluster, 'outage');
@@ -214,7 +215,11 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
         message: expect.stringContaining('Application/argocd/outage cannot apply'),
       });
       const head = scene.repo.head();
-      await sleep(60_000);
+      const retries = async () => (await argo.application('outage')).status.operationState.retryCount;
+      const before = await retries();
+      clock.advance(60_000);
+      await eventually(async () => (await retries()) > before);
+      await scene.untilRounds(3);
       for (const [command, status] of [
         ['status', 3],
         ['doctor', 2],

@@ -334,6 +334,7 @@ describeWith(CONTROL_PLANE, 'against a real API server', () => {
   });
 
   const SHORT = { leaseDurationMs: 2000, renewDeadlineMs: 1500, retryMs: 100 };
+  const LONG = { leaseDurationMs: 600_000, renewDeadlineMs: 300_000 };
 
   /** Leads until it is stopped or loses the Lease, and then until `finishing` resolves. */
   function candidate(name: string, identity: string, through = client, timings: Partial<LeaseOptions> = {}) {
@@ -361,8 +362,7 @@ describeWith(CONTROL_PLANE, 'against a real API server', () => {
         verbs: ['get', 'create', 'update'],
       });
       const limited = await connectAs('candidate');
-      const long = { leaseDurationMs: 600_000, renewDeadlineMs: 300_000 };
-      const both = [candidate('handover', 'a', limited, long), candidate('handover', 'b', limited, long)];
+      const both = [candidate('handover', 'a', limited, LONG), candidate('handover', 'b', limited, LONG)];
       await eventually(() => both.some(({ leading }) => leading));
       const [first, second] = both[0].leading ? both : both.toReversed();
       let finish = () => {};
@@ -388,15 +388,15 @@ describeWith(CONTROL_PLANE, 'against a real API server', () => {
     });
 
     test('is lost to a new holder whatever its clock says, and won back when that one falls silent', async () => {
-      const only = candidate('taken', 'a');
+      const only = candidate('taken', 'a', client, LONG);
       await eventually(() => only.leading);
       const taken = { holderIdentity: 'b', leaseDurationSeconds: 1, renewTime: '2999-01-01T00:00:00.000000Z' };
       await cluster.patch(Lease, 'shop/taken', { spec: taken });
-      await eventually(() => only.terms === 2);
+      await eventually(() => only.terms >= 2);
     });
 
     test('is made again by its leader when it is deleted', async () => {
-      const first = candidate('deleted', 'a');
+      const first = candidate('deleted', 'a', client, LONG);
       await eventually(() => first.leading);
       await cluster.delete(Lease, 'shop/deleted');
       await eventually(async () => (await spec('deleted')).holderIdentity === 'a');

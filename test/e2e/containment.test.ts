@@ -4,7 +4,7 @@ import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { describeWith } from '../support/programs';
 import { sceneTest, type Scene } from '../support/scene';
-import { tempDir } from '../support/temp';
+import { projectDir } from '../support/temp';
 import { MOODS, moody, PLANTED, plantedSecret, UNRULY_CONFIG } from '../support/unruly';
 
 const LEASE = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease' };
@@ -22,8 +22,8 @@ describeWith([...CONTROL_PLANE, 'git'], 'a sidecar with an unruly generator', ()
   afterAll(() => cluster?.stop());
   const scenario = sceneTest(async () => ({ cluster }), test);
 
-  const start = (scene: Scene, ...args: string[]) =>
-    scene.startSidecar(args, { cwd: tempDir({ 'cdk8s-derive.config.mjs': UNRULY_CONFIG }) });
+  const cwd = projectDir({ 'cdk8s-derive.config.mjs': UNRULY_CONFIG });
+  const start = (scene: Scene, ...args: string[]) => scene.startSidecar(args, { cwd });
   const portOf = (scene: Scene, name: string) =>
     /port: (\d+)/.exec(scene.repo.read(`dist/${scene.name}/service.${name}.yaml`) ?? '')?.[1];
   const untilPort = (scene: Scene, name: string, port: string) => eventually(() => portOf(scene, name) === port);

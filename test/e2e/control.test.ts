@@ -2,6 +2,7 @@
 import { NetworkEgress } from '../../src/generators/network-egress';
 import { Secret } from '../../src/kube/core';
 import { aCluster, aCpiConfig, aGatewayClass, anEgress, EDGE } from '../generators/objects';
+import { call } from '../support/call';
 import { cli, Sidecar } from '../support/cli';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
@@ -37,14 +38,14 @@ describeWith(CONTROL_PLANE, 'review and control', () => {
     await cluster.createNamespaces(namespace);
     const repo = new BareRepo();
     const env = { KUBECONFIG: cluster.kubeconfig, CDK8S_DERIVE_REPO: repo.url, CDK8S_DERIVE_NAMESPACE: namespace };
-    const run = (...args) => cli(args, { env });
+    const run = (...args) => call(args, { env });
     const file = (name) => repo.read(`dist/${namespace}/service.${name}.yaml`);
     return {
       cluster,
       repo,
       run,
       file,
-      offline: (...args) => cli([...args, '--repo', repo.url]),
+      offline: (...args) => call([...args, '--repo', repo.url]),
       watch: async () => sidecars[sidecars.push(await Sidecar.start([], { env })) - 1],
       egress: async (name, port, metadata = {}) => {
         const source = anEgress({
@@ -106,7 +107,7 @@ describeWith(CONTROL_PLANE, 'review and control', () => {
     await untilPort('db', 2);
 
     let pinned;
-    void offline('pin', 'service/db', '--to', good.slice(0, 8)).then((result) => (pinned = result));
+    void cli(['pin', 'service/db', '--to', good.slice(0, 8), '--repo', repo.url]).then((result) => (pinned = result));
     for (let port = 3; !pinned; port++) {
       await egress('busy', port);
       await untilPort('busy', port);

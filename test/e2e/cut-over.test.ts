@@ -1,7 +1,7 @@
 // The commands of a cut-over, against objects that are shaped as the original controllers leave them.
 import { kamajiSecret } from '../generators/kamaji';
+import { call } from '../support/call';
 import { makeAuthority, readyTenant } from '../support/certificates';
-import { cli } from '../support/cli';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { describeWith } from '../support/programs';
 import { Scene } from '../support/scene';
@@ -28,7 +28,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'cutting over', () => {
   afterAll(() => cluster?.stop());
 
   async function compare(...generators) {
-    const { status, stdout } = await cli(['diff', '--live', ...generators, '--kubeconfig', cluster.kubeconfig]);
+    const { status, stdout } = await call(['diff', '--live', ...generators, '--kubeconfig', cluster.kubeconfig]);
     return { status, lines: stdout.split('\n').filter(Boolean) };
   }
 
@@ -91,9 +91,9 @@ describeWith([...CONTROL_PLANE, 'git'], 'cutting over', () => {
     // Nothing is installed yet, not even the namespace for the carriers.
     expect(await compare('gateway-class')).toEqual({ status: 0, lines: ['Against the cluster: 2 equal.'] });
     await cluster.createNamespaces('cdk8s-derive');
-    await scene.run('sync');
+    await scene.call('sync');
     await cluster.delete(GATEWAY_CLASS, 'used');
-    const release = (...flags) => scene.run('release', ['gateway-class', ...flags]);
+    const release = (...flags) => scene.call('release', ['gateway-class', ...flags]);
     const held = async () =>
       (await cluster.list(GATEWAY_CLASS)).map(({ metadata }) => [metadata.name, ...(metadata.finalizers ?? [])]);
 

@@ -9,7 +9,7 @@ import { eventually } from '../support/eventually';
 import { describeWith } from '../support/programs';
 import { sceneTest } from '../support/scene';
 import { SECRET } from '../support/sources';
-import { tempDir } from '../support/temp';
+import { projectDir } from '../support/temp';
 import { parseObjects } from '../support/upstream';
 
 const CONFIG_MAP = { apiVersion: 'v1', kind: 'ConfigMap' };
@@ -45,15 +45,15 @@ describeWith(ARGO, 'what must not be deleted, with Argo CD and the garbage colle
   let cluster: ControlPlane;
   let argo: Argo;
   beforeAll(async () => {
-    cluster = await ControlPlane.start({ crds: [] });
-    await cluster.apply(CRD);
+    cluster = await ControlPlane.start({ crds: [], extraCrds: [CRD] });
     argo = await Argo.start(cluster);
   });
   afterAll(() => Promise.all([argo?.stop(), cluster?.stop()]));
 
   const scenario = sceneTest(() => eventually(() => argo !== undefined && { cluster, argo }));
 
-  const startSidecar = (scene) => scene.startSidecar([], { cwd: tempDir({ 'cdk8s-derive.config.js': CONFIG }) });
+  const project = projectDir({ 'cdk8s-derive.config.js': CONFIG });
+  const startSidecar = (scene) => scene.startSidecar([], { cwd: project });
   const secrets = async ({ name: namespace }) =>
     (await cluster.list(SECRET, { namespace })).map(({ metadata: { uid, ownerReferences = [] }, data }) => ({
       uid,
@@ -63,7 +63,6 @@ describeWith(ARGO, 'what must not be deleted, with Argo CD and the garbage colle
   const create = (scene, names) => Promise.all(names.map((name) => cluster.create(scene.object(DATABASE, name))));
   async function remove(scene, names, propagation) {
     for (const name of names) await cluster.delete(DATABASE, `${scene.name}/${name}`, propagation);
-    // The garbage collector can take 30 s to notice a new kind.
     await eventually(async () => expect(await cluster.list(DATABASE, { namespace: scene.name })).toEqual([]));
   }
   /** Returns the live Secrets. `asPrinted` gives the Application the settings that `manifests` prints. */
@@ -127,7 +126,7 @@ describeWith(ARGO, 'what must not be deleted, with Argo CD and the garbage colle
   });
 
   scenario('a sync that loses the push keeps the files of sources that it had not listed', 'overlap', async (scene) => {
-    const cwd = tempDir({ 'cdk8s-derive.config.js': CONFIG });
+    const cwd = projectDir({ 'cdk8s-derive.config.js': CONFIG });
     await create(scene, ['early']);
     const slow = scene.run('sync', ['--generator-timeout=5m'], { cwd, env: { STALL: 'yes' } });
     await eventually(() => existsSync(join(cwd, 'started')));

@@ -16,6 +16,7 @@ import {
 } from '../../src/kube/core';
 import { readCrds } from '../../src/scaffold/crd';
 import { sampleObject } from '../../src/scaffold/sample';
+import { call } from '../support/call';
 import { cli, ROOT } from '../support/cli';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
@@ -41,7 +42,7 @@ describeWith([...CONTROL_PLANE, 'age-keygen', 'sops'], 'on a real API server', (
   });
   afterAll(() => cluster?.stop());
 
-  /** Each `sync` is a new process on an empty disk, so each is a restart. */
+  /** Each `sync` loads the generator anew and begins with an empty disk, so each is a restart. */
   function controller(name: string) {
     const repo = new BareRepo();
     const key = join(tempDir(), 'age.key');
@@ -52,7 +53,7 @@ describeWith([...CONTROL_PLANE, 'age-keygen', 'sops'], 'on a real API server', (
         env: { SOPS_AGE_KEY_FILE: key, HOME: tempDir() },
         encoding: 'utf8',
       });
-    const run = (...args) => cli([...args, ...flags, '--repo', repo.url, '--age-key-file', key]);
+    const run = (...args) => call([...args, ...flags, '--repo', repo.url, '--age-key-file', key]);
     return {
       repo,
       run,

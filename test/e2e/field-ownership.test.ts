@@ -1,6 +1,6 @@
 // Server-side apply under Flux's name is the applier here, so that each test decides when the output goes live.
 import { BUNDLE, BUNDLE_CRD, bundleProject, configMap, job, manifest, service, untilStatus } from '../support/bundles';
-import { cli } from '../support/cli';
+import { call } from '../support/call';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { describeWith } from '../support/programs';
@@ -35,7 +35,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'field ownership', () => {
     'adopt',
     async (scene) => {
       const cwd = bundleProject('adopt: () => true');
-      const run = (...args) => scene.run(args[0], args.slice(1), { cwd });
+      const run = (...args) => scene.call(args[0], args.slice(1), { cwd });
       await cluster.apply(inScene(scene, service('web', 80, 81)), 'original');
       await put(scene, service('web', 80));
       await run('sync');
@@ -66,9 +66,9 @@ describeWith([...CONTROL_PLANE, 'git'], 'field ownership', () => {
     const cwd = bundleProject('adopt: () => true');
     await cluster.apply(inScene(scene, service('web', 80)), 'original');
     await put(scene, service('web', 8080));
-    await scene.run('sync', [], { cwd });
+    await scene.call('sync', [], { cwd });
     await expect(APPLIERS.server(scene)).rejects.toThrow('Duplicate value');
-    await scene.run('adopt', ['--applier', 'flux'], { cwd });
+    await scene.call('adopt', ['--applier', 'flux'], { cwd });
     await APPLIERS.server(scene);
     expect(await portsOf(scene)).toEqual([8080]);
   });
@@ -78,7 +78,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'field ownership', () => {
     'stranded',
     async (scene) => {
       const cwd = bundleProject('adopt: () => true');
-      const run = (...args) => scene.run(args[0], args.slice(1), { cwd });
+      const run = (...args) => scene.call(args[0], args.slice(1), { cwd });
       await cluster.apply(inScene(scene, service('web', 80, 81)), 'original');
       await put(scene, service('web', 80));
       await run('sync');
@@ -94,7 +94,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'field ownership', () => {
 
   scenario('adopt names the sources that it has to leave out', 'left-out', async (scene) => {
     await put(scene, service('Not_Valid', 80));
-    expect(await scene.run('adopt', [], { cwd: bundleProject() })).toMatchObject({
+    expect(await scene.call('adopt', [], { cwd: bundleProject() })).toMatchObject({
       status: 3,
       stdout: expect.stringMatching(/^failed +Bundle\/left-out\/web by bundles: .*\nLeft out: 1 source\./),
     });
@@ -108,19 +108,19 @@ describeWith([...CONTROL_PLANE, 'git'], 'field ownership', () => {
         const cwd = bundleProject();
         for (const objects of [[job('web', 'v1')], [job('web', 'v2')], []]) {
           await put(scene, ...objects);
-          await scene.run('sync', [], { cwd });
+          await scene.call('sync', [], { cwd });
           if (scene.repo.commitCount() === 1) await apply(scene);
         }
         expect(output(scene)).toMatch(/retiring.*image: v1/s);
         await apply(scene);
-        await scene.run('sync', [], { cwd });
+        await scene.call('sync', [], { cwd });
         expect(scene.manifests()).toEqual([]);
       },
     );
 
     scenario(`a dry run judges an edit as ${side}-side apply will`, `dry-${side}`, async (scene) => {
       const cwd = bundleProject('recreates: [Job]');
-      const sync = () => scene.run('sync', ['--server-dry-run'], { cwd });
+      const sync = () => scene.call('sync', ['--server-dry-run'], { cwd });
       await put(scene, service('web', 80), job('web', 'v1'));
       await sync();
       await apply(scene);
@@ -166,7 +166,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'field ownership', () => {
       'none',
       '--server-dry-run',
     ];
-    await cluster.apply(parseObjects((await cli(['manifests', ...flags], { cwd })).stdout));
+    await cluster.apply(parseObjects((await call(['manifests', ...flags], { cwd })).stdout));
     const kubeconfig = await cluster.serviceAccountKubeconfig('cdk8s-derive', 'cdk8s-derive');
     const as = (...args) => cluster.kubectl([...args, '--kubeconfig', kubeconfig]);
     const patch = (change) => as('patch', 'configmap', 'source', '--type=merge', '-p', JSON.stringify(change));

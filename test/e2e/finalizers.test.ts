@@ -202,7 +202,7 @@ describeWith(ARGO, 'finalizers, with Argo CD', () => {
         '_cluster/gatewayclass.partial-kept.yaml',
         '_cluster/gatewayclass.partial-used.yaml',
       ]);
-      const { sources } = JSON.parse((await scene.run('sync', [...flags, '--json'])).stdout);
+      const { sources } = JSON.parse((await scene.call('sync', [...flags, '--json'])).stdout);
       const failures = sources.filter(({ reason }) => reason === 'UnsafePatch');
       expect(Object.fromEntries(failures.map(({ source, message }) => [source, message]))).toEqual({
         'GatewayClass/partial-apply': expect.stringContaining('made by kubectl apply'),
@@ -223,7 +223,7 @@ describeWith(ARGO, 'finalizers, with Argo CD', () => {
 
       // The file leaves git while the class lives on.
       await scene.killSidecar();
-      expect(await scene.run('release', ['gateway-class'])).toMatchObject({ status: 0 });
+      expect(await scene.call('release', ['gateway-class'])).toMatchObject({ status: 0 });
       expect(scene.manifests('dist-patches')).toEqual([]);
       await eventually(async () => (await argo.state('partial')).revision === scene.repo.head());
       await argo.refresh('partial');
@@ -271,14 +271,14 @@ describeWith(ARGO, 'finalizers, with Argo CD', () => {
       }
 
       const [head, writes] = [scene.repo.head(), scene.writesBy('sidecar')];
-      const loaded = await scene.run('release', ['broken', '--dry-run', '--json'], { cwd });
+      const loaded = await scene.call('release', ['broken', '--dry-run', '--json'], { cwd });
       expect(JSON.parse(loaded.stdout).finalizers).toEqual(
         ['deleted', 'shared', 'unrecorded'].map((name) => ({ source: `GatewayClass/wedged-${name}`, finalizer: OURS })),
       );
       expect([scene.repo.head(), scene.writesBy('sidecar')]).toEqual([head, writes]);
 
       // With no config, the built-in generators are loaded in its place, though they never ran here.
-      const { status, stdout } = await scene.run('release', ['--all']);
+      const { status, stdout } = await scene.call('release', ['--all']);
       expect(stdout).toMatch(/^free +GatewayClass\/wedged-deleted of example.com\/ours$/m);
       expect(stdout).toContain("names one of Kubernetes' own finalizers");
       expect(stdout).toContain('is for an object with another uid');
@@ -289,7 +289,7 @@ describeWith(ARGO, 'finalizers, with Argo CD', () => {
       expect(await finalizersOf(unrecorded)).toEqual([protection, THEIRS, OURS]);
       expect(scene.manifests()).toEqual([]);
 
-      expect(await scene.run('release', ['broken'], { cwd })).toMatchObject({ status: 0 });
+      expect(await scene.call('release', ['broken'], { cwd })).toMatchObject({ status: 0 });
       expect(await finalizersOf(unrecorded)).toEqual([protection, THEIRS]);
       await scene.expectStill();
       const carriers = await cluster.list(CONFIG_MAP, { namespace: 'cdk8s-derive' });

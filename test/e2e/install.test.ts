@@ -9,6 +9,7 @@ import { Findings } from '../../src/doctor/finding';
 import { checkApplierVersion } from '../../src/doctor/versions';
 import { kubevipCpi, ownedBy } from '../../src/index';
 import { generateAgeKey } from '../../src/secrets/encryption';
+import { call } from '../support/call';
 import { makeAuthority, readyTenant } from '../support/certificates';
 import { cli, ROOT, Running } from '../support/cli';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
@@ -30,12 +31,12 @@ describeWith([...CONTROL_PLANE, 'git', 'flux'], 'the install', () => {
   const used = new Set<string>();
 
   const manifests = async (...more: string[]) => {
-    const result = await cli(['manifests', '--image', 'example/derive:1', '--repo', git.url, ...more]);
+    const result = await call(['manifests', '--image', 'example/derive:1', '--repo', git.url, ...more]);
     expect(result).toMatchObject({ status: 0, stderr: '' });
     return result.stdout;
   };
   const doctor = async (...more: string[]) => {
-    const { status, stdout, stderr } = await cli(['doctor', ...args.slice(1), ...more], { env });
+    const { status, stdout, stderr } = await call(['doctor', ...args.slice(1), ...more], { env });
     expect(stderr).toBe('');
     const { checks } = JSON.parse(stdout);
     const having = (result) => checks.filter((each) => each.result === result).map((c) => `${c.check}: ${c.message}`);

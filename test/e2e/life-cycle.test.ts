@@ -66,7 +66,7 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
       try {
         await old.createNamespaces('restored', 'cdk8s-derive');
         await populate(old, ['db', 'late']);
-        expect(await scene.run('sync', [...keyed, '--kubeconfig', old.kubeconfig])).toMatchObject({ status: 0 });
+        expect(await scene.call('sync', [...keyed, '--kubeconfig', old.kubeconfig])).toMatchObject({ status: 0 });
       } finally {
         await old.stop();
       }
@@ -74,10 +74,10 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
       const owner = await populate(cluster, ['db']);
 
       const refusals = await Promise.all([
-        scene.run('sync', keyed),
-        scene.run('release', ['--all', '--remove', ...keyed]),
-        scene.run('rebind', keyed),
-        scene.run('rebind', ['--allow-missing', '--age-key-file', keyFile]),
+        scene.call('sync', keyed),
+        scene.call('release', ['--all', '--remove', ...keyed]),
+        scene.call('rebind', keyed),
+        scene.call('rebind', ['--allow-missing', '--age-key-file', keyFile]),
       ]);
       expect(refusals).toMatchObject([
         { status: 2, stderr: expect.stringContaining('run "cdk8s-derive rebind"') },
@@ -92,7 +92,10 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
       expect(scene.writesBy('sidecar')).toEqual([]);
 
       const late = await cluster.create(egress(scene, 'late'));
-      expect(await scene.run('rebind', keyed)).toMatchObject({ status: 0, stdout: expect.stringContaining('4 files') });
+      expect(await scene.call('rebind', keyed)).toMatchObject({
+        status: 0,
+        stdout: expect.stringContaining('4 files'),
+      });
       expect(scene.repo.paths()).toEqual(paths);
       const secretPath = paths.find((path) => path.includes('/secret.'));
       const encrypted = join(tempDir({ 'secret.yaml': scene.repo.read(secretPath) }), 'secret.yaml');
@@ -199,7 +202,7 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
       });
       const flags = ['--no-owner-references'];
       await cluster.apply([router(scene), ...numbered(12).map((name) => egress(scene, name))]);
-      await scene.run('sync', flags);
+      await scene.call('sync', flags);
       await scene.startApplier();
       await scene.untilApplied();
       const { metadata } = await service('guard/db-0');
@@ -209,12 +212,12 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
       await scene.expectStill();
       expect(await sidecar.metric('held_changes{generator="network-egress"}')).toBe(12);
       expect(await services('guard')).toHaveLength(12);
-      expect(await scene.run('sync', flags, { cwd })).toMatchObject({
+      expect(await scene.call('sync', flags, { cwd })).toMatchObject({
         status: 3,
         stdout: expect.stringContaining('12 of its 12 objects would be removed'),
       });
 
-      expect(await scene.run('sync', [...flags, '--allow-deletes'], { cwd })).toMatchObject({ status: 0 });
+      expect(await scene.call('sync', [...flags, '--allow-deletes'], { cwd })).toMatchObject({ status: 0 });
       await scene.expectStill();
       expect(await services('guard')).toEqual([]);
       expect(scene.repo.commitCount()).toBe(2);
@@ -231,8 +234,8 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
         'cdk8s-derive.config.js': `import { ${name} } from 'cdk8s-derive'; export default { generators: [${name}()] };`,
       }),
     });
-    await scene.run('sync', ['--plaintext-secrets', '--no-owner-references'], only('kubevipCpi'));
-    await scene.run('sync', [], only('networkEgress'));
+    await scene.call('sync', ['--plaintext-secrets', '--no-owner-references'], only('kubevipCpi'));
+    await scene.call('sync', [], only('networkEgress'));
     await scene.startApplier();
     await scene.untilApplied();
     const liveOnes = async () => [
@@ -242,7 +245,7 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
     const before = await liveOnes();
     expect(before).toHaveLength(2);
 
-    expect(await scene.run('release', ['--all'])).toMatchObject({
+    expect(await scene.call('release', ['--all'])).toMatchObject({
       status: 2,
       stderr: expect.stringContaining('--hand-over'),
     });
@@ -268,14 +271,14 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
     });
     await scene.killSidecar();
     // A hand-over that is half done does not keep the object from being pruned.
-    expect(await scene.run('release', ['network-egress', '--hand-over', '--timeout', '0'])).toMatchObject({
+    expect(await scene.call('release', ['network-egress', '--hand-over', '--timeout', '0'])).toMatchObject({
       status: 3,
       stdout: expect.stringMatching(/^waiting +Service\/removed\/db$/m),
     });
     await scene.resumeApplier();
     await scene.untilApplied();
     await scene.suspendApplier();
-    expect(await scene.run('release', ['network-egress', '--remove', '--timeout', '1s'])).toMatchObject({ status: 3 });
+    expect(await scene.call('release', ['network-egress', '--remove', '--timeout', '1s'])).toMatchObject({ status: 3 });
     expect(scene.manifests()).toEqual(['removed/service.db.yaml']);
 
     await scene.resumeApplier();
@@ -291,7 +294,7 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
     'hundred',
     async (scene) => {
       await cluster.apply([router(scene), ...numbered(100).map((name) => egress(scene, name))]);
-      await scene.run('sync', ['--read-only']);
+      await scene.call('sync', ['--read-only']);
       await scene.startApplier({ syncOptions: ['ServerSideApply=true', 'ApplyOutOfSyncOnly=true'] });
       await eventually(async () => expect(await services('hundred')).toHaveLength(100), {
         intervalMs: 500,

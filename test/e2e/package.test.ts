@@ -31,6 +31,8 @@ const copy = once(async () => {
 
 const tarball = once(async () => {
   const dir = await copy();
+  // With the compiler's records, the build has little to do. The install from git builds from nothing.
+  cpSync(join(ROOT, 'lib'), join(dir, 'lib'), { recursive: true, filter: (path) => !path.endsWith('.source-hash') });
   writeFiles(dir, {
     'lib/src/stale.js': '// Its source is gone.',
     'examples/throw-away/age.key': 'As "npm start" leaves.',

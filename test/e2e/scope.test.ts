@@ -13,7 +13,7 @@ import { eventually } from '../support/eventually';
 import { BareRepo } from '../support/git';
 import { describeWith } from '../support/programs';
 import { CONFIG_MAP } from '../support/sources';
-import { tempDir } from '../support/temp';
+import { projectDir } from '../support/temp';
 import { parseObjects } from '../support/upstream';
 
 const Account = defineKind({ apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' });
@@ -221,7 +221,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'a scope', () => {
       export default { generators: [passwords, classes, ...(process.env.SOURCES === 'shards' ? [census] : [])] };`;
     let cwd;
     beforeAll(async () => {
-      cwd = tempDir({ 'cdk8s-derive.config.ts': config, key: (await generateAgeKey()).identity });
+      cwd = projectDir({ 'cdk8s-derive.config.ts': config, key: (await generateAgeKey()).identity });
     });
 
     /** Applies an install, and returns the flags of each Deployment, with local files in place of its Secrets. */

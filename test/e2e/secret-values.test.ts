@@ -8,7 +8,7 @@ import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { BareRepo, git } from '../support/git';
 import { describeWith } from '../support/programs';
-import { tempDir } from '../support/temp';
+import { projectDir } from '../support/temp';
 
 const CONFIG = `
   import { ConfigMap, defineGenerator, Manifest, Secret } from 'cdk8s-derive';
@@ -74,8 +74,8 @@ describeWith(CONTROL_PLANE, 'the values of Secrets', () => {
   const setLogin = (password: string) => apply('Secret', { name: 'login' }, { stringData: { password } });
 
   beforeAll(async () => {
-    cluster = await ControlPlane.start();
-    cwd = tempDir({ 'cdk8s-derive.config.ts': CONFIG });
+    cluster = await ControlPlane.start({ controllers: false, crds: false });
+    cwd = projectDir({ 'cdk8s-derive.config.ts': CONFIG });
     key = (await generateAgeKey()).identity;
     addSource('old');
     setLogin(LIVE);
@@ -139,7 +139,7 @@ describeWith(CONTROL_PLANE, 'the values of Secrets', () => {
       apply('Secret', { name: 'told' }, { stringData: TOLD });
       await eventually(() => talk(TALKERS, '1'));
       const files = { 'cdk8s-derive.config.ts': CARELESS, token: 'secret-token' };
-      options = { cwd: tempDir(files), env: { KUBECONFIG: cluster.kubeconfig, SOPS_AGE_KEY: key } };
+      options = { cwd: projectDir(files), env: { KUBECONFIG: cluster.kubeconfig, SOPS_AGE_KEY: key } };
       repo = new BareRepo();
     });
 

@@ -14,7 +14,7 @@ import { ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { git } from '../support/git';
 import { describeWith, program } from '../support/programs';
-import { tempDir } from '../support/temp';
+import { projectDir, tempDir } from '../support/temp';
 
 const SECRET = { apiVersion: 'v1', kind: 'Secret' };
 const CONTROL_PLANE = { apiVersion: 'kamaji.clastix.io/v1alpha1', kind: 'TenantControlPlane' };
@@ -115,7 +115,7 @@ describeWith([...ARGO, 'sops'], 'Secrets', () => {
     [authority, ours, argos] = await Promise.all([makeAuthority(), generateAgeKey(), generateAgeKey()]);
     encryption = await encryptionOf(ours.identity);
     const keys = { 'ours.key': ours.identity, 'argo.key': argos.identity };
-    dir = tempDir({ ...keys, 'ca.crt': authority.certificate, 'config.ts': CONFIG });
+    dir = projectDir({ ...keys, 'ca.crt': authority.certificate, 'config.ts': CONFIG });
     symlinkSync(CLI, join(dir, 'cdk8s-derive'));
 
     cluster = await ControlPlane.start({ crds: ['kamaji.clastix.io'], clientCaFile: join(dir, 'ca.crt') });

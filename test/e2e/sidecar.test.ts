@@ -66,7 +66,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'the sidecar', () => {
   const treeOf = (repo: BareRepo) => git(repo.path, 'ls-tree', '-r', 'main');
   const freshTree = async (scene: Scene) => {
     const repo = new BareRepo();
-    expect(await scene.run('sync', ['--repo', repo.url, '--read-only'])).toMatchObject({ status: 0 });
+    expect(await scene.call('sync', ['--repo', repo.url, '--read-only'])).toMatchObject({ status: 0 });
     return treeOf(repo);
   };
   /** Starts a sidecar for one egress, whose repository is behind a server. */
@@ -105,6 +105,9 @@ describeWith([...CONTROL_PLANE, 'git'], 'the sidecar', () => {
       await underLoad(() => leader.output.split('"commit":').length > 3);
       expect(await standby.metric('leader')).toBe(0);
       await leader.stop('SIGKILL');
+      // The other waits for as long as the Lease says.
+      expect((await cluster.get(LEASE, 'pair/lock')).spec.leaseDurationSeconds).toBe(12);
+      await cluster.patch(LEASE, 'pair/lock', { spec: { leaseDurationSeconds: 1 } });
       await underLoad(() => standby.output.includes('"commit":'));
       const expected = await freshTree(scene);
       await eventually(() => expect(treeOf(scene.repo)).toBe(expected));
@@ -258,13 +261,13 @@ describeWith([...CONTROL_PLANE, 'git'], 'the sidecar', () => {
   scenario('output that stays unapplied is overdue, and drift is announced', 'overdue', async (scene) => {
     const { repo } = scene;
     await cluster.apply([router(scene), egress(scene, 'db', 1)]);
-    await scene.run('sync');
+    await scene.call('sync');
     const statusAt = async (date) => {
       // The same files, in a commit of that date.
       const commit = git(repo.path, 'cat-file', 'commit', 'main').replace(/^(committer .*>) \d+/m, `$1 ${date}`);
       const file = join(tempDir({ commit }), 'commit');
       git(repo.path, 'update-ref', 'refs/heads/main', git(repo.path, 'hash-object', '-wt', 'commit', file).trim());
-      const { status, stdout } = await scene.run('status', ['--json']);
+      const { status, stdout } = await scene.call('status', ['--json']);
       return [status, JSON.parse(stdout).sources.map(({ state, overdue = false }) => [state, overdue])];
     };
     const now = Math.floor(Date.now() / 1000);

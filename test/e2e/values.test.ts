@@ -1,7 +1,7 @@
 // Versions, CRDs and large integers, as a real API server serves them.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { cli } from '../support/cli';
+import { call } from '../support/call';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { describeWith } from '../support/programs';
@@ -32,12 +32,12 @@ describeWith(CONTROL_PLANE, 'output from a cluster', () => {
   const project = (generators: string) => {
     const cwd = tempDir({ 'cdk8s-derive.config.ts': `${PRELUDE}\nexport default { generators: ${generators} };` });
     return {
-      synth: () => cli(['synth'], { cwd, env: { KUBECONFIG: cluster.kubeconfig } }),
+      synth: () => call(['synth'], { cwd, env: { KUBECONFIG: cluster.kubeconfig } }),
       read: (path: string) => readFileSync(join(cwd, 'dist', path), 'utf8'),
     };
   };
 
-  beforeAll(async () => void (cluster = await ControlPlane.start()));
+  beforeAll(async () => void (cluster = await ControlPlane.start({ controllers: false, crds: false })));
   afterAll(() => cluster?.stop());
 
   test('has the version that each generator declares, and is kept when that is no longer served', async () => {

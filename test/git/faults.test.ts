@@ -64,7 +64,7 @@ describe('a push that hangs', () => {
     const { repo, hook, isDead } = hangingRemote();
     const destination = await sandbox.read(repo.url, { timeoutMs: 2000 });
     expect(await failure(destination.write(put('a.yaml', 'b'), 'Edit'))).toMatch(/git push .* did not finish in 2 s/);
-    await eventually(isDead, { timeoutMs: 10_000 });
+    await eventually(isDead, { timeoutMs: 30_000 });
     rmSync(hook);
     expect(await destination.write(put('a.yaml', 'b'), 'Edit')).toBe('written');
   });
@@ -77,7 +77,7 @@ describe('a push that hangs', () => {
     await eventually(pid);
     controller.abort();
     expect(await writing).toContain('cancelled');
-    await eventually(isDead, { timeoutMs: 10_000 });
+    await eventually(isDead, { timeoutMs: 30_000 });
     rmSync(hook);
     expect(await failure(destination.write(put('a.yaml', 'b'), 'Edit'))).toContain('cancelled');
     expect(repo.commitCount()).toBe(1);

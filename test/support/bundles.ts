@@ -2,7 +2,7 @@
 import type { Json } from './api-client';
 import type { ControlPlane } from './control-plane';
 import { eventually } from './eventually';
-import { tempDir } from './temp';
+import { projectDir } from './temp';
 
 export const BUNDLE = { apiVersion: 'example.com/v1', kind: 'Bundle' };
 export const JOB = { apiVersion: 'batch/v1', kind: 'Job' };
@@ -44,7 +44,7 @@ export function bundleProject(more = '', options = 'plaintextSecrets: true,'): s
         ({ generation: metadata.generation, applied, healthy, reason, message }),
       ${more}
     })] };`;
-  return tempDir({ 'cdk8s-derive.config.ts': config });
+  return projectDir({ 'cdk8s-derive.config.ts': config });
 }
 
 export const manifest = (type: string, name: string, fields: Json = {}): Json => {

@@ -23,9 +23,11 @@ export interface CliResult {
   readonly stderr: string;
 }
 
-/** The developer's own cluster and keys must never be found. */
-function cleanEnv(env: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(CDK8S_|SOPS_|KUBERNETES_)/.test(name));
+/** The developer's own cluster, keys and authorities must never be found. */
+export function cleanEnv(env: NodeJS.ProcessEnv = {}): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(CDK8S_|SOPS_|KUBERNETES_|NODE_EXTRA_CA_CERTS)/.test(name),
+  );
   return { ...Object.fromEntries(inherited), KUBECONFIG: join(tempDir(), 'none'), ...env };
 }
 

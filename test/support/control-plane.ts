@@ -253,7 +253,8 @@ class ApiServer {
 
 function chosenCrds({ crds = true, extraCrds = [] }: ControlPlaneOptions): object[] {
   const wanted = (name: string) => crds === true || (crds && crds.some((end) => name.endsWith(end)));
-  return [...(crds ? generatorCrds() : []).filter((crd) => wanted(crd.metadata.name)), ...extraCrds];
+  const known = crds === true || (crds && crds.length > 0) ? generatorCrds() : [];
+  return [...known.filter((crd) => wanted(crd.metadata.name)), ...extraCrds];
 }
 
 function startEtcd(clientPort: number, peerPort: number, dataDir: string): Daemon {

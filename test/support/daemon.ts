@@ -24,7 +24,8 @@ export class Daemon {
     const log = openSync(this.logFile, 'w');
     this.child = spawn('/bin/sh', ['-c', TETHER, path, ...args], {
       detached: true,
-      env: { ...process.env, ...env },
+      // Every start of Node would parse these, and no server of a test is signed by one.
+      env: { ...process.env, NODE_EXTRA_CA_CERTS: undefined, ...env },
       stdio: ['ignore', log, log, 'pipe'],
     });
     closeSync(log);

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { rmSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { program } from './programs';
 import { tempDir, writeFiles } from './temp';
@@ -21,6 +21,9 @@ export interface Commit {
 
 /** A bare repository, seen as its other users see it. A branch that does not exist yet reads as empty. */
 export class BareRepo {
+  /** What git has said of objects that were named by id. Tests poll, and would start it for each look. */
+  private readonly answers = new Map<string, string>();
+
   constructor(
     readonly path: string = tempDir(),
     /** Where it is served, if anywhere. */
@@ -30,20 +33,25 @@ export class BareRepo {
   }
 
   head(ref = 'main'): string | undefined {
-    return git(this.path, 'rev-list', '--ignore-missing', '--max-count=1', ref, '--').trim() || undefined;
+    try {
+      return readFileSync(join(this.path, 'refs/heads', ref), 'utf8').trim();
+    } catch {
+      return git(this.path, 'rev-list', '--ignore-missing', '--max-count=1', ref, '--').trim() || undefined;
+    }
   }
 
   paths(ref = 'main'): string[] {
-    return this.head(ref) ? git(this.path, 'ls-tree', '-rz', '--name-only', ref).split('\0').slice(0, -1) : [];
+    return [...this.blobs(ref).keys()];
   }
 
   read(path: string, ref = 'main'): string | undefined {
-    return this.paths(ref).includes(path) ? git(this.path, 'cat-file', 'blob', `${ref}:${path}`) : undefined;
+    const blob = this.blobs(ref).get(path);
+    return blob && this.ask('cat-file', 'blob', blob);
   }
 
   /** The text of every file, by path. */
   files(ref = 'main'): Record<string, string> {
-    const entries = this.paths(ref).map((path) => [path, git(this.path, 'cat-file', 'blob', `${ref}:${path}`)]);
+    const entries = Array.from(this.blobs(ref), ([path, blob]) => [path, this.ask('cat-file', 'blob', blob)]);
     return Object.fromEntries(entries);
   }
 
@@ -75,5 +83,18 @@ export class BareRepo {
     git(work, 'commit', '--quiet', '--allow-empty', '--message', message);
     git(work, 'push', '--quiet', 'origin', `HEAD:refs/heads/${branch}`);
     return git(work, 'rev-parse', 'HEAD').trim();
+  }
+
+  /** The id of each file, by path. */
+  private blobs(ref: string): Map<string, string> {
+    const commit = this.head(ref);
+    const rows = commit ? this.ask('ls-tree', '-rz', commit).matchAll(/(\w+)\t([^\0]*)\0/g) : [];
+    return new Map(Array.from(rows, ([, id, path]) => [path, id]));
+  }
+
+  private ask(...args: string[]): string {
+    const question = args.join(' ');
+    if (!this.answers.has(question)) this.answers.set(question, git(this.path, ...args));
+    return this.answers.get(question);
   }
 }

@@ -15,6 +15,9 @@ export function egress(name: string, port = 5432, metadata = {}) {
 export class Project {
   readonly dir = tempDir();
 
+  /** Pass `call` where the commands need no process of their own. */
+  constructor(private readonly launch = cli) {}
+
   /** Replaces the input. It always has the router of `egress`. */
   sources(...objects: object[]): this {
     writeFiles(this.dir, {
@@ -24,7 +27,7 @@ export class Project {
   }
 
   run(...args: string[]): Promise<CliResult> {
-    return cli(args, { cwd: this.dir, env: { CDK8S_DERIVE_FROM: 'in.yaml' } });
+    return this.launch(args, { cwd: this.dir, env: { CDK8S_DERIVE_FROM: 'in.yaml' } });
   }
 
   /** Runs synth, and commits the whole folder. Returns the commit. */

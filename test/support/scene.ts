@@ -2,14 +2,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json, KindRef } from './api-client';
 import type { ApplicationProps, Argo } from './argo';
+import { call } from './call';
 import { cli, Sidecar, type CliOptions, type CliResult } from './cli';
 import type { ControlPlane, Write } from './control-plane';
 import { eventually } from './eventually';
 import { BareRepo } from './git';
 
 const NAMESPACE = { apiVersion: 'v1', kind: 'Namespace' };
-/** Timestamps, Argo CD's self-heal and the sidecar's poll all tick once a second, so a loop shows within this time. */
-const QUIET_MS = 2000;
+/** Timestamps, Argo CD's self-heal and the sidecar's poll all tick once a second. */
+const TICK_MS = 1000;
 const EVENT = { apiVersion: 'v1', kind: 'Event' };
 
 /** Its sources bear the label `scene`, and the names of its cluster-scoped objects begin with its own. */
@@ -36,8 +37,12 @@ export class Scene {
 
   /** Runs a command on the scene's repository. Later flags override earlier ones. */
   run(command: string, args: readonly string[] = [], options?: CliOptions): Promise<CliResult> {
-    const scope = command === 'rebind' ? [] : ['--selector', `scene=${this.name}`];
-    return cli([command, ...this.flags(), ...scope, ...args], options);
+    return cli(this.commandLine(command, args), options);
+  }
+
+  /** As `run`, through `call`. */
+  call(command: string, args: readonly string[] = [], options?: CliOptions): Promise<CliResult> {
+    return call(this.commandLine(command, args), options);
   }
 
   async startSidecar(args: readonly string[] = [], options?: CliOptions): Promise<Sidecar> {
@@ -105,13 +110,27 @@ export class Scene {
       others: this.writesBy('admin').filter(inKeeping),
     });
     if (this.applying) await this.untilApplied();
-    await this.provoke();
+    await this.provoke(2);
     if (this.applying) await this.untilApplied();
     const before = activity();
-    const end = Date.now() + QUIET_MS;
-    do await this.provoke();
-    while (Date.now() < end);
+    // After a tick, the sidecar polls before its second round, and has pushed that one when it plans the third.
+    await sleep(TICK_MS);
+    await this.provoke(3);
+    if (this.applying) await this.untilApplied();
     expect(activity()).toEqual(before);
+  }
+
+  /** Has the sidecar plan rounds. All but the first begin after this call, and all but the last have been pushed. */
+  async untilRounds(count: number): Promise<void> {
+    const rounds = async () => Number(await this.sidecar.metric('synthesis_duration_seconds_count'));
+    const before = await rounds();
+    await eventually(
+      async () => {
+        await this.cluster.patch(NAMESPACE, 'default', { metadata: { labels: { poke: `${Date.now()}` } } });
+        return (await rounds()) >= before + count;
+      },
+      { intervalMs: 200 },
+    );
   }
 
   async end(): Promise<void> {
@@ -119,20 +138,15 @@ export class Scene {
     await this.argo?.deleteApplication(this.name);
   }
 
-  /** Has Argo CD compare and the sidecar run a round, each begun after this call. */
-  private async provoke(): Promise<void> {
-    const { sidecar } = this;
+  /** Has Argo CD compare and the sidecar plan, each begun after this call. */
+  private async provoke(rounds: number): Promise<void> {
     if (this.applying) await this.argo?.refresh(this.name);
-    if (!sidecar) return sleep(200);
-    const rounds = async () => Number(await sidecar.metric('synthesis_duration_seconds_count'));
-    const before = await rounds();
-    await eventually(
-      async () => {
-        await this.cluster.patch(NAMESPACE, 'default', { metadata: { labels: { poke: `${Date.now()}` } } });
-        return (await rounds()) >= before + 2;
-      },
-      { intervalMs: 200 },
-    );
+    if (this.sidecar) await this.untilRounds(rounds);
+  }
+
+  private commandLine(command: string, args: readonly string[]): string[] {
+    const scope = command === 'rebind' ? [] : ['--selector', `scene=${this.name}`];
+    return [command, ...this.flags(), ...scope, ...args];
   }
 
   private flags(): string[] {

@@ -17,6 +17,11 @@ export function tempDir(files: Readonly<Record<string, string>> = {}): string {
   return dir;
 }
 
+/** A user's project. As in any that has been installed, the program keeps the compiled config in its `node_modules`. */
+export function projectDir(files: Readonly<Record<string, string>>): string {
+  return tempDir({ ...files, 'node_modules/.keep': '' });
+}
+
 /** Writes files by their relative paths, making folders as needed. */
 export function writeFiles(dir: string, files: Readonly<Record<string, string>>): void {
   for (const [path, text] of Object.entries(files)) {
