@@ -3,6 +3,7 @@ import { DeriveError } from '../errors';
 import type { Manifest } from '../files/manifest-text';
 import { combine, readPath } from '../files/manifests';
 import { placedInputOf } from '../files/object-input';
+import { isRecord } from '../json';
 import type { Kind } from '../kube/kinds';
 import type { KubeObject, ObjectRef } from '../kube/objects';
 import type { LabelMatcher, LabelSelector } from '../kube/selectors';
@@ -16,8 +17,9 @@ export class FileReader implements Reader {
   constructor(paths: readonly string[]) {
     if (paths.length === 0) throw new DeriveError('fromFiles got no path; pass a file or a folder of manifests');
     const { manifests, incomplete } = combine(paths.map((path) => readPath(path, [])));
-    // No deletion guard stands behind a plain app, so a failed export must not pass for an empty cluster.
-    if (manifests.length === 0 && incomplete.length > 0) throw new DeriveError(incomplete.join('; '));
+    // No deletion guard stands behind a plain app, so a failed export must not pass for a smaller cluster.
+    const gaps = incomplete.filter((doubt) => !isEditorsHabit(doubt, manifests));
+    if (gaps.length > 0) throw new DeriveError(gaps.join('\n'));
     for (const doubt of incomplete) process.emitWarning(doubt);
     this.manifests = manifests;
   }
@@ -44,4 +46,15 @@ export class FileReader implements Reader {
     this.byKind.set(kind, reader);
     return reader;
   }
+}
+
+/**
+ * Whether a doubt is only that a file written by hand lacks its final newline, as many editors save it. The tools that
+ * export a cluster's objects always write one, so there its absence is a cut.
+ */
+function isEditorsHabit(doubt: string, manifests: readonly Manifest[]): boolean {
+  const file = /^(.*) does not end in a newline,/s.exec(doubt)?.[1];
+  const isExported = ({ object: { metadata } }: Manifest): boolean =>
+    isRecord(metadata) && (metadata.resourceVersion ?? metadata.creationTimestamp) != null;
+  return file !== undefined && !manifests.some((each) => each.place.startsWith(`${file}:`) && isExported(each));
 }

@@ -32,7 +32,7 @@ export class LiveCluster implements Lookups {
     return new LiveCluster(await ApiReader.connect({ kubeconfig, context }));
   }
 
-  /** Reads files and folders of manifests in place of a cluster, as for a test. */
+  /** Reads files and folders of manifests in place of a cluster, as for a test. Throws if objects seem to be missing. */
   static fromFiles(...paths: readonly (string | readonly string[])[]): LiveCluster {
     return new LiveCluster(new FileReader(paths.flat()));
   }

@@ -20,9 +20,6 @@ test('files give what generators get: sorted, selected, frozen, and as the serve
 test('what may be missing or wrong is reported, and is never just an empty answer', async () => {
   expect(() => LiveCluster.fromFiles('absent')).toThrow('absent');
   expect(() => LiveCluster.fromFiles(tempDir({ 'a.yaml': '' }))).toThrow('a.yaml');
-  const warn = jest.spyOn(process, 'emitWarning').mockImplementation();
-  LiveCluster.fromFiles(tempDir({ 'a.yaml': '', 'b.json': JSON.stringify(widget('a')) }));
-  expect(warn.mock.calls).toEqual([[expect.stringContaining('a.yaml')]]);
   await expect(from(widget('a')).get(Widget, { name: 'a' })).rejects.toThrow('pass { name, namespace }');
   const text = JSON.stringify(widget('a', { size: 0 })).replace(':0', ':1234567890123456789');
   const [large] = await LiveCluster.fromFiles(tempDir({ 'a.json': text })).list(Widget);
