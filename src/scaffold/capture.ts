@@ -1,6 +1,6 @@
 // Finds the objects that the generators read, by running them, and makes fixtures of those.
 import { TRACKING_ID } from '../appliers/keys';
-import { Engine, maskedStatus, objectsRead, type EngineProps, type Input, type Plan } from '../engine';
+import { Engine, maskedStatus, objectsRead, type EngineProps, type Plan } from '../engine';
 import { compareText } from '../json';
 import type { Secret } from '../kube/core';
 import { MASK } from '../kube/mask';
@@ -8,6 +8,7 @@ import { idKey, idOf, isSecret, withoutKeys, type KubeObject } from '../kube/obj
 import { redactOnly, secretValues } from '../kube/redact';
 import { hashedPath, plainPath } from '../output/layout';
 import { toYaml } from '../yaml/stringify';
+import { secretMasker } from './secret-masker';
 
 export interface Capture {
   /** The text of each fixture, by a path like that of an output file. Sorted. */
@@ -34,20 +35,22 @@ export async function capture({ settings, ...props }: EngineProps): Promise<Capt
   const objects = new Map(
     readable.flatMap((read) => objectsRead(read, input.store)).map((each) => [idKey(idOf(each)), each]),
   );
+  const whole: KubeObject[] = [];
+  for (const [, stored] of [...objects].sort(([a], [b]) => compareText(a, b))) {
+    // A Secret that cannot be read has already failed its reader, which is reported.
+    const object = isSecret(stored) ? await input.secret(stored.metadata).catch(() => undefined) : stored;
+    if (object) whole.push(object);
+  }
+  const mask = secretMasker(whole);
   const fixtures = new Map<string, string>();
-  for (const [, object] of [...objects].sort(([a], [b]) => compareText(a, b))) {
-    const text = await fixtureOf(object, input);
+  for (const object of whole) {
+    const text = isSecret(object)
+      ? SECRET_HEADER + toYaml(mask(withoutValues(withoutNoise(object))))
+      : toYaml(mask(withMaskedStatus(withoutNoise(object))));
     const plain = plainPath(idOf(object));
-    if (text) fixtures.set(plain && !fixtures.has(plain) ? plain : hashedPath(idOf(object)), text);
+    fixtures.set(plain && !fixtures.has(plain) ? plain : hashedPath(idOf(object)), text);
   }
   return { fixtures: new Map([...fixtures].sort(([a], [b]) => compareText(a, b))), problems: problemsOf(plan) };
-}
-
-async function fixtureOf(stored: KubeObject, input: Input): Promise<string | undefined> {
-  if (!isSecret(stored)) return toYaml(withMaskedStatus(withoutNoise(stored)));
-  // A Secret that cannot be read has already failed its reader, which is reported.
-  const secret = await input.secret(stored.metadata).catch(() => undefined);
-  return secret && SECRET_HEADER + toYaml(withoutValues(withoutNoise(secret)));
 }
 
 /** The uid, generation and status stay, since output can depend on them. */
