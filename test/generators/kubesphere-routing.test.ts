@@ -55,18 +55,15 @@ describe("KubeSphere's own cases", () => {
     );
   });
 
-  test('unlike in KubeSphere, a setting that only the live route has is not carried over, and a warning says so', async () => {
+  test('unlike in KubeSphere, a setting that only the live route has is not carried over, and the Service waits', async () => {
     const live = {
       apiVersion: VirtualService.apiVersion,
       kind: 'VirtualService',
       metadata: { name: 'cart', namespace: 'shop', labels: MESH_LABELS },
       spec: { ...DEFAULT, http: [{ ...DEFAULT.http[0], fault: { delay: { percent: 10 } } }] },
     };
-    const result = await run(live);
-    expect(result.get(VirtualService, 'shop/cart').spec).toEqual(DEFAULT);
-    // The warning is for the round that has no output yet, as that of diff --live has none.
     const { plan } = await new World(kubesphereRouting()).put(aMeshService(), aSubsetRule(), live).round();
-    expect([...plan.decisions.values()]).toMatchObject([{ warnings: [expect.stringContaining('will lose fault;')] }]);
+    expect([...plan.decisions.values()]).toMatchObject([{ outcome: { reason: 'LiveSettings' } }]);
 
     const byHand = { ...live, metadata: { ...live.metadata, labels: {} } };
     expect((await run(byHand)).outcomes[CART].reason).toBe('Clash');

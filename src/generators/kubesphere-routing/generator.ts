@@ -1,8 +1,8 @@
-import { defineGenerator, failed, Manifest, Service, waiting, type Context, type Generator } from '../../api';
+import { defineGenerator, failed, Manifest, Service, toYaml, waiting, type Context, type Generator } from '../../api';
 import { routedHosts } from '../strategy/hosts';
 import { DestinationRule, Strategy, VirtualService } from '../strategy/kinds';
 import { defaultRouting, strategyRouting, type Routing } from './routes';
-import { readTemplate, subsetsIn } from './template';
+import { readTemplate, subsetsIn, type Route } from './template';
 
 const MESH_ENABLED = 'servicemesh.kubesphere.io/enabled';
 const APP = 'app';
@@ -25,8 +25,8 @@ export function kubesphereRouting(): Generator {
     creates: [VirtualService],
     // KubeSphere gives it no owner, so its labels are all that tell it from one that somebody wrote by hand.
     ownsOutput: false,
-    adopt: (live, { metadata }) => hasMeshLabels(live) && live.metadata.labels?.[APP] === metadata.name,
-    recognizes: (live) => hasMeshLabels(live) && live.metadata.labels?.[APP] === live.metadata.name,
+    adopt: (live, { metadata }) => isRoutingFor(metadata.name, live),
+    recognizes: (live) => isRoutingFor(live.metadata.name, live),
 
     async synth(scope, service, cluster) {
       const { name, namespace, labels } = service.metadata;
@@ -56,11 +56,19 @@ export function kubesphereRouting(): Generator {
         return failed('InvalidSource', `no port in spec.ports gets a route; ${remedy}`);
       }
       for (const host of routedHosts(namespace, spec)) cluster.claim(host);
-      await warnOfLostSettings(app, spec, cluster);
+      const lost = await lostSettings(app, spec, cluster);
+      if (lost.length > 0) {
+        const problem = `the http routes of the live VirtualService "${app}" would lose ${lost.join(', ')}`;
+        return waiting('LiveSettings', `${problem}; set that in a Strategy, or remove it from the VirtualService`);
+      }
       const { apiVersion, kind } = VirtualService;
       new Manifest(scope, 'virtual-service', { apiVersion, kind, metadata: { name: app, labels }, spec });
     },
   });
+}
+
+function isRoutingFor(app: string, live: Pick<Service, 'metadata'>): boolean {
+  return hasMeshLabels(live) && live.metadata.labels?.[APP] === app;
 }
 
 function hasMeshLabels({ metadata }: Pick<Service, 'metadata'>): boolean {
@@ -90,15 +98,21 @@ function routingBy(
   return strategyRouting(service, template, governor);
 }
 
-/** KubeSphere carries a live route's timeout, retries and the like over to the next version. Git is not meant to. */
-async function warnOfLostSettings(name: string, spec: Routing, cluster: Context): Promise<void> {
-  const live = (await cluster.get(VirtualService, { name }))?.spec?.http;
-  if (!Array.isArray(live) || (await cluster.previous(VirtualService, { name }))) return;
-  const keysOf = (routes: readonly unknown[]): string[] => routes.flatMap((route) => Object.keys(route ?? {}));
-  const kept = new Set(['name', 'match', 'route', ...keysOf(spec.http ?? [])]);
-  const lost = [...new Set(keysOf(live))].filter((key) => !kept.has(key));
-  if (lost.length === 0) return;
-  cluster.warn(
-    `the http routes of the live VirtualService "${name}" will lose ${lost.join(', ')}; set that in a Strategy`,
-  );
+/**
+ * The settings, such as timeouts and retries, that taking over the live VirtualService would drop. KubeSphere carries
+ * them from one version of a route to the next, so they may be nowhere else.
+ */
+async function lostSettings(name: string, spec: Routing, cluster: Context): Promise<string[]> {
+  const live = await cluster.get(VirtualService, { name });
+  const before: unknown = live?.spec?.http;
+  if (!live || !isRoutingFor(name, live) || !Array.isArray(before)) return [];
+  if (await cluster.previous(VirtualService, { name })) return [];
+  const routes = spec.http ?? [];
+  const lost = (before as Route[]).flatMap((old) => {
+    const alike = routes.filter(({ match }) => toYaml(match ?? []) === toYaml(old.match ?? []));
+    const successors = alike.length > 0 ? alike : routes;
+    const kept = ['name', 'match', 'route', ...successors.flatMap((route) => Object.keys(route))];
+    return Object.keys(old).filter((key) => !kept.includes(key));
+  });
+  return [...new Set(lost)].sort();
 }
