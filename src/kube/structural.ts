@@ -29,7 +29,7 @@ function converted(schema: Schema, field: string): Schema {
     );
   }
   const kept = Object.fromEntries(
-    Object.entries(schema).filter(([key, value]) => KEPT.test(key) && !isNoBound(key, value)),
+    Object.entries(schema).filter(([key, value]) => KEPT.test(key) && !isNoBound(key, value) && !isDropped(key, value)),
   );
   const branches = schema.anyOf ?? schema.oneOf ?? schema.allOf;
   if (Array.isArray(branches)) return { ...ofBranches(branches as Schema[], field), ...kept };
@@ -48,11 +48,18 @@ function isNoBound(key: string, value: unknown): boolean {
   return /^m(in|ax)imum$/.test(key) && Math.abs(Number(value)) >= Number.MAX_SAFE_INTEGER;
 }
 
+/** The API server does not store an empty keyword, and Argo CD then finds the CRD out of sync for good. */
+function isDropped(key: string, value: unknown): boolean {
+  return key !== 'default' && (value === false || value === '' || (Array.isArray(value) && value.length === 0));
+}
+
 function fieldsOf({ properties = {}, additionalProperties: others }: Schema, field: string): Schema {
   const named = Object.entries(properties as Record<string, Schema>);
   if (named.length === 0 && isRecord(others)) return { additionalProperties: structural(others, `${field}.*`) };
   return {
-    properties: Object.fromEntries(named.map(([name, each]) => [name, structural(each, fieldPath(field, name))])),
+    ...(named.length > 0 && {
+      properties: Object.fromEntries(named.map(([name, each]) => [name, structural(each, fieldPath(field, name))])),
+    }),
     // A CRD cannot give a type both to named fields and to the others.
     ...(Boolean(others) && ANYTHING),
   };
