@@ -2,6 +2,7 @@ import { deepFreeze } from '../json';
 import type { OutputFiles } from './destination';
 import { decryptFile, type Decrypted, type Encryption } from './encryption';
 import { damagedError, readOutputFile, type GeneratedFile, type OutputFile } from './generated-files';
+import { SecretIndex } from './secret-index';
 
 /** The output as it stands before a round. A file is parsed and decrypted only when it must be. */
 export class PreviousOutput {
@@ -10,8 +11,11 @@ export class PreviousOutput {
   /** The parsed files that nothing has asked for since the last update. */
   private unasked = new Set<string>();
   private readonly opened = new WeakMap<GeneratedFile, Promise<Decrypted>>();
+  readonly secrets: SecretIndex;
 
-  constructor(private readonly encryption: Encryption | undefined) {}
+  constructor(private readonly encryption: Encryption | undefined) {
+    this.secrets = new SecretIndex(encryption, (path) => this.at(path));
+  }
 
   get files(): OutputFiles {
     return this.texts;
@@ -26,6 +30,7 @@ export class PreviousOutput {
       if (text === undefined) this.texts.delete(path);
       else this.texts.set(path, text);
       this.parsed.delete(path);
+      this.secrets.update(path);
     };
     for (const [path, text] of files) {
       if (this.texts.get(path) !== text) note(path, text);

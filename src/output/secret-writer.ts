@@ -2,19 +2,16 @@
 //
 // Whoever can push can add a recipient to a file. So a file's recipients can stop a write, and are never copied from it.
 import { sameJson } from '../json';
-import { clusterOf, displayName, idKey, idOf, isSecret, type KubeObject } from '../kube/objects';
+import { clusterOf, displayName, idKey, idOf, type KubeObject } from '../kube/objects';
 import { DROPPED_FILE, DroppedRecipients } from './records/dropped-recipients';
 import { isEncrypted, NoKeyError, secretText, type Decrypted, type Encryption } from './encryption';
 import { pathsOf, type GeneratedFile } from './generated-files';
 import { keptKeysIn, withKeptKeys } from './kept-keys';
-import { clusterOfPath, hashedPath, isManifest } from './layout';
+import { isManifest } from './layout';
 import type { PreviousOutput } from './previous-output';
 import { certificateSetting, isIntact, type Seal } from './sealed-file';
 import { recipientsOf } from './wrapped-keys';
 
-const SECRET_PATH = /\/secret\.[^/]*\.yaml$|\.(shares|checksum-key)$/;
-/** So that many new Secrets, all refused, do not each read every file. */
-const MAX_NEIGHBOURS = 20;
 const KEY_SETTINGS = '--age-key-file, --age-recipient, --sops-config and targetClusters';
 
 export interface SecretWrite {
@@ -146,30 +143,8 @@ export class SecretWriter {
     );
   }
 
-  /** The Secrets that say best who must read a new one: those of its rule and folder, or else of its rule, its cluster, or all. */
   private neighbours({ secret, path, seal }: SecretWrite): GeneratedFile[] {
-    const all = [...this.output.files.keys()].filter((each) => SECRET_PATH.test(each)).sort();
-    const own = hashedPath(idOf(secret));
-    const folder = own.slice(0, own.lastIndexOf('/') + 1);
-    const inCluster = all.filter((each) => isManifest(each) && clusterOfPath(each) === clusterOf(secret));
-    const inFolder = isManifest(path) ? inCluster.filter((each) => each.startsWith(folder)) : [];
-    const rule = this.encryption?.ruleFor?.(secret);
-    const counts = (object: KubeObject): boolean => (this.plaintext && !seal ? isSecret(object) : isEncrypted(object));
-    const sharesRule = (object: KubeObject): boolean => counts(object) && this.encryption?.ruleFor?.(object) === rule;
-    const circles = [
-      [inFolder, sharesRule],
-      [inCluster, sharesRule],
-      [inCluster, counts],
-      [all, counts],
-    ] as const;
-    for (const [paths, test] of circles) {
-      const found: GeneratedFile[] = [];
-      for (const each of paths) {
-        const file = this.output.at(each);
-        if (file?.type === 'generated' && test(file.object) && found.push(file) === MAX_NEIGHBOURS) break;
-      }
-      if (found.length > 0) return found;
-    }
-    return [];
+    const paths = this.output.secrets.near(secret, path, this.plaintext && !seal ? 'all' : 'encrypted');
+    return paths.map((each) => this.output.at(each)).filter((file) => file?.type === 'generated');
   }
 }
