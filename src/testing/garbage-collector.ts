@@ -42,7 +42,17 @@ function checkOwners(cluster: MemoryCluster, object: KubeObject): void {
   };
   if (ownersOf(object).every(stays)) return;
   if (ownersOf(object).some(stays)) keepOwners(cluster, object, stays);
-  else cluster.delete(object);
+  else cluster.delete(object, passesOnForeground(cluster, object) ? 'foreground' : 'background');
+}
+
+/** An owner that waits for an object also waits for what that object owns. */
+function passesOnForeground(cluster: MemoryCluster, object: KubeObject): boolean {
+  const isAwaited = ownersOf(object).some(({ uid }) => typeof cluster.withUid(uid) !== 'string');
+  return isAwaited && hasDependents(cluster, object);
+}
+
+export function hasDependents(cluster: MemoryCluster, { metadata }: KubeObject): boolean {
+  return [...cluster.objects.values()].some((each) => ownersOf(each).some(({ uid }) => uid === metadata.uid));
 }
 
 function keepOwners(cluster: MemoryCluster, object: KubeObject, stays: (owner: OwnerReference) => boolean): void {

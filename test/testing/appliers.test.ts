@@ -53,17 +53,6 @@ test('Argo CD prunes first, names every failure, and applies the rest', () => {
   expect(applier.verdict).toMatchObject({ applied: 'c1', tried: 'c2', refusals: [{ name: 'a' }, { name: 'b' }] });
 });
 
-test('Argo CD repairs no drift while it retries a sync', () => {
-  const { cluster, applier, commit, sync, values } = begin(ArgoCd);
-  const stuck = commit(map('a', '2'), map('b'));
-  applier.sync(stuck);
-  cluster.delete(map('b'));
-  applier.sync(stuck);
-  expect(values()).toEqual({});
-  sync(map('b'));
-  expect(values()).toEqual({ b: '1' });
-});
-
 test.each([
   [ArgoCd, { a: '1' }],
   [Flux, {}],

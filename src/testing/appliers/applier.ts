@@ -3,9 +3,10 @@ import type { Mention, Refusal } from '../../appliers/verdict';
 import type { VerdictOnFiles } from '../../engine';
 import { sameJson } from '../../json';
 import { isHealthy } from '../../kube/health';
-import { isTerminating, LAST_APPLIED, refKey, withoutAnnotations, type KubeObject } from '../../kube/objects';
+import { LAST_APPLIED, refKey, withoutAnnotations, type KubeObject } from '../../kube/objects';
 import type { OutputFiles } from '../../output/destination';
-import type { MemoryCluster, Objection, Sender } from '../memory-cluster';
+import { hasDependents } from '../garbage-collector';
+import type { Cascade, MemoryCluster, Objection, Sender } from '../memory-cluster';
 
 /** A commit, as one applier sees it. */
 export interface Revision {
@@ -27,6 +28,7 @@ export interface Report extends Pick<VerdictOnFiles, 'tracked' | 'unhealthy' | '
   readonly applied?: Revision;
   readonly tried?: Revision;
   readonly failures: readonly Failure[];
+  readonly busy?: boolean;
 }
 
 export abstract class Applier {
@@ -82,10 +84,19 @@ export abstract class Applier {
     return objection && { ...objection, manifest };
   }
 
-  protected prune(isDue: (live: KubeObject) => boolean): boolean {
-    const due = [...this.cluster.objects.values()].filter((live) => !isTerminating(live) && isDue(live));
-    for (const live of due) this.cluster.delete(live);
-    return due.length > 0;
+  /** An applier that may force an update takes a policy's refusal for an immutable field, and deletes the object. */
+  protected deleteRefused(failure: Failure | undefined): KubeObject | undefined {
+    const live = failure?.cause === 'policy' ? this.cluster.find(failure.manifest) : undefined;
+    if (live) this.cluster.delete(live);
+    return live;
+  }
+
+  /** Returns the objects that are due, terminating ones included. One that owns nothing needs no cascade. */
+  protected prune(isDue: (live: KubeObject) => boolean, cascade?: Cascade): KubeObject[] {
+    const due = [...this.cluster.objects.values()].filter(isDue);
+    for (const live of due)
+      this.cluster.delete(live, cascade && hasDependents(this.cluster, live) ? cascade : undefined);
+    return due;
   }
 
   protected unhealthyIn({ manifests }: Revision): Mention[] {
@@ -99,7 +110,7 @@ export abstract class Applier {
     const gist = ({ applied, tried, ...rest }: Report): unknown => ({ ...rest, ids: [applied?.id, tried?.id] });
     if (sameJson(gist(report), gist(this.last))) return;
     this.last = report;
-    const { applied, tried, failures, tracked, unhealthy } = report;
+    const { applied, tried, failures, tracked, unhealthy, busy = false } = report;
     // In the sidecar's own cluster a missing namespace is no object's fault.
     const isJudged = ({ cause }: Failure): boolean =>
       cause === 'policy' || (cause === 'no-namespace' && this.props.cluster !== undefined);
@@ -110,7 +121,7 @@ export abstract class Applier {
     this.verdict = {
       ...this.verdict,
       ...{ applied: applied?.id, appliedFiles: applied?.files, tried: tried?.id, triedFiles: tried?.files },
-      ...{ refusals, tracked: refusals.length > 0 ? tracked : undefined, unhealthy },
+      ...{ refusals, tracked: refusals.length > 0 ? tracked : undefined, unhealthy, busy },
       outage: report.outage ?? (manifest && `cannot apply ${manifest.kind}/${refKey(manifest.metadata)}: ${reason}`),
     };
   }

@@ -9,10 +9,16 @@ import { Applier, comesFirst, type ApplierProps, type Report, type Revision } fr
 export class ArgoCd extends Applier {
   /** The fields of the metadata in its `ignoreDifferences`, as `manifests` prints them. */
   ignored: readonly string[] = ['ownerReferences'];
-  /** The last commit for which a sync ran and succeeded. One that needed no sync leaves no history. */
+  /** The last commit for which a whole sync ran and succeeded. One that needed no sync leaves no history. */
   private history?: Revision;
-  /** The sync that it is retrying. Until another commit ends that, it repairs no drift. */
-  private retry?: { readonly id: string; readonly keys: readonly string[] };
+  /** False if it only stands in for any applier. It then prunes in the background, and no sync gets stuck. */
+  protected readonly isFaithful: boolean = true;
+  /** The commit of the last sync that ran, and what it reported. */
+  private attempt?: { readonly id: string; readonly report: Report };
+  /** The objects of a repair of drift that has failed. Its retries touch no others, whatever is committed. */
+  private repair?: readonly string[];
+  /** The pruned objects for which a failed sync waits before it ends. */
+  private awaited: readonly KubeObject[] = [];
 
   constructor(cluster: MemoryCluster, props: ApplierProps) {
     super('argo-cd', cluster, props);
@@ -20,20 +26,33 @@ export class ArgoCd extends Applier {
 
   protected *work(revision: Revision): Generator<void, Report> {
     const { id, manifests } = revision;
+    const { attempt, repair, isFaithful } = this;
+    const isThere = (live: KubeObject): boolean => this.cluster.find(live)?.metadata.uid === live.metadata.uid;
+    if (attempt && this.awaited.some(isThere)) return attempt.report;
+
     const inGit = new Set(manifests.map(keyOf));
-    const retried = this.retry?.id === id ? this.retry.keys : undefined;
-    const due = manifests.filter((each) => (retried?.includes(keyOf(each)) ?? true) && this.isDue(each));
-    const hasPruned = this.prune(
-      (live) => !inGit.has(keyOf(live)) && !hasOption(live, 'Prune=false') && this.mayPrune(live),
+    const isIncluded = (object: KubeObject): boolean => repair?.includes(keyOf(object)) ?? true;
+    const due = manifests.filter((each) => isIncluded(each) && this.isDue(each));
+    const pruned = this.prune(
+      (live) => !inGit.has(keyOf(live)) && isIncluded(live) && !hasOption(live, 'Prune=false') && this.mayPrune(live),
+      isFaithful ? 'foreground' : undefined,
     );
     yield;
     const failures = [...due.filter(comesFirst), ...due.filter((each) => !comesFirst(each))].flatMap(
       (each) => this.apply(each) ?? [],
     );
-    this.retry = failures.length > 0 ? { id, keys: failures.map(({ manifest }) => keyOf(manifest)) } : undefined;
-    if (this.retry) return { applied: this.history, tried: revision, failures };
-    if (hasPruned || due.length > 0) this.history = revision;
-    return { applied: revision, failures, unhealthy: this.unhealthyIn(revision) };
+    const isRepair = isFaithful && (repair !== undefined || (attempt?.id === id && !attempt.report.failures.length));
+    const hasFailed = failures.length > 0;
+    this.repair = hasFailed && isRepair ? (repair ?? [...due, ...pruned].map(keyOf)) : undefined;
+    // A sync that has applied nothing ends at once.
+    this.awaited = isFaithful && hasFailed && due.length > failures.length ? pruned.filter(isThere) : [];
+    const report = hasFailed
+      ? { applied: this.history, tried: revision, failures, busy: this.awaited.length > 0 }
+      : { applied: revision, failures, unhealthy: this.unhealthyIn(revision) };
+    if (!repair && due.length + pruned.length === 0 && !attempt?.report.failures.length) return report;
+    this.attempt = { id, report };
+    if (!hasFailed && !isRepair) this.history = revision;
+    return repair && !hasFailed ? yield* this.work(revision) : report;
   }
 
   protected isDue(manifest: KubeObject): boolean {
@@ -41,7 +60,13 @@ export class ArgoCd extends Applier {
   }
 
   protected apply(manifest: KubeObject): ReturnType<Applier['send']> {
-    return this.send(this.tracked(manifest), senderOf(manifest), hasOption(manifest, 'Force=true'));
+    const force = hasOption(manifest, 'Force=true');
+    const failure = this.send(this.tracked(manifest), senderOf(manifest), force);
+    const deleted = force && this.isFaithful ? this.deleteRefused(failure) : undefined;
+    // kubectl puts the old version back when it cannot create the new one.
+    if (deleted && !this.cluster.find(deleted))
+      this.cluster.apply({ ...deleted, metadata: { ...deleted.metadata, uid: undefined } });
+    return failure;
   }
 
   /** It never prunes an object that has an owner. */

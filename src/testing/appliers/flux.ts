@@ -46,7 +46,9 @@ export class Flux extends Applier {
     );
     for (const manifest of tried) {
       const objection = this.cluster.objectionTo(manifest);
-      if (objection) return { ...objection, manifest };
+      const failure = objection && { ...objection, manifest };
+      if (says(manifest, 'force', 'enabled')) this.deleteRefused(failure);
+      if (failure) return failure;
     }
     for (const manifest of tried) {
       const labels = { ...manifest.metadata.labels, [`${PREFIX}name`]: this.label };

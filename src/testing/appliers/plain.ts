@@ -6,6 +6,7 @@ import type { Failure } from './applier';
 import { ArgoCd, isSkipped } from './argo-cd';
 
 export class PlainApplier extends ArgoCd {
+  protected override readonly isFaithful = false;
   private readonly applied = new Map<string, KubeObject>();
 
   protected override isDue(manifest: KubeObject): boolean {
