@@ -1,20 +1,40 @@
 // The order in which sources are written to.
 import type { SourceState } from '../engine';
+import { isRecord } from '../json';
+import { mergePatched } from '../kube/merge-patch';
 import { failureEvent } from './events';
 import type { Write } from './source-writer';
 
 /**
  * Someone may be waiting for a deletion, so patches and releases are urgent. A status that only waits for a running
- * applier is interim, since the next one is mostly seconds away.
+ * applier is interim, since the next one is mostly seconds away, unless it takes back something that the source says
+ * is true.
  */
 export type Urgency = 'urgent' | 'routine' | 'interim';
 
 const MAX_HOLD_MS = 30_000;
 
-export function urgencyOf({ type }: Write, state: SourceState): Urgency {
-  if (type === 'release' || type === 'patch') return 'urgent';
+export function urgencyOf(write: Write, state: SourceState): Urgency {
+  if (write.type === 'release' || write.type === 'patch') return 'urgent';
   const isUnderWay = state.result.reason === 'NotApplied' && !state.awaitsPerson;
-  return isUnderWay && !failureEvent(state, new Date()) ? 'interim' : 'routine';
+  if (!isUnderWay || failureEvent(state, new Date())) return 'routine';
+  return write.type === 'status' && retracts(write.before, write.status) ? 'routine' : 'interim';
+}
+
+/** Whether something that is true in a status would no longer be so after a merge patch. */
+function retracts(status: unknown, patch: object): boolean {
+  const remaining = new Set(truthsIn(mergePatched(status, patch)));
+  return truthsIn(status).some((path) => !remaining.has(path));
+}
+
+/** The paths of the `true` fields and `True` conditions. A condition goes by its type, wherever it is in its list. */
+function truthsIn(value: unknown, path = ''): string[] {
+  if (value === true || value === 'True') return [path];
+  if (typeof value !== 'object' || value === null) return [];
+  return Object.entries(value).flatMap(([key, each]: [string, unknown]) => {
+    const name = Array.isArray(value) && isRecord(each) && typeof each.type === 'string' ? each.type : key;
+    return truthsIn(each, `${path}/${name}`);
+  });
 }
 
 /**

@@ -33,7 +33,8 @@ export interface DesiredWrites {
 
 export type Write =
   | { readonly type: 'release' | 'patch'; readonly metadata: object }
-  | { readonly type: 'status'; readonly status: object }
+  /** `status` is a merge patch, and `before` the live status. */
+  | { readonly type: 'status'; readonly status: object; readonly before?: unknown }
   | { readonly type: 'event'; readonly event: KubeObject };
 
 const MAX_CONFLICTS = 5;
@@ -71,7 +72,7 @@ export class SourceWriter {
     }
     const wanted = sameJson(state.status, this.pruned) ? undefined : state.status;
     const status = wanted && statusPatch(live, wanted, generation, new Date());
-    if (status) return { type: 'status', status };
+    if (status) return { type: 'status', status, before: (live as { status?: unknown }).status };
     const event = failureEvent(state, new Date());
     const isNews = event?.metadata.name !== this.reported?.name;
     return event && (isNews || this.isRepeatDue) ? { type: 'event', event } : undefined;

@@ -8,14 +8,14 @@ const FINALIZER = 'example.com/hold';
 const leaving = (name) =>
   widget(name, {}, { finalizers: [FINALIZER, 'other.io/x'], deletionTimestamp: '2030-01-01T00:00:00Z' });
 
-function setUp(props, ...objects) {
+function setUp({ writeRate = 1e6, ...props }, ...objects) {
   const world = new World(widgets(props)).put(...objects);
   world.engine = world.newEngine();
   const [client, lost] = [fakeClient(world), new AbortController()];
   const log = { ...silentLog, error: jest.fn(), warn: jest.fn() };
   const writer = new ClusterWriter(
     { client, store: world.store, log, hooks: world.engine.hooks, signal: lost.signal },
-    1e6,
+    writeRate,
   );
   /** `meanwhile` happens between the round and its writes. */
   const round = async (meanwhile = (): unknown => undefined) => {
@@ -85,6 +85,49 @@ test('a refused write is reported, holds up no other, and is retried although th
   jest.spyOn(performance, 'now').mockReturnValue(writer.retryAtMs);
   await round();
   expect([writer.problems, live('a').status]).toEqual([[], { seen: true }]);
+});
+
+describe('in a burst of sources that wait for the applier', () => {
+  const ready = (status) => ({ type: 'Ready', status, reason: 'Because', message: '' });
+  const other = { ...ready('True'), type: 'Other' };
+  const conditions = (...all) => ({ conditions: all });
+
+  /** How many of three sources are written to while no time passes. */
+  async function writtenAtOnce(before, after) {
+    const sources = ['a', 'b', 'c'].map((name) => ({ ...widget(name), status: before }));
+    const { world, client, writer, lost } = setUp({ status: () => after, writeRate: 1000 }, ...sources);
+    const { plan } = await world.round();
+    const states = await world.states(plan);
+    expect(states.map(({ result }) => result.reason)).toEqual(Array(3).fill('NotApplied'));
+    jest.useFakeTimers({ doNotFake: ['performance'] });
+    jest.spyOn(performance, 'now').mockReturnValue(0);
+    writer.offer(plan, states);
+    await jest.advanceTimersByTimeAsync(100);
+    lost.abort();
+    return client.patch.mock.calls.length;
+  }
+  afterEach(() => jest.useRealTimers());
+
+  test.each([
+    ['a condition that turns False', conditions(ready('True')), conditions(ready('False'))],
+    ['a condition that turns Unknown', conditions(other, ready('True')), conditions(ready('Unknown'))],
+    ['a field that turns false', { ready: true }, { ready: false }],
+    ['a true field that goes', { pool: { ready: true } }, { pool: { size: 1 } }],
+    [
+      'a nested condition that turns False and moves',
+      { parents: [conditions(ready('True'), { ...other, status: 'False' })] },
+      { parents: [conditions(other, ready('False'))] },
+    ],
+  ])('%s is not held back', async (_what, before, after) => {
+    expect(await writtenAtOnce(before, after)).toBe(3);
+  });
+
+  test.each([
+    ['the first status', undefined, { ready: false, ...conditions(ready('False')) }],
+    ['a status that leaves all truths as they are', { seen: true, ...conditions(other) }, conditions(ready('False'))],
+  ])('%s is held back', async (_what, before, after) => {
+    expect(await writtenAtOnce(before, after)).toBe(0);
+  });
 });
 
 test('a failure is one Event', async () => {
