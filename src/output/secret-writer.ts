@@ -18,7 +18,7 @@ export interface SecretWrite {
   readonly secret: KubeObject;
   readonly path: string;
   readonly seal?: Seal;
-  /** The file that it replaces. */
+  /** The file that it replaces. The list of kept keys is that of `earlier`, or else of this. */
   readonly over?: GeneratedFile;
   /** The file from history that it restores, which says who must read it if nothing in the output does. */
   readonly earlier?: GeneratedFile;
@@ -60,7 +60,8 @@ export class SecretWriter {
     const revival = audience && this.toRevival(audience.recipients, path);
     if (revival) throw refusal(revival);
     const text = await secretText(secret, this.encryption, this.plaintext, seal, keeping);
-    return earlier ? withKeptKeys(text, keptKeysIn(earlier.text)) : text;
+    const origin = earlier ?? over;
+    return origin ? withKeptKeys(text, keptKeysIn(origin.text)) : text;
   }
 
   /** Throws unless the applier could read a sealed Secret once it is no longer sealed. */

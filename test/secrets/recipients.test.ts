@@ -5,7 +5,9 @@ import { SecretFiles } from '../../src/engine/plan/validate/encrypt';
 import { ConfigMap, Secret } from '../../src/index';
 import { planRekey } from '../../src/maintenance/rekey';
 import { DROPPED_FILE } from '../../src/output/records/dropped-recipients';
+import { keptKeysIn } from '../../src/output/kept-keys';
 import { PreviousOutput } from '../../src/output/previous-output';
+import { SecretWriter } from '../../src/output/secret-writer';
 import { generateAgeKey, loadEncryption } from '../../src/secrets/encryption';
 import { targeting, TargetWorld } from '../engine/target-world';
 import { emit, namespace, widget, widgets, World } from '../engine/world';
@@ -246,6 +248,18 @@ describeWith(['sops', 'gpg'], 'recipients', () => {
       world.files.delete(KEY);
       await world.round();
       expect(readersOf(world.files.get(KEY))).toEqual(['own', 'applier']);
+    });
+
+    test('a file whose metadata is rewritten still names its kept keys', async () => {
+      const world = await written(['applier']);
+      const encryption = await settings(['applier']);
+      const output = new PreviousOutput(encryption);
+      output.update(world.files);
+      const { secret } = await encryption.decrypt(world.files.get(A));
+      const labelled = { ...secret, metadata: { ...secret.metadata, labels: { a: 'b' } } };
+      const writer = new SecretWriter(encryption, false, output);
+      const text = await writer.text({ secret: labelled, path: A, over: writer.fileOf(secret) });
+      expect(keptKeysIn(text)).toEqual(['password']);
     });
 
     test("an earlier version is restored for today's recipients", async () => {
