@@ -67,7 +67,7 @@ export function outputPathOf(root: string, located: string): string | undefined 
 
 /** Whether a destination reads the file at this path, or only notes that it is there. */
 export function isReadable(path: string): boolean {
-  return /\.(ya?ml|json|shares|refusal|checksum-key)$|(^|\/)\.cdk8s-derive(\.control|\.budget(-\d+)?|\.rollouts)?$/i.test(
+  return /\.(ya?ml|json|shares|refusal|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
     path,
   );
 }

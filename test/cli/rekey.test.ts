@@ -46,6 +46,15 @@ test('moves kept Secrets and shares to the present recipients, with the same pla
   expect(texts()).toEqual(before);
 });
 
+test('the record of a dropped recipient is read back from a repository, and goes when it may read again', async () => {
+  const repo = new BareRepo();
+  repo.commit(files);
+  await rekey(tempDir(), '--repo', repo.url);
+  expect(repo.read('dist/.cdk8s-derive.recipients')).toContain(`${old.recipient}: everywhere`);
+  await rekey(tempDir(), '--repo', repo.url, '--age-recipient', old.recipient);
+  expect(repo.read('dist/.cdk8s-derive.recipients')).toBeUndefined();
+});
+
 test('makes one commit in a repository, and none the second time', async () => {
   const repo = new BareRepo();
   repo.commit({ ...files, 'README.md': 'Ours.\n' });
@@ -89,7 +98,7 @@ test('says once that the key does not open many files', async () => {
 
 test.each([
   ['a directory with no output', ['--out', 'dsit'], {}, 'dsit holds no output'],
-  ['a newer format', [], { 'dist/.cdk8s-derive': 'format: 3\n' }, 'upgrade cdk8s-derive'],
+  ['a newer format', [], { 'dist/.cdk8s-derive': 'format: 99\n' }, 'upgrade cdk8s-derive'],
   ['to write in clear', ['--plaintext-secrets'], {}, 'rekey only encrypts'],
 ])('refuses %s', async (_name, args, more, message) => {
   const dir = tempDir({ ...files, ...more });

@@ -1,10 +1,9 @@
 // Records whom `rekey` has dropped. A writer with older settings, or a file from before, would otherwise bring them back.
 import type { FileChange, OutputFiles } from '../destination';
-import { KEYS_PREFIX } from '../layout';
+import { MARKER_FILE } from '../layout';
 import { StateFile } from './state-file';
 
-/** Appliers pass over its extension. */
-export const DROPPED_FILE = `${KEYS_PREFIX}recipients.refusal`;
+export const DROPPED_FILE = `${MARKER_FILE}.recipients`;
 const EVERYWHERE = 'everywhere';
 
 /** Paths are listed for a recipient that other files still have. */
