@@ -3,12 +3,12 @@ import type { Change } from '../engine';
 import { DeriveError } from '../errors';
 import { compareText } from '../json';
 import { clusterOf, displayName, isSecret, type KubeObject } from '../kube/objects';
-import type { OutputFiles } from '../output/destination';
+import type { FileChange, OutputFiles } from '../output/destination';
 import { DroppedRecipients, type RekeyedFile } from '../output/records/dropped-recipients';
 import { decryptFile, isEncrypted, secretText, type Encryption } from '../output/encryption';
 import { damagedError, readOutputFile, type GeneratedFile } from '../output/generated-files';
 import { keptKeysIn, withKeptKeys } from '../output/kept-keys';
-import { isManifest, refusalPath } from '../output/layout';
+import { APPLIED_PREFIX, isManifest, refusalPath } from '../output/layout';
 import { markerChange, recordedOrigin } from '../output/records/marker';
 import { recordText, refusalRecords, secretsIn, withNewTexts } from '../output/records/refusals';
 import { certificateSetting, isIntact, type Seal } from '../output/sealed-file';
@@ -40,6 +40,7 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
   const origin = recordedOrigin(files);
   const droppedSoFar = DroppedRecipients.in(files);
   const changes: Change[] = [];
+  const removals: FileChange[] = [];
   const opened: RekeyedFile[] = [];
   const [foreign, problems]: [string[], string[]] = [[], []];
   let unchanged = 0;
@@ -66,7 +67,10 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
   };
 
   await inParallel([...files], async ([path, before]) => {
-    if (before === null || !CIPHERTEXT.test(before)) return;
+    if (before === null) return;
+    // Such a record may hold old ciphertext, and is safe to lose.
+    if (path.startsWith(APPLIED_PREFIX)) return void removals.push({ path, text: undefined });
+    if (!CIPHERTEXT.test(before)) return;
     const file = readOutputFile(path, before);
     if (file.type === 'damaged') problems.push(damagedError(path, file.problem).message);
     if (file.type === 'foreign' && isManifest(path)) foreign.push(path);
@@ -87,9 +91,9 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
   }
 
   changes.sort((a, b) => compareText(a.path, b.path));
-  const marker = origin === undefined ? undefined : markerChange(files, changes, origin);
+  const marker = origin === undefined ? undefined : markerChange(files, [...changes, ...removals], origin);
   const lost = opened.flatMap(({ before, after }) => before.filter((each) => !after.includes(each)));
-  const records = [marker, droppedSoFar.changeAfter(opened)].filter((each) => each !== undefined);
+  const records = [marker, droppedSoFar.changeAfter(opened), ...removals].filter((each) => each !== undefined);
   return {
     changes: [...records.map((each): Change => ({ ...each, action: 'recorded', object: each.path })), ...changes],
     rekeyed: changes.map(({ path }) => path),

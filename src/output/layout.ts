@@ -86,6 +86,9 @@ export function sharesPath(generator: string): string {
   return `_shares/${generator}.shares`;
 }
 
+/** Records of what was last seen applied. */
+export const APPLIED_PREFIX = '_applied/';
+
 export const KEYS_PREFIX = '_keys/';
 
 /** The file of a generator's key for checksums. Appliers pass over its extension. */

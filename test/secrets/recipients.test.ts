@@ -297,6 +297,14 @@ describeWith(['sops', 'gpg'], 'recipients', () => {
       expect(readersOf(world.files.get(A))).toEqual(['own', 'applier']);
     });
 
+    test('the records of what was applied go, with the old ciphertext in them', async () => {
+      const world = await written(['other']);
+      world.files.set('_applied/widgets.record', world.files.get(A));
+      const plan = await planRekey(world.files, await settings(['applier']));
+      world.write(plan);
+      expect([plan.rekeyed, plan.problems, world.files.has('_applied/widgets.record')]).toEqual([[A], [], false]);
+    });
+
     test('a damaged record stops the writing of Secrets', async () => {
       const world = (await written(['applier'])).put(widget('b'));
       world.files.set(DROPPED_FILE, 'dropped: [');
