@@ -7,9 +7,7 @@ import { entriesOf, missingFrom } from '../kube/metadata-patch';
 import type { KubeObject } from '../kube/objects';
 import { ownershipOf, recordOwnershipOf } from '../kube/ownership';
 import type { ClusterClient } from './client';
-import { hasStatus } from './errors';
-
-const MAX_CONFLICTS = 5;
+import { retryOnConflict } from './conflicts';
 
 export interface KeysWrite extends WantedKeys {
   readonly kind: Kind;
@@ -18,32 +16,27 @@ export interface KeysWrite extends WantedKeys {
 }
 
 /** Brings a target's keys up to date. False if there was nothing left to do, or the target has gone. */
-export async function writeKeys(client: ClusterClient, wanted: KeysWrite, signal?: AbortSignal): Promise<boolean> {
+export function writeKeys(client: ClusterClient, wanted: KeysWrite, signal?: AbortSignal): Promise<boolean> {
   const { kind, target, managers } = wanted;
   const [fieldManager] = managers;
   const read = async (): Promise<KubeObject | undefined> => {
     const whole = await client.get(kind, target.metadata, signal);
     return whole && recordOwnershipOf(whole);
   };
-  // Only the whole object tells whether it has no managers at all, or some for its status.
-  let live = ownershipOf(target).managers.length > 0 ? target : await read();
-  for (let conflicts = 0; live && live.metadata.uid === target.metadata.uid; conflicts++) {
+  return retryOnConflict(async (isRetry) => {
+    // Only the whole object tells whether it has no managers at all, or some for its status.
+    const live = isRetry || ownershipOf(target).managers.length === 0 ? await read() : target;
+    if (!live || live.metadata.uid !== target.metadata.uid) return false;
     const changes = keyChanges(live, wanted);
-    if (!changes) break;
+    if (!changes) return false;
     const { apiVersion, kind: _, metadata, ...body } = changes;
     const isTracked = ownershipOf(live).managers.length > 0 || Boolean(live.metadata.managedFields?.length);
     const managedFields = isTracked ? undefined : [firstRecord(changes, fieldManager)];
-    try {
-      const patch = { ...body, metadata: { ...metadata, managedFields } };
-      const [lost] = missingFrom(await client.patch(kind, target.metadata, patch, { fieldManager, signal }), changes);
-      if (lost) throw new DeriveError(`the API server did not keep ${lost.field}; look for a webhook that undoes it`);
-      return true;
-    } catch (error) {
-      if (!hasStatus(error, 404, 409) || conflicts === MAX_CONFLICTS) throw error;
-      live = await read();
-    }
-  }
-  return false;
+    const patch = { ...body, metadata: { ...metadata, managedFields } };
+    const [lost] = missingFrom(await client.patch(kind, target.metadata, patch, { fieldManager, signal }), changes);
+    if (lost) throw new DeriveError(`the API server did not keep ${lost.field}; look for a webhook that undoes it`);
+    return true;
+  });
 }
 
 /**

@@ -3,8 +3,8 @@ import { Reason } from '../api/reasons';
 import type { ApplierName } from '../appliers/applier';
 import { adoption, earlierManagers, withoutApplier } from '../appliers/earlier-managers';
 import type { ClusterClient } from '../cluster/client';
+import { retryOnConflict } from '../cluster/conflicts';
 import { objectPath } from '../cluster/discovery';
-import { hasStatus } from '../cluster/errors';
 import type { Plan } from '../engine';
 import { DeriveError } from '../errors';
 import { compareText } from '../json';
@@ -33,8 +33,6 @@ export interface AdoptProps {
   readonly applier: ApplierName | undefined;
   readonly dryRun: boolean;
 }
-
-const MAX_CONFLICTS = 5;
 
 export async function adopt(props: AdoptProps): Promise<{ adopted: Adopted[]; problems: string[] }> {
   const { client, applier, dryRun } = props;
@@ -75,27 +73,23 @@ export async function releaseFields(client: ClusterClient, id: ObjectId): Promis
   });
 }
 
-async function editManagers<T extends { readonly managedFields: readonly ManagedFields[] }>(
+function editManagers<T extends { readonly managedFields: readonly ManagedFields[] }>(
   client: ClusterClient,
   id: ObjectId,
   dryRun: boolean,
   edit: (live: KubeObject) => T | undefined,
 ): Promise<T | undefined> {
-  for (let conflicts = 0; ; conflicts++) {
+  return retryOnConflict(async () => {
     const [resource, live] = [await client.discovery.resolve(id), await liveMetadata(client)(id)];
     const edited = live && edit(live);
     if (!resource || !edited) return undefined;
     const { uid, resourceVersion } = live.metadata;
-    try {
-      await client.request({
-        method: 'PATCH',
-        path: `${objectPath(resource, id)}?fieldManager=${FIELD_MANAGER}${dryRun ? '&dryRun=All' : ''}`,
-        body: { metadata: { uid, resourceVersion, managedFields: edited.managedFields } },
-        contentType: 'application/merge-patch+json',
-      });
-      return edited;
-    } catch (error) {
-      if (!hasStatus(error, 404, 409) || conflicts === MAX_CONFLICTS) throw error;
-    }
-  }
+    await client.request({
+      method: 'PATCH',
+      path: `${objectPath(resource, id)}?fieldManager=${FIELD_MANAGER}${dryRun ? '&dryRun=All' : ''}`,
+      body: { metadata: { uid, resourceVersion, managedFields: edited.managedFields } },
+      contentType: 'application/merge-patch+json',
+    });
+    return edited;
+  });
 }

@@ -3,8 +3,8 @@ import { namesOf, ownFinalizers } from '../api/define';
 import type { Generator, SourceGenerator } from '../api/generator';
 import { isApplierManager } from '../appliers/keys';
 import type { ClusterClient } from '../cluster/client';
+import { retryOnConflict } from '../cluster/conflicts';
 import { objectPath } from '../cluster/discovery';
-import { hasStatus } from '../cluster/errors';
 import { containment } from '../containment/worker';
 import { HookError, HookRunner, SourceSet, type Settings } from '../engine';
 import { DeriveError } from '../errors';
@@ -52,7 +52,6 @@ export interface HoldsProps {
 }
 
 const KUBERNETES_FINALIZER = /^(orphan|foregroundDeletion|kubernetes)$|^([^/]+\.)?(kubernetes|k8s)\.io\//;
-const MAX_CONFLICTS = 5;
 
 /**
  * No `synth` is run, so a generator that throws or is gone does not stand in the way. Only a hand-over asks `canRelease`,
@@ -174,25 +173,20 @@ async function declaredHolds(
 export async function takeOff(client: ClusterClient, hold: Hold): Promise<void> {
   const resource = await client.discovery.resolve(hold.source);
   const { uid } = hold.source.metadata;
-  let source: KubeObject | undefined = hold.source;
-  for (let conflicts = 0; resource && source && source.metadata.uid === uid; conflicts++) {
+  await retryOnConflict(async (isRetry) => {
+    const source = isRetry ? await liveMetadata(client)(idOf(hold.source)) : hold.source;
+    if (!resource || !source || source.metadata.uid !== uid) return;
     const { finalizers = [], resourceVersion } = source.metadata;
     const rest = finalizers.filter((name) => !hold.finalizers.includes(name));
     if (rest.length === finalizers.length) return;
     if (isTerminating(source) && !isTerminating(hold.source)) {
       throw new DeriveError('it has just been deleted, and may be in use; run this again');
     }
-    try {
-      await client.request({
-        method: 'PATCH',
-        path: `${objectPath(resource, source.metadata)}?fieldManager=${FIELD_MANAGER}`,
-        body: { metadata: { uid, resourceVersion, finalizers: rest } },
-        contentType: 'application/merge-patch+json',
-      });
-      return;
-    } catch (error) {
-      if (!hasStatus(error, 404, 409) || conflicts === MAX_CONFLICTS) throw error;
-      source = await liveMetadata(client)(idOf(hold.source));
-    }
-  }
+    await client.request({
+      method: 'PATCH',
+      path: `${objectPath(resource, source.metadata)}?fieldManager=${FIELD_MANAGER}`,
+      body: { metadata: { uid, resourceVersion, finalizers: rest } },
+      contentType: 'application/merge-patch+json',
+    });
+  });
 }

@@ -1,5 +1,6 @@
 // What cannot travel through git: patches, releases, status and Events, for one source.
 import type { ClusterClient } from '../cluster/client';
+import { retryOnConflict } from '../cluster/conflicts';
 import { hasStatus } from '../cluster/errors';
 import { carriedAdditions, statusPatch, stillLive, type Decision, type HookRunner, type SourceState } from '../engine';
 import { DeriveError } from '../errors';
@@ -36,8 +37,6 @@ export type Write =
   /** `status` is a merge patch, and `before` the live status. */
   | { readonly type: 'status'; readonly status: object; readonly before?: unknown }
   | { readonly type: 'event'; readonly event: KubeObject };
-
-const MAX_CONFLICTS = 5;
 
 export class SourceWriter {
   /** The API server's last answer, for as long as the store still holds the version that came before it. */
@@ -82,20 +81,20 @@ export class SourceWriter {
    * Makes every write that is due, calling `turn` before each. A round may bring other desired writes meanwhile, so they are asked
    * for each time. Returns false if a release has to wait.
    */
-  async write(latest: () => DesiredWrites, turn: () => Promise<void>): Promise<boolean> {
-    for (let conflicts = 0; this.next(latest());) {
-      await turn();
-      const desired = latest();
-      const [write, live] = [this.next(desired), this.live(desired.object)];
-      if (!write || !live) break;
-      try {
+  write(latest: () => DesiredWrites, turn: () => Promise<void>): Promise<boolean> {
+    const { client, signal } = this.context;
+    return retryOnConflict(async (isRetry) => {
+      const { kind, object } = latest();
+      if (isRetry) await this.follow(object, client.get(kind, object.metadata, signal));
+      while (this.next(latest())) {
+        await turn();
+        const desired = latest();
+        const [write, live] = [this.next(desired), this.live(desired.object)];
+        if (!write || !live) break;
         if (!(await this.send(write, desired, live))) return false;
-      } catch (error) {
-        if (!hasStatus(error, 404, 409) || ++conflicts > MAX_CONFLICTS) throw error;
-        await this.follow(desired.object, this.context.client.get(desired.kind, live.metadata, this.context.signal));
       }
-    }
-    return true;
+      return true;
+    });
   }
 
   private async send(write: Write, desired: DesiredWrites, live: KubeObject): Promise<boolean> {

@@ -74,6 +74,13 @@ test('after a conflict the source is read and written again', async () => {
   expect([client.get.mock.calls.length, live('a').status]).toEqual([1, { seen: true }]);
 });
 
+test('a source that conflicts again and again is left for later', async () => {
+  const { client, writer, round } = setUp(withStatus, widget('a'));
+  client.patch.mockRejectedValue(apiError(409));
+  await round();
+  expect([client.patch.mock.calls.length, writer.problems]).toEqual([6, [expect.stringContaining('409')]]);
+});
+
 test('a refused write is reported, holds up no other, and is retried although the clock is set back', async () => {
   const { client, writer, log, round, live } = setUp(withStatus, widget('a'), widget('b'));
   client.patch.mockRejectedValueOnce(apiError(403));
