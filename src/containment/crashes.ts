@@ -1,5 +1,6 @@
 // Decides what must not run again after a hook has hung or ended the worker, and for how long.
 import type { HookCall, Refusal, Sighting } from '../engine';
+import { doubled } from '../time';
 
 /** Covers the calls that have all of its fields: those for one part, for one source, or of one hook. */
 export interface Ban extends Refusal {
@@ -75,7 +76,7 @@ export class Crashes {
     for (const [key, { untilMs }] of this.history) if (uptimeMs() > untilMs + LAST_BAN_MS) this.history.delete(key);
     const key = JSON.stringify(covers);
     const count = this.history.get(key)?.count ?? 0;
-    const forMs = Math.min(FIRST_BAN_MS * 2 ** count, LAST_BAN_MS);
+    const forMs = doubled(FIRST_BAN_MS, count, LAST_BAN_MS);
     const [subject, rest] = [`"${hook}" of generator ${generator} ${what}`, `${forMs / 60_000} minutes`];
     const message = whole
       ? `${subject} for ${source}, the last of ${strikes.size} sources in a row, and runs for none for ${rest}; ${remedy}`

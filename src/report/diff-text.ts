@@ -2,6 +2,7 @@
 import { diffArrays } from 'diff';
 import type { FieldChange } from '../json';
 import { inCluster, parseName } from '../kube/objects';
+import { listed } from '../listing';
 import { describeSource } from '../output/provenance';
 import { toYaml } from '../yaml/stringify';
 import { attentionRows, outcomeRows } from './attention';
@@ -148,10 +149,9 @@ function captions({ members, shown, isExample }: Group, quote: Quote): string[] 
   const named = members.slice(0, members.length > MAX_NAMED + 1 ? MAX_NAMED : undefined);
   const names = named
     .map(({ object }) => parseName(object))
-    .map(({ cluster, ref }) => quote(inCluster(cluster, ref.join('/'))))
-    .join(', ');
+    .map(({ cluster, ref }) => quote(inCluster(cluster, ref.join('/'))));
   return [
-    named.length < members.length ? `${names} and ${members.length - named.length} more` : names,
+    listed(names, names.length, members.length),
     ...(isExample ? [`The values vary. This is ${quote(shown.object)}; ${quote('--all')} shows each.`] : []),
   ];
 }

@@ -1,5 +1,6 @@
 // Where an object came from, or what became of a source: as data, as text and as a drawing.
 import type { FieldChange } from '../json';
+import { listed } from '../listing';
 import { describePause, type Pause } from '../output/records/control';
 import type { CommitInfo } from '../output/destination';
 import { describeSource } from '../output/provenance';
@@ -85,8 +86,7 @@ const SIGNS: Readonly<Record<string, Colour>> = { '+': 'green', '-': 'red' };
 function describeFind({ found, matches, whyUnknown }: ReadFacts): string {
   if (whyUnknown) return `unknown (${whyUnknown})`;
   if (!matches) return found ? 'found' : 'missing';
-  const more = matches.length - MAX_MATCHES;
-  return `${matches.slice(0, MAX_MATCHES).join(', ') || 'none'}${more > 0 ? ` and ${more} more` : ''}`;
+  return listed(matches, MAX_MATCHES) || 'none';
 }
 
 function describeLive({ live, whyUnknown }: ObjectFacts): string {

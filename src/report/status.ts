@@ -1,5 +1,6 @@
 // The table of all sources.
 import type { Outcome } from '../api/outcomes';
+import { listed } from '../listing';
 import { describeSource } from '../output/provenance';
 import { describeHeld, idleRows, pauseRows, textRows } from './attention';
 import { byCause, type Cause } from './causes';
@@ -102,8 +103,8 @@ function tableLines(causes: readonly Cause<SourceStatus>[], paint: Paint): strin
   if (causes.length === 0) return [];
   const header = ['SOURCE', 'GENERATOR', 'STATE', 'OBJECTS', 'DETAIL'];
   const texts = causes.map((cause) => {
-    const [first, ...others] = cause;
-    const name = describeSource(first) + (others.length > 0 ? ` and ${others.length} more` : '');
+    const [first] = cause;
+    const name = listed(cause.map(describeSource));
     const objects = cause.reduce((sum, each) => sum + each.objects.length, 0);
     return [name, first.generator, first.state, String(objects), detailOf(first)].map(printable);
   });

@@ -5,7 +5,7 @@ import { messageOf } from '../errors';
 import { keyChanges } from '../kube/key-holders';
 import { displayName, idKey, idOf, type KubeObject } from '../kube/objects';
 import { redact } from '../kube/redact';
-import { earliest } from '../time';
+import { doubled, earliest } from '../time';
 import type { WriterContext } from './source-writer';
 
 const LONGEST_WAIT_MS = 3_600_000;
@@ -116,8 +116,8 @@ const UNDONE = 'something keeps undoing the patch, so it is repeated ever more s
 
 /** A patch that is undone once is put back at once. After that each time might restart pods, so the wait doubles. */
 function waitAfter({ writes, failures, error }: Attempt): number {
-  if (error) return Math.min(500 * 2 ** failures, 60_000);
-  return writes < 2 ? 0 : Math.min(60_000 * 2 ** (writes - 2), LONGEST_WAIT_MS);
+  if (error) return doubled(500, failures, 60_000);
+  return writes < 2 ? 0 : doubled(60_000, writes - 2, LONGEST_WAIT_MS);
 }
 
 function keyOf({ target, managers }: TargetPatch): string {

@@ -2,6 +2,7 @@
 import type { Plan } from '../../engine';
 import { changedFields, compareText } from '../../json';
 import { isSecret } from '../../kube/objects';
+import { listed } from '../../listing';
 import { readControl } from '../../output/records/control';
 import { CONTROL_FILE } from '../../output/layout';
 import { describeSource, type Provenance } from '../../output/provenance';
@@ -100,8 +101,7 @@ function detailOf(edit: Edit): string {
   if (change.action === 'retiring') return ': it loses its owners now, and a later request removes it';
   if (!before || !after || isSecret(after.object)) return '';
   const fields = changedFields(before.object, after.object).map(({ field }) => field);
-  const more = fields.length > MAX_FIELDS ? ` and ${fields.length - MAX_FIELDS} more` : '';
-  return fields.length > 0 ? `: ${fields.slice(0, MAX_FIELDS).map(quoted).join(', ')}${more}` : '';
+  return fields.length > 0 ? `: ${listed(fields.map(quoted), MAX_FIELDS)}` : '';
 }
 
 function failures({ problems, decisions }: Plan): Item[] {
