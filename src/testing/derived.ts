@@ -37,6 +37,8 @@ export interface Derived {
   readonly status: Readonly<Record<string, unknown>>;
   /** What this run did to the output, as in `added Service/shop/web`. */
   readonly changes: readonly string[];
+  /** The changes that the deletion guard holds, in the form of `changes`. Only a scenario that names an applier has any. */
+  readonly held: readonly string[];
   /** The sources and parts that this run evaluated, sorted, each once. */
   readonly ran: readonly string[];
   /** Warnings and failures that belong to no one source. */
@@ -57,6 +59,7 @@ export class RunResult implements Derived {
   readonly outcomes: Readonly<Record<string, SourceOutcome>>;
   readonly status: Readonly<Record<string, unknown>>;
   readonly changes: readonly string[];
+  readonly held: readonly string[];
   readonly ran: readonly string[];
   readonly warnings: readonly string[];
   readonly rollouts: Readonly<Record<string, RolloutStatus>>;
@@ -71,9 +74,8 @@ export class RunResult implements Derived {
     this.outcomes = outcomesOf(plan);
     this.status = status;
     this.rollouts = Object.fromEntries((plan.rollouts ?? []).map((each) => [each.generator, each]));
-    this.changes = changes
-      .filter(({ action }) => action !== 'recorded')
-      .map(({ action, object }) => `${action} ${object}`);
+    this.changes = described(changes);
+    this.held = described(plan.held.flatMap((set) => set.changes));
     this.ran = [...new Set(ran.map(({ provenance }) => describeSource(provenance)))].sort();
     const statusErrors = states.flatMap(({ source, statusError }) =>
       statusError ? [`no status for ${source.name}: ${statusError}`] : [],
@@ -104,6 +106,10 @@ export class RunResult implements Derived {
     );
     return secret && Object.fromEntries(values);
   }
+}
+
+function described(changes: readonly Change[]): string[] {
+  return changes.filter(({ action }) => action !== 'recorded').map(({ action, object }) => `${action} ${object}`);
 }
 
 function find<T extends KubeObject>(

@@ -1,6 +1,7 @@
 // The sidecar's writes to a cluster in memory: patches, status, finalizers and their release.
 import { carriedAdditions, statusPatch, type Engine, type Round, type SourceState } from '../engine';
 import { keyChanges } from '../kube/key-holders';
+import { FIELD_MANAGER } from '../kube/managed-fields';
 import { entriesOf, metadataPatchOf } from '../kube/metadata-patch';
 import type { KubeObject } from '../kube/objects';
 import type { ObjectStore } from '../kube/store';
@@ -32,7 +33,7 @@ export async function writeBack(
     for (const task of [source.task, ...source.parts.values()]) {
       const decision = round.decisions.get(task);
       const metadata = decision && carriedAdditions(store, decision, cluster.find(live) ?? live);
-      if (metadata) cluster.patch(live, { metadata });
+      if (metadata) cluster.patch(live, { metadata }, FIELD_MANAGER);
     }
     const { releases = [] } = source.task.run;
     if (releases.length > 0) cluster.release(live, releases);

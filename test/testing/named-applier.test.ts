@@ -77,7 +77,8 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
     const scenario = await begin(app('a', names));
     const derived = await scenario.apply(app('a', [])).run();
     expect(derived.objects).toHaveLength(11);
-    expect((await scenario.approve('apps').run()).objects).toEqual([]);
+    expect(derived.held).toEqual(names.map((name) => `retiring ConfigMap/shop/${name}`).sort());
+    expect(await scenario.approve('apps').run()).toMatchObject({ objects: [], held: [] });
     expect(scenario.live(ConfigMap, ref('map-0'))).toBeUndefined();
     expect(() => scenario.approve('apps')).toThrow('nothing was held');
   });
