@@ -1,0 +1,303 @@
+// Judges each change in each cluster, by what the sources have wanted since the object was last seen at rest.
+import { sameJson } from '../../../src/json';
+import { groupKind, inCluster, isTerminating } from '../../../src/kube/objects';
+import { readControl } from '../../../src/output/records/control';
+import { isHandedOver, isRetiring } from '../../../src/output/leaving';
+import { provenanceOf } from '../../../src/output/provenance';
+import { keyOf } from '../../../src/testing/memory-cluster';
+import { FINALIZER, Widget } from '../generators';
+import { CONTENT, holdsData, keyOfWant, ROLE, type Want, type Wish } from '../wants';
+import type { World } from '../world';
+
+/**
+ * An object that was once live, wanted and in git, with nothing older on its way. Whatever lags from then on, nobody
+ * can have a reason to delete it or change it that its source has not given since.
+ */
+interface Account {
+  readonly want: Want;
+  readonly path: string;
+  readonly generator: string;
+  /** The key and the uid of its source. */
+  readonly source: string;
+  readonly uid: string;
+  /** Whether it has been wanted ever since, and whether some object in its role has. */
+  isWanted: boolean;
+  isNeeded: boolean;
+  /** Whether it holds data, and neither an approval nor the deletion of its source has given that up. */
+  isGuarded: boolean;
+  /** The contents that have been wanted since git and the cluster last agreed on one. */
+  contents?: Set<string>;
+  /** The kept values that it has had, by key. */
+  readonly kept: Map<string, string>;
+}
+
+/** What all generators want for one source. */
+interface Wishes {
+  /** Whichever version of a roll-out it is on. */
+  readonly sure: Map<string, Want & { generator: string }>;
+  readonly possible: Want[];
+  readonly stuck: Set<string>;
+}
+
+export class Ledger {
+  readonly accounts = new Map<string, Account>();
+  /**
+   * The known limit: the objects whose file was removed while its writer saw no object, or a retiring one. The applier
+   * may have been applying an earlier commit, and Argo CD does not prune the owned object that it makes from that.
+   */
+  readonly mayLinger = new Set<string>();
+  /** The sources of the objects that an orphan deletion has left, by uid, until something gives them a new fate. */
+  private readonly orphans = new Map<string, string>();
+  private wishes = new Map<string, Wishes>();
+  private wishesFrom: unknown[] = [];
+  private inputChanges = 0;
+
+  constructor(private readonly world: World) {
+    for (const [name, cluster] of world.clusters)
+      cluster.watchers.push((before, after) => this.judge(name, before, after));
+  }
+
+  /** Opens an account for each object that has come to rest. */
+  update(): void {
+    const { world } = this;
+    const { repository, delivery, host, sidecars, sync } = world;
+    this.follow();
+    const { head } = repository;
+    if (delivery.commit !== head || sync || !sidecars.every(({ view }) => view.isCurrent)) return;
+    const proposed = new Set(host.open().flatMap((request) => host.changesOf(request).map(({ path }) => path)));
+    const isApproving = readControl(head.files).approved.length > 0;
+    for (const [source, { sure, possible }] of this.wishes) {
+      const { uid } = this.world.live(source).metadata;
+      for (const [key, want] of sure) {
+        const [entry, live] = [head.entries.get(key), this.world.live(key)];
+        if (!entry || !live || proposed.has(entry.path) || !delivery.hasSynced(entry.path, head)) continue;
+        if (![entry.object, live].every((each) => this.isSettled(each, source, want))) continue;
+        const earlier = this.accounts.get(key)?.uid === uid ? this.accounts.get(key) : undefined;
+        const content = contentOf(live);
+        const contents = possible.filter((each) => keyOfWant(each) === key).map((each) => each.content);
+        // A source that is refused in part goes back as a whole.
+        const isWhole = [...sure].every(
+          ([each, { generator }]) => generator !== want.generator || contentOf(this.world.live(each)) === content,
+        );
+        const isAgreed = isWhole && content === contentOf(entry.object) && contents.includes(content);
+        const kept = earlier?.kept ?? new Map();
+        if (world.isRolledOut) for (const name of kept.keys()) if (!live.data[name]) kept.delete(name);
+        for (const name of ['password', 'password-new'])
+          if (live.data?.[name] && !kept.has(name)) kept.set(name, live.data[name]);
+        this.accounts.set(key, {
+          ...{ want, path: entry.path, generator: want.generator, source, uid, isWanted: true, isNeeded: true, kept },
+          isGuarded: holdsData(want) && (!isApproving || Boolean(earlier?.isGuarded)),
+          contents: isAgreed ? new Set(contents) : earlier?.isWanted ? earlier.contents : undefined,
+        });
+      }
+    }
+  }
+
+  /** An operator has approved changes to these files. */
+  approve(paths: readonly string[]): void {
+    for (const account of this.accounts.values()) {
+      if (!paths.includes(account.path) || account.want.role === 'archive') continue;
+      account.isGuarded = false;
+    }
+  }
+
+  /** Whether a policy refuses every update of a live object that a source no longer wants. */
+  isRemovalRefused(source: string): boolean {
+    const isUnwanted = (object) => sourceOf(object) === source && !this.wishes.get(source)?.sure.has(keyOf(object));
+    return [...this.world.hub.objects.values()].some((each) => isUnwanted(each) && this.world.hub.objectionTo(each));
+  }
+
+  private get isRollingOut(): boolean {
+    return this.world.versions.length > 1 && !this.world.isRolledOut;
+  }
+
+  private isSettled(object, source: string, { generator, cluster }): boolean {
+    const isItsOwn = provenanceOf(object)?.generator === generator && sourceOf(object) === source;
+    const hasOwners = (object.metadata.ownerReferences ?? []).every(({ uid }) => {
+      const owner = this.world.clusters.get(cluster).withUid(uid);
+      return typeof owner === 'object' && !isTerminating(owner) && !isRetiring(owner) && !isHandedOver(owner);
+    });
+    return isItsOwn && hasOwners && !isTerminating(object) && !isRetiring(object) && !isHandedOver(object);
+  }
+
+  /** Brings the accounts up to date with what the sources want now. */
+  private follow(): void {
+    const { world } = this;
+    const from = [this.inputChanges, world.versions, world.isRolledOut];
+    if (from.every((each, i) => each === this.wishesFrom[i])) return;
+    this.wishesFrom = from;
+    const isActive = (key: string) => world.live(key) && !isTerminating(world.live(key));
+    const living = world
+      .all('Widget')
+      .filter((each) => !isTerminating(each) && isActive(`Namespace/${each.metadata.namespace}`));
+    this.wishes = new Map(living.map((source) => [keyOf(source), joined(world.wishesFor(source))]));
+    for (const [uid, source] of this.orphans) if (this.wishes.has(source)) this.orphans.delete(uid);
+
+    for (const [key, account] of this.accounts) {
+      const { want, generator } = account;
+      const source = world.live(account.source)?.metadata.uid === account.uid ? world.live(account.source) : undefined;
+      const wishes = source && this.wishes.get(account.source);
+      const hasHome = want.cluster || !want.namespace || isActive(`Namespace/${want.namespace}`);
+      if (!hasHome || (want.role === 'lent' && !isActive(`Service/${want.namespace}/needed`))) {
+        this.accounts.delete(key);
+      } else if (wishes) {
+        for (const each of wishes.possible) if (keyOfWant(each) === key) account.contents?.add(each.content);
+        // A source that has left one generator may be moving to the other.
+        if (
+          (['first', 'second'].includes(generator) ? ['first', 'second'] : [generator]).some((each) =>
+            wishes.stuck.has(each),
+          )
+        )
+          continue;
+        account.isWanted &&= wishes.sure.has(key);
+        account.isNeeded &&= [...wishes.sure.values()].some(
+          (each) => each.role === want.role && each.cluster === want.cluster,
+        );
+      } else if (want.role === 'archive') {
+        account.isWanted = account.isNeeded = false;
+      } else if (!source || !isHeldByUs(source)) {
+        if (source?.metadata.finalizers?.includes('orphan') && account.isWanted) this.expectOrphan(key, account);
+        this.accounts.delete(key);
+      }
+    }
+  }
+
+  /** Only the loss of an owner shows a later process that an object is an orphan. */
+  private expectOrphan(key: string, { uid, source }: Account): void {
+    for (const live of [this.world.live(key), this.world.live(key.replace('Secret/', 'SealedSecret.bitnami.com/'))])
+      if (live?.metadata.ownerReferences?.some((owner) => owner.uid === uid))
+        this.orphans.set(live.metadata.uid, source);
+  }
+
+  private judge(cluster: string | undefined, before, after): void {
+    const { world } = this;
+    const object = before ?? after;
+    const key = inCluster(cluster, keyOf(object));
+    if (object.kind === 'Widget' || object.kind === 'Service') this.checkInput(key, before, after);
+    if (
+      ['Widget', 'Service', 'Namespace'].includes(object.kind) &&
+      !cluster &&
+      !sameJson(inputOf(before), inputOf(after))
+    ) {
+      // What a source wants once it is being deleted is nobody's concern.
+      const isEdited = before && after && isTerminating(before) && !sameJson(before.spec, after.spec);
+      for (const [each, { source }] of this.accounts) if (isEdited && source === key) this.accounts.delete(each);
+      this.inputChanges++;
+      this.follow();
+    }
+    if (!before) return;
+    const account = this.accounts.get(key);
+    const goes = !isTerminating(before) && (!after || isTerminating(after));
+    if (goes) this.accounts.delete(key);
+    if (
+      world.actor === 'user' ||
+      (!cluster && isTerminating(world.live(`Namespace/${object.metadata.namespace}`) ?? before))
+    )
+      return;
+
+    if (before.metadata.labels?.stranger)
+      world.report("somebody else's is touched", `the ${world.actor} changes ${key}`);
+    const uid = inCluster(cluster, before.metadata.uid);
+    if (goes && this.orphans.has(uid)) world.report('an orphan is deleted', `the ${world.actor} deletes ${key}`);
+    // The known limit: the applier gives an orphan its deleted owner again, from a commit that is older.
+    if (world.actor === 'applier' && after && !isHandedOver(after)) this.orphans.delete(uid);
+    if (account && goes) this.checkDeletion(key, account, before);
+    else if (account && after) this.checkUpdate(key, account, before, after);
+  }
+
+  /** The sidecar may write a source's status and our finalizer, and a patch's label. Nobody else of ours may touch them. */
+  private checkInput(key: string, before, after): void {
+    const { actor } = this.world;
+    if (actor === 'user' || actor === 'collector') return;
+    const theirs = (object) => ({
+      ...inputOf(object),
+      finalizers: object?.metadata.finalizers?.filter((name) => name !== FINALIZER) ?? [],
+    });
+    const isRelease = before && !after && isTerminating(before) && sameJson(before.metadata.finalizers, [FINALIZER]);
+    if (actor !== 'sidecar' || !(isRelease || sameJson(theirs(before), theirs(after))))
+      this.world.report('a source is damaged', `the ${actor} changes ${key}`);
+  }
+
+  private checkDeletion(key: string, account: Account, object): void {
+    const { world } = this;
+    const { want, isWanted, isNeeded, isGuarded } = account;
+    const facts = { role: want.role, cluster: want.cluster, actor: world.actor };
+    if (isWanted) return world.report('a wanted object is deleted', `the ${world.actor} deletes ${key}`, facts);
+    if (isGuarded) return world.report('data is deleted unasked', `the ${world.actor} deletes ${key}`, facts);
+    if (!isNeeded) return;
+    const siblings = [...world.clusters.get(want.cluster).objects.values()].filter(
+      (each) =>
+        !isTerminating(each) &&
+        groupKind(each) === groupKind(object) &&
+        provenanceOf(each)?.source === provenanceOf(object)?.source,
+    );
+    const user = siblings.find((each) => each['data']?.uses === want.name);
+    const userKey = user && inCluster(want.cluster, keyOf(user));
+    if (this.accounts.get(userKey)?.isWanted) {
+      const update = world.delivery.commit.entries.get(userKey)?.manifest;
+      const isUserRefused = Boolean(update && world.clusters.get(want.cluster).objectionTo(update));
+      world.report('broken before made', `${key} is deleted while ${userKey} uses it`, { ...facts, isUserRefused });
+    } else if (!siblings.some(({ metadata }) => metadata.annotations[ROLE] === want.role)) {
+      world.report('broken before made', `${key} is deleted, and nothing has taken its place yet`, facts);
+    }
+  }
+
+  private checkUpdate(key: string, account: Account, before, after): void {
+    const { world } = this;
+    const { want, isWanted, contents, kept } = account;
+    const [was, is] = [contentOf(before), contentOf(after)];
+    if (isWanted && contents && was !== is && !contents.has(is)) {
+      const facts = { isRolledOut: world.isRolledOut, isRemovalRefused: this.isRemovalRefused(account.source) };
+      world.report('an object goes back to an old version', `${key} goes from "${was}" to "${is}"`, facts);
+      contents.add(is);
+    }
+    if (provenanceOf(after)?.source !== provenanceOf(before)?.source) return void this.accounts.delete(key);
+    for (const [name, value] of kept) {
+      // Its removal was meant, and has been applied. A roll-out may yet go back.
+      if (!after.data?.[name] && !account.isGuarded && !this.isRollingOut) kept.delete(name);
+      if (!after.data?.[name] || after.data[name] === value) continue;
+      const facts = {
+        cluster: want.cluster,
+        wasLive: before.data?.[name] === value,
+        wasWanted: isWanted,
+        hasMoved: provenanceOf(after)?.generator !== account.generator,
+      };
+      world.report('a kept value changes', `${name} of ${key} is made anew`, facts);
+      kept.set(name, after.data[name]);
+    }
+  }
+}
+
+/** The key of the source that an object was derived from. */
+export function sourceOf(object): string | undefined {
+  return provenanceOf(object)?.source.replace('Widget/', `${Widget.id}/`);
+}
+
+export function contentOf(object): string | undefined {
+  return object?.metadata.annotations?.[CONTENT];
+}
+
+/** In the foreground the garbage collector takes the dependents first, and an orphan is handed over. */
+function isHeldByUs({ metadata: { finalizers = [] } }): boolean {
+  return finalizers.includes(FINALIZER) && !finalizers.includes('orphan') && !finalizers.includes('foregroundDeletion');
+}
+
+function inputOf(object) {
+  const { uid, labels, deletionTimestamp, finalizers } = object?.metadata ?? {};
+  return { uid, by: labels?.by, on: labels?.on, deletionTimestamp, finalizers, spec: object?.spec };
+}
+
+function joined(byGenerator: ReadonlyMap<string, readonly Wish[]>): Wishes {
+  const all: Wishes = { sure: new Map(), possible: [], stuck: new Set() };
+  for (const [generator, wishes] of byGenerator) {
+    const sound = wishes.filter(({ isStuck }) => !isStuck);
+    all.possible.push(...wishes.flatMap(({ wants }) => wants));
+    if (sound.length === 0) all.stuck.add(generator);
+    for (const want of sound[0]?.wants ?? []) {
+      const key = keyOfWant(want);
+      if (sound.every(({ wants }) => wants.some((each) => keyOfWant(each) === key)))
+        all.sure.set(key, { ...want, generator });
+    }
+  }
+  return all;
+}

@@ -1,0 +1,98 @@
+// What must hold of each plan, whether or not it is ever applied.
+import { sameJson } from '../../../src/json';
+import { displayName } from '../../../src/kube/objects';
+import { readControl } from '../../../src/output/records/control';
+import { isManifest } from '../../../src/output/layout';
+import { isHandedOver, isRetiring } from '../../../src/output/leaving';
+import { provenanceOf } from '../../../src/output/provenance';
+import { BUDGET, PLANTED } from '../generators';
+import type { View } from '../view';
+import type { World } from '../world';
+
+const HOUR_MS = 3_600_000;
+const IN_CLEAR = new RegExp(`${PLANTED}|${btoa(PLANTED).slice(0, 24)}`);
+
+export function checkHidden(world: World, where: string, text: string | undefined): void {
+  if (IN_CLEAR.test(text ?? '')) world.report('a Secret is in clear', `${where} has one`);
+}
+
+export async function checkPlan(world: World, view: View, files, plan): Promise<void> {
+  const { repository, server, ledger } = world;
+  const paused = readControl(files).paused.map(({ target }) => target);
+  checkHidden(world, 'a message', [...plan.problems, ...plan.warnings, ...plan.held.map(({ why }) => why)].join());
+  for (const { body } of world.host.open()) checkHidden(world, 'a pull request', body);
+  for (const { path, text, reverts, ownerless } of plan.changes) {
+    checkHidden(world, path, text);
+    if (path.includes('note') || files.get(path) === null)
+      world.report("somebody else's is touched", `${path} is written`);
+    const [before, after] = [await repository.open(path, files.get(path)), await repository.open(path, text)];
+    const { object, key } = after ?? before ?? {};
+    if (!object) continue;
+    const seen = !after && view.store.current(before.manifest);
+    if (!after && (!seen || isRetiring(seen) || reverts)) ledger.mayLinger.add(key);
+    // A pause stops neither a revert nor what follows from the loss of an owner.
+    if (reverts || ownerless || isHandedOver(object) || (before && isRetiring(before.object) && !after)) continue;
+    const { source, generator } = provenanceOf(object);
+    if ([source, `generator/${generator}`, displayName(object)].some((name) => paused.includes(name)))
+      world.report('a paused object is written', `${key} is ${after ? 'written' : 'removed'}`);
+    if (after && server.isStrict && !key.includes(':') && !isRetiring(object) && object.data?.value === '2')
+      world.report('an invalid object is written', `${key} does not fit its schema`);
+  }
+}
+
+/** `fresh` is the plan of an engine that has just started, on the same view and the same files. */
+export async function checkFresh(world: World, view: View, files, plan, fresh): Promise<void> {
+  const [ours, theirs] = [plan, fresh].map(
+    ({ changes }) => new Map<string, string>(changes.map(({ path, text }) => [path, text])),
+  );
+  const different: string[] = [];
+  for (const path of new Set([...ours.keys(), ...theirs.keys()])) {
+    const [a, b] = [ours, theirs].map((each) => (each.has(path) ? each.get(path) : files.get(path)));
+    if (a !== b && !sameJson(await gistOf(world, path, a), await gistOf(world, path, b))) different.push(path);
+  }
+  const heldIn = ({ held }) => held.map(({ id }) => id).sort();
+  if (different.length === 0 && sameJson(heldIn(plan), heldIn(fresh))) return;
+  // Only a process that was running can have seen the finalizer of an orphan deletion.
+  const texts = [...files.values()].join();
+  if ([...view.orphanDeletions].some((mark) => texts.includes(`: ${mark}\n`))) return;
+  const told = (changes) =>
+    different.map((path) => `${path} ${!changes.has(path) ? 'stays' : changes.get(path) ? 'is written' : 'goes'}`);
+  const message = `running: ${[...told(ours), ...heldIn(plan)].join(', ')}; fresh: ${[...told(theirs), ...heldIn(fresh)].join(', ')}`;
+  world.report('a plan differs from a fresh one', message, { paths: different });
+}
+
+/** A file without what is never the same twice: ciphertext, and a password that is new. */
+async function gistOf({ repository }: World, path: string, text: string | undefined) {
+  const entry = await repository.open(path, text);
+  // A refusal's record may hold a Secret's file, and a roll-out's has digests of what was looked up.
+  if (!entry) return isManifest(path) ? text : text?.replace(/^secrets:.*/ms, '').replace(/(?<=: \w{10}\/)\w{10}/g, '');
+  const keys = Object.keys(entry.object.data ?? {}).filter((key) => key.startsWith('password'));
+  const data = { ...entry.object.data, ...Object.fromEntries(keys.map((key) => [key, ''])) };
+  return { ...entry.object, data, as: entry.manifest.kind, isEdited: text.endsWith('# edited\n') };
+}
+
+/** Counts the removals that nothing confirms and nobody has approved, as they are committed. */
+export class RemovalBudget {
+  private readonly spent = new Map<string, { account: string; atMs: number }>();
+
+  constructor(private readonly world: World) {}
+
+  spend({ changes, now }): void {
+    const { world, spent } = this;
+    const { head } = world.repository;
+    // An approval starts the count afresh, and what a roll-out takes back does not count.
+    if (!world.has('tight guard') || readControl(head.files).approved.length > 0 || world.versions.length > 1)
+      return spent.clear();
+    for (const { path, action, reverts } of changes) {
+      const [key, account] = [...world.ledger.accounts].find(([, each]) => each.path === path) ?? [];
+      if (action !== 'removed' && action !== 'retiring') spent.delete(path);
+      else if (account && !reverts && account.want.role !== 'archive' && !isRetiring(head.entries.get(key).object))
+        spent.set(path, { account: `${account.want.kind.kind}s of ${account.generator}`, atMs: now.getTime() });
+    }
+    const recent = [...spent.values()]
+      .filter(({ atMs }) => atMs + HOUR_MS > now.getTime())
+      .map(({ account }) => account);
+    const over = recent.find((account) => recent.filter((each) => each === account).length > BUDGET);
+    if (over) world.report('removals exceed the budget', `more than ${BUDGET} ${over} are removed within an hour`);
+  }
+}

@@ -1,0 +1,182 @@
+// The end of every history. With the faults gone, everything comes to rest, and the clusters have what the sources want.
+import { isOffered } from '../../../src/appliers/sealed-secrets';
+import { isPassedOver } from '../../../src/appliers/steering';
+import { displayName, inCluster, isTerminating } from '../../../src/kube/objects';
+import { isHandedOver } from '../../../src/output/leaving';
+import { provenanceOf } from '../../../src/output/provenance';
+import { keyOf } from '../../../src/testing/memory-cluster';
+import { AGGREGATE_KEY, FINALIZER, labelOf, statusOf } from '../generators';
+import { diff } from '../git-host';
+import { asksFor, CONTENT, keyOfWant, ROLE, type Want } from '../wants';
+import { THEIRS, type World } from '../world';
+import { sourceOf } from './ledger';
+
+const MAX_TURNS = 25;
+
+/** A policy stays where the sidecar hears of its refusals, so this also shows that they hold up nobody else. */
+export async function checkRest(world: World): Promise<void> {
+  world.heal();
+  world.server.isStrict = false;
+  world.sync = undefined;
+  if (!world.has('verdicts')) for (const { policies } of world.clusters.values()) policies.clear();
+  for (const source of world.all('Widget')) world.hub.release(source, [THEIRS]);
+  await world.take('resume');
+  if (!(await settle(world))) return;
+  if ([...world.repository.head.files.keys()].some((path) => path.endsWith('.refusal'))) {
+    world.wait(25 * 60);
+    if (!(await settle(world))) return;
+  }
+
+  const known = world.violations.length;
+  checkSources(world);
+  checkObjects(world);
+  if (world.violations.length > known) return;
+  const before = wholeStateOf(world);
+  world.restart();
+  await world.take('turn');
+  if (wholeStateOf(world) !== before) world.report('a restart changes something', lastCommit(world));
+}
+
+function wholeStateOf({ repository, host, clusters }: World): string {
+  return [
+    repository.commits.size,
+    host.open().length,
+    ...Array.from(clusters.values(), ({ version }) => version),
+  ].join();
+}
+
+function lastCommit({ repository: { head } }: World): string {
+  return `the last commit changed ${diff(head.parent ?? head, head)
+    .map(({ path }) => path)
+    .join(', ')}`;
+}
+
+/** Lets everybody work, with an operator who approves and merges all, until `stateOf` stays the same. Says whether it does. */
+export async function settle(world: World, stateOf = wholeStateOf, approvals = MAX_TURNS): Promise<boolean> {
+  for (let turns = 0; turns < MAX_TURNS; turns++) {
+    const [before, { feedback }] = [stateOf(world), world.delivery];
+    await world.take('turn');
+    for (const { state, url } of world.sidecars[0].requests?.reports ?? [])
+      if (state === 'declined') world.host.reopen(url);
+    if (turns < approvals) await world.take('approve', true);
+    if (stateOf(world) === before && world.delivery.feedback === feedback) return true;
+  }
+  world.report('never at rest', lastCommit(world), {
+    refusedLive: mostRefusedLive(world),
+    isSwitchingBack: isSwitchingBack(world),
+  });
+  return false;
+}
+
+/** Whether git still has a SealedSecret, although the sidecar no longer seals. */
+function isSwitchingBack({ isSealed, repository }: World): boolean {
+  return !isSealed && [...repository.head.entries.values()].some(({ manifest }) => manifest.kind === 'SealedSecret');
+}
+
+/** The most live objects of one source that a policy refuses as they are. */
+function mostRefusedLive({ clusters }: World): number {
+  const sources = [...clusters.values()].flatMap((cluster) =>
+    [...cluster.objects.values()].flatMap((object) =>
+      cluster.objectionTo(object) ? provenanceOf(object)?.source : [],
+    ),
+  );
+  return Math.max(0, ...sources.map((source) => sources.filter((each) => each === source).length));
+}
+
+/** Each source is applied, or has a reason of its own not to be. `checkStatuses` has held the former to the clusters. */
+function checkSources(world: World): void {
+  const sources = world.all('Widget').filter((each) => !isTerminating(each));
+  for (const source of sources) {
+    for (const [generator, wishes] of world.wishesFor(source)) {
+      const { applied, reason, message } = statusOf(source, generator) ?? {};
+      const wants = wishes.flatMap((wish) => wish.wants);
+      const hasReason = {
+        Committed: () => wants.some(({ cluster }) => cluster === 'us' || (cluster && !world.has('verdicts'))),
+        Refused: () => wants.some((want) => isRefused(world, want)),
+        Conflict: () => wants.some((want) => isTaken(world, want, source, generator)),
+        Clash: () => wants.some((want) => isTaken(world, want, source, generator)),
+      };
+      if (applied || world.ledger.isRemovalRefused(keyOf(source))) continue;
+      if (wishes.some(({ isStuck }) => isStuck) || hasReason[reason]?.()) continue;
+      world.report('a sound source is held up', `${generator} says of ${displayName(source)}: ${reason}: ${message}`, {
+        reason,
+        message,
+      });
+    }
+    const service = world.live(`Service/${source.metadata.namespace}/needed`);
+    const label = asksFor(source, 'label', world.features) ? source.spec.value : undefined;
+    // What a generator made for a source that has left it stays while any other fails for that source.
+    const isApplied = [...world.wishesFor(source)].every(
+      ([generator, wishes]) => statusOf(source, generator)?.applied && !wishes[0].isStuck,
+    );
+    if (service && (label ?? isApplied) && service.metadata.labels[labelOf(source)] !== label)
+      world.report('a patch is wrong', `the label of ${displayName(source)} is not ${label}`);
+    if (
+      statusOf(source, 'keeper')?.applied &&
+      asksFor(source, 'finalizer', world.features) &&
+      !source.metadata.finalizers?.includes(FINALIZER)
+    )
+      world.report('a patch is wrong', `${displayName(source)} never gets its finalizer`);
+  }
+  if (!world.has('aggregates')) return;
+  const shares = new Map(
+    JSON.parse(world.live(AGGREGATE_KEY)?.data.all ?? '[]').map(({ source, value }) => [source, value]),
+  );
+  const lacking = sources.find((each) => !each.spec.fault && shares.get(displayName(each)) !== each.spec.value);
+  if (lacking) world.report('a sound source is held up', `the aggregate lacks the share of ${displayName(lacking)}`);
+  const gone = [...shares.keys()].find((name) => !world.all('Widget').some((each) => displayName(each) === name));
+  if (gone) world.report('an object is left behind', `the aggregate has the share of ${gone}`);
+}
+
+function isRefused({ clusters }: World, { kind, cluster, role, content }: Want): boolean {
+  const metadata = { name: 'any', annotations: { [ROLE]: role, [CONTENT]: content } };
+  return clusters.get(cluster).objectionTo({ apiVersion: kind.apiVersion, kind: kind.kind, metadata }) !== undefined;
+}
+
+function isTaken(world: World, want: Want, source, generator: string): boolean {
+  const key = keyOfWant(want);
+  const rivals = world.all('Widget').filter((each) => each !== source);
+  const theirs = rivals.flatMap((each) => [...world.wishesFor(each).values()].flat().flatMap(({ wants }) => wants));
+  if (theirs.some((each) => keyOfWant(each) === key)) return true;
+  return [world.live(key), world.repository.head.entries.get(key)?.object].some((object) => {
+    const from = object && provenanceOf(object);
+    return object && (from?.source !== displayName(source) || from.generator !== generator);
+  });
+}
+
+function checkObjects(world: World): void {
+  const { entries } = world.repository.head;
+  for (const { key, object, manifest } of entries.values()) {
+    const source = sourceOf(object);
+    if (source !== '*' && !world.live(source) && !isPassedOver(manifest))
+      world.report('an object is left behind', `the file of ${key} outlives its source`, {
+        isSwitchingBack: !world.isSealed && manifest.kind === 'SealedSecret',
+      });
+    if (isPassedOver(manifest)) continue;
+    const live = world.live(inCluster(key.includes(':') ? key.split(':')[0] : undefined, keyOf(manifest)));
+    const hasOwner = ({ uid }) => live.metadata.ownerReferences?.some((owner) => owner.uid === uid);
+    if (!live || !(manifest.metadata.ownerReferences ?? []).every(hasOwner))
+      world.report('a sound source is held up', `${key} never ${live ? 'gets its owner' : 'arrives'}`);
+  }
+  for (const [name, cluster] of world.clusters) {
+    for (const object of cluster.objects.values()) {
+      const key = inCluster(name, keyOf(object)).replace('SealedSecret.bitnami.com', 'Secret');
+      const { finalizers, namespace, ownerReferences = [], annotations } = object.metadata;
+      const isInUse = finalizers?.includes(FINALIZER) && world.live(`Service/${namespace}/needed`);
+      if (isTerminating(object) && !isInUse) world.report('a patch is wrong', `${key} is never released`);
+      if (!provenanceOf(object) || entries.has(key) || isHandedOver(object) || annotations[ROLE] === 'archive')
+        continue;
+      // It goes with an owner that somebody else added, with its SealedSecret, or with one that waits for a finalizer.
+      const awaitsOwner = ownerReferences.some(
+        ({ kind, name, uid }) => name === 'other' || kind === 'SealedSecret' || isTerminating(cluster.withUid(uid)),
+      );
+      if (awaitsOwner || (ownerReferences.length > 0 && world.has('argo-cd') && world.ledger.mayLinger.has(key)))
+        continue;
+      world.report('an object is left behind', `${key} is live, and not in git`, {
+        kind: object.kind,
+        cluster: name,
+        isOffered: isOffered(object),
+      });
+    }
+  }
+}

@@ -1,0 +1,62 @@
+// A source that says that it is applied must be right about that, by what is in the clusters.
+import { displayName, inCluster, isTerminating } from '../../../src/kube/objects';
+import { isHandedOver } from '../../../src/output/leaving';
+import { provenanceOf } from '../../../src/output/provenance';
+import { isInShard } from '../../../src/output/shards';
+import { keyOf } from '../../../src/testing/memory-cluster';
+import { statusOf } from '../generators';
+import { keyOfWant, ROLE, type Want } from '../wants';
+import type { World } from '../world';
+import type { Writer } from '../writer';
+import { contentOf } from './ledger';
+import { checkHidden } from './plans';
+
+/** Call it when a sidecar whose watches are up to date has just written its statuses. */
+export function checkStatuses(world: World, { view, shard }: Writer): void {
+  for (const source of world.all('Widget')) {
+    checkHidden(world, `the status of ${displayName(source)}`, JSON.stringify(source.status));
+    const isOthers = shard && !isInShard(source.metadata.namespace, shard);
+    if (isTerminating(source) || isOthers || !view.store.current(source)) continue;
+    for (const [generator, wishes] of world.wishesFor(source)) {
+      // Of a target cluster, the sidecar knows only what its applier said when it last finished.
+      const isSeen = (cluster) => !cluster || (cluster === 'eu' && world.has('verdicts') && !world.delivery.isHalfway);
+      if (!statusOf(source, generator)?.applied) continue;
+      const says = `${displayName(source)} says that ${generator} is applied`;
+      const isMissing = (want: Want) => isSeen(want.cluster) && contentOf(world.live(keyOfWant(want))) !== want.content;
+      const fitting = wishes.filter(({ wants }) => !wants.some(isMissing));
+      if (fitting.length === 0) {
+        const want = wishes.at(-1).wants.find(isMissing);
+        const content = contentOf(world.live(keyOfWant(want)));
+        const facts = { cluster: want.cluster, isRolledOut: world.isRolledOut };
+        world.report(
+          'applied, and an object is not live',
+          `${says}, and ${keyOfWant(want)} has "${content}" for "${want.content}"`,
+          facts,
+        );
+        continue;
+      }
+      if (fitting.some(({ isStuck }) => isStuck)) continue;
+      const wanted = new Set(fitting.flatMap(({ wants }) => wants.map(keyOfWant)));
+      const [extra] = liveOutput(world, displayName(source), generator).filter(
+        ({ key, cluster }) => isSeen(cluster) && !wanted.has(key),
+      );
+      if (extra)
+        world.report('applied, and a removed object is live', `${says}, and ${extra.key} is live`, {
+          cluster: extra.cluster,
+        });
+    }
+  }
+}
+
+/** The live objects of a source that are meant to go when it no longer wants them. */
+function liveOutput(world: World, source: string, generator: string) {
+  return [...world.clusters].flatMap(([cluster, { objects }]) =>
+    [...objects.values()].flatMap((object) => {
+      const [from, role] = [provenanceOf(object), object.metadata.annotations?.[ROLE]];
+      if (from?.source !== source || from.generator !== generator || !role || role === 'archive') return [];
+      const key = inCluster(cluster, keyOf(object));
+      const stays = isHandedOver(object) || world.ledger.mayLinger.has(key);
+      return object.kind === 'SealedSecret' || isTerminating(object) || stays ? [] : { key, cluster };
+    }),
+  );
+}

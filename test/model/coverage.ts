@@ -1,0 +1,123 @@
+// Which features a history has really exercised, by what was seen to happen and not by what was drawn.
+import { isHandedOver, isRetiring } from '../../src/output/leaving';
+import { provenanceOf } from '../../src/output/provenance';
+import { contentOf } from './checks/ledger';
+import type { Feature, Features } from './features';
+import { FINALIZER, Widget } from './generators';
+import type { World } from './world';
+import type { Writer } from './writer';
+
+/** The events that the promises are about, with the features that each needs. Histories without them would prove nothing. */
+export const EVENTS: Record<string, Features> = {
+  pruned: [],
+  collected: [],
+  retired: [],
+  'handed over': [],
+  held: [],
+  'data deleted': ['volumes'],
+  reverted: ['verdicts', 'policies'],
+  'live object refused': ['flux', 'verdicts', 'policies'],
+  'finalizer added': ['patches'],
+  'finalizer released': ['patches'],
+  'label patched': ['patches'],
+  'sealed in place': ['sealing'],
+  'unsealed in place': ['sealing'],
+  'roll-out complete': ['roll-outs'],
+  'roll-out stopped': ['roll-outs'],
+  'roll-out with a gap': ['roll-outs', 'scopes'],
+  'merged in part': ['pull requests'],
+  declined: ['pull requests'],
+};
+
+export class Coverage {
+  readonly seen = new Set<string>();
+  private readonly shards = new Set<number>();
+
+  constructor(private readonly world: World) {
+    for (const [name, cluster] of world.clusters)
+      cluster.watchers.push((before, after) => this.noteChange(name, before, after));
+  }
+
+  noteStart({ view }: Writer): void {
+    this.note({ 'roll-out with a gap': this.world.versions.length > 1 && view.store.gapsOf(Widget.id).size > 0 });
+  }
+
+  noteRound({ plan, view, shard, requests }: Writer): void {
+    const { world } = this;
+    const { changes, held, rollouts: [rollout] = [] } = plan;
+    const verdicts = world.delivery.feedback?.verdicts ?? [];
+    const hasOutput = world.repository.head.entries.size > 0;
+    if (changes.some(({ provenance }) => provenance)) this.shards.add(shard?.index);
+    this.note({
+      verdicts: verdicts.some(({ applied }) => applied),
+      'no verdicts': hasOutput,
+      units: verdicts.some(({ applied, root, cluster }) => applied && root && !cluster),
+      scopes: hasOutput && view.hasGaps && world.server.forbiddenNamespaces.size > 0,
+      shards: this.shards.size > 1,
+      policies:
+        [...world.repository.head.entries.values()].some(
+          ({ key, manifest }) => !key.includes(':') && world.hub.objectionTo(manifest)?.cause === 'policy',
+        ) || verdicts.some(({ refusals }) => refusals.length > 0),
+      'pull requests': hasOutput,
+      'auto-merge': requests?.reports.some(({ state }) => state === 'merged'),
+      'roll-outs': rollout?.wave > 0,
+      'tight guard': held.length > 0,
+      bugs: world.versions.some(({ bug }) => bug) && changes.length + held.length > 0,
+      held: held.length > 0,
+      reverted: changes.some(({ reverts }) => reverts),
+      'roll-out complete': rollout?.state === 'complete',
+      'roll-out stopped': rollout?.state === 'stopped',
+      'live object refused': changes.some(({ text }) => text?.includes('IfNotPresent')),
+      'merged in part': world.host
+        .open()
+        .some(({ number }) => world.host.requests.slice(number).some(({ state }) => state === 'merged')),
+      declined: requests?.reports.some(({ state }) => state === 'declined'),
+    });
+  }
+
+  private noteChange(cluster: string | undefined, before, after): void {
+    const { actor } = this.world;
+    const from = provenanceOf(after ?? before);
+    if (actor === 'sidecar') {
+      const [had, has] = [before, after].map((each) => each?.metadata.finalizers?.includes(FINALIZER));
+      const isLabel = before.kind === 'Service';
+      return this.note({
+        patches: isLabel || has,
+        'label patched': isLabel,
+        'finalizer added': has && !had,
+        'finalizer released': had && !has,
+      });
+    }
+    if (actor === 'user' || !from) return;
+    const { kind, data, metadata } = after ?? before;
+    const isSealed = (object) => object.metadata.ownerReferences?.[0].kind === 'SealedSecret';
+    const isUpdate = before && after;
+    this.note({
+      'argo-cd': true,
+      flux: true,
+      'restored owners': metadata.ownerReferences,
+      'no owners': !metadata.ownerReferences,
+      'target clusters': cluster,
+      sealing: kind === 'Secret' && actor === 'controller',
+      parts: from.part,
+      aggregates: from.generator === 'all' && isUpdate,
+      'kept values':
+        isUpdate && data?.password && before.data.password === data.password && contentOf(before) !== contentOf(after),
+      volumes: kind === 'PersistentVolumeClaim',
+      namespaces: kind === 'Namespace',
+      moves: isUpdate && provenanceOf(before)?.generator !== from.generator,
+      pruned: !after && actor === 'applier',
+      collected: !after && actor === 'collector',
+      'data deleted': !after && kind === 'PersistentVolumeClaim',
+      retired: after && isRetiring(after),
+      'handed over': after && isHandedOver(after),
+      'sealed in place': isUpdate && isSealed(after) && !isSealed(before),
+      'unsealed in place': isUpdate && isSealed(before) && !isSealed(after),
+    });
+  }
+
+  private note(signs: Record<string, unknown>): void {
+    for (const name in signs)
+      if (signs[name] && (name in EVENTS || this.world.has(name as Feature))) this.seen.add(name);
+  }
+}

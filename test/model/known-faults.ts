@@ -1,0 +1,117 @@
+// The faults that the product is known to have. The model must find each by itself, and passes over it in other histories.
+// When one is mended, delete its entry: from then on it fails every history that shows it.
+import type { Features } from './features';
+import type { Problem, Violation } from './violations';
+
+interface KnownFault {
+  /** The right behaviour. */
+  readonly name: string;
+  /** Where its search begins. Any number will do, and one that shows the fault saves time. */
+  readonly seed: number;
+  /** It is known only in histories that have these features, and once this event of `coverage.ts` has happened. */
+  readonly needs?: Features;
+  readonly after?: string;
+  /** How it shows, by the facts of a violation. The search must find the first, and the others follow from it. */
+  readonly signs: Partial<Record<Problem, (facts) => boolean>>;
+}
+
+const always = () => true;
+
+export const KNOWN_FAULTS: readonly KnownFault[] = [
+  {
+    name: 'a source is not applied while an object that it has removed is live',
+    seed: 5,
+    signs: { 'applied, and a removed object is live': always },
+  },
+  {
+    name: 'a ConfigMap stays while it is in use by an object whose update is refused',
+    seed: 61,
+    needs: ['policies'],
+    signs: { 'broken before made': ({ isUserRefused }) => isUserRefused },
+  },
+  {
+    name: 'an object stays until the rest of its source is applied',
+    seed: 8,
+    signs: { 'broken before made': ({ isUserRefused }) => !isUserRefused },
+  },
+  {
+    name: 'it comes to rest when a policy refuses two live objects of one source',
+    seed: 50,
+    needs: ['flux', 'verdicts', 'policies'],
+    signs: { 'never at rest': ({ refusedLive }) => refusedLive > 1 },
+  },
+  {
+    name: 'a finished roll-out stays finished while a namespace cannot be read',
+    seed: 130,
+    needs: ['roll-outs', 'scopes'],
+    after: 'roll-out with a gap',
+    signs: {
+      'an object goes back to an old version': ({ isRolledOut }) => isRolledOut,
+      'applied, and an object is not live': ({ isRolledOut }) => isRolledOut,
+      'a plan differs from a fresh one': always,
+    },
+  },
+  {
+    name: "a kept value in a target cluster is the same when its Secret's removal was never applied",
+    seed: 3,
+    needs: ['kept values', 'target clusters'],
+    signs: { 'a kept value changes': ({ cluster, wasLive, hasMoved }) => cluster && wasLive && !hasMoved },
+  },
+  {
+    name: 'a kept value is the same when a roll-out goes back past a renamed key',
+    seed: 970,
+    needs: ['kept values', 'roll-outs', 'bugs'],
+    signs: { 'a kept value changes': ({ wasLive }) => !wasLive },
+  },
+  {
+    name: 'a kept value of a Secret without an owner is the same when its source moves to another generator',
+    seed: 78,
+    needs: ['kept values', 'moves'],
+    signs: { 'a kept value changes': ({ hasMoved }) => hasMoved },
+  },
+  {
+    name: "a target cluster's Secret goes when it is removed halfway through a switch to sealing",
+    seed: 43,
+    needs: ['sealing', 'target clusters'],
+    signs: { 'an object is left behind': ({ cluster, isOffered }) => cluster && isOffered },
+  },
+  {
+    name: 'a source is applied again when its proposed edit for a target cluster is undone',
+    seed: 75,
+    needs: ['verdicts', 'pull requests', 'target clusters'],
+    signs: { 'a sound source is held up': ({ message }) => /^Waiting for eu:\S+ to be applied\.$/.test(message) },
+  },
+  {
+    name: 'an applied update stays when the retirement of another object of its source is refused',
+    seed: 499,
+    needs: ['argo-cd', 'verdicts', 'policies'],
+    signs: { 'an object goes back to an old version': ({ isRemovalRefused }) => isRemovalRefused },
+  },
+  {
+    name: "a sealed Secret's file goes with a source that is deleted during a switch back",
+    seed: 169049,
+    needs: ['sealing'],
+    signs: {
+      'never at rest': ({ isSwitchingBack }) => isSwitchingBack,
+      'an object is left behind': ({ isSwitchingBack }) => isSwitchingBack,
+    },
+  },
+  {
+    name: "a roll-out's record and budget do not depend on what the process has planned before",
+    seed: 81,
+    needs: ['roll-outs'],
+    signs: {
+      'a plan differs from a fresh one': ({ paths }) =>
+        paths.length > 0 && paths.every((path) => /\.(rollouts|budget)$/.test(path)),
+    },
+  },
+];
+
+export function shows({ needs = [], after, signs }: KnownFault, violation: Violation): boolean {
+  const fits = needs.every((each) => violation.features.includes(each)) && (!after || violation.after.includes(after));
+  return fits && Boolean(signs[violation.problem]?.(violation.facts));
+}
+
+export function isUnknown(violation: Violation): boolean {
+  return !KNOWN_FAULTS.some((fault) => shows(fault, violation));
+}

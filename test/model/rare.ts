@@ -1,0 +1,65 @@
+// Histories that once broke a promise, and that a short random run is unlikely to find again.
+import type { Features } from './features';
+import type { History, Step } from './history';
+
+const put = (name, has, value, more = {}): Step => ['put', `shop/${name}`, { has: has ? [has] : [], value, ...more }];
+const deliver: Step[] = [['round'], ['fetch'], ['apply']];
+const orphan: Step = ['delete', 'shop/a', 'orphan', 2];
+const needed: Step = ['putService', 'shop/needed'];
+const refuse = (role): Step => ['policy', 'hub', role];
+const second = { by: 'second' };
+
+const APPLIERS: Features[] = [['argo-cd'], ['argo-cd', 'restored owners'], ['flux']];
+const FEATURES: Features = ['verdicts', 'patches', 'kept values', 'policies', 'moves', 'namespaces', 'tight guard'];
+
+function underEachApplier(...steps: (Step | Step[])[]): History[] {
+  const flat = steps.flatMap((each) => (Array.isArray(each[0]) ? each : [each])) as Step[];
+  return APPLIERS.map((applier) => ({ features: [...applier, ...FEATURES], steps: flat }));
+}
+
+// prettier-ignore
+export const RARE: Record<string, History[]> = {
+  'an owner is deleted with its orphans while the retirement of another object is refused': underEachApplier(
+    put('b', 'pair', '2'), deliver, put('b', 'lent', '1'), refuse('user'), needed, deliver, put('b', 'tenant', '2'),
+    ['deleteService', 'shop/needed', 'orphan'],
+  ),
+  'a move to another generator is refused just as the removal of the old objects is approved': underEachApplier(
+    put('b', 'secret', '1'), put('c', 'secret', '1'), deliver, put('b', '', '1'), put('c', '', '1'), deliver,
+    put('a', 'pair', '1'), refuse('user'), deliver, put('a', 'pair', '2', second),
+  ),
+  'a source is made again while the watch has never shown the Secret that it left as an orphan': underEachApplier(
+    put('a', 'secret', '2'), ['round'], orphan, ['lag', 'Secret'], deliver, ['finishSync'], deliver,
+    put('a', 'secret', '2'), ['round'],
+  ),
+  'a slow writer comes back after an orphan has been written and handed over': underEachApplier(
+    ['forbid', 'ConfigMap'], put('a', 'secret', '1'), ['startSync'], deliver, orphan, deliver, deliver, ['finishSync'],
+  ),
+  'an orphan has also lost an owner whose kind cannot be read': underEachApplier(
+    put('a', 'lent', '1'), needed, deliver, ['forbid', 'Service'], ['deleteService', 'shop/needed', 'orphan'],
+    ['collect'], orphan, deliver,
+  ),
+  'a Secret that has just passed to another source is refused by a new policy': underEachApplier(
+    put('a', 'secret', '2', { target: 'x' }), deliver, put('c', 'secret', '2', { target: 'x' }),
+    put('a', 'finalizer', '1'), deliver, refuse('secret'),
+  ),
+  'a source goes back to a version that was applied while another source was refused': underEachApplier(
+    refuse('all'), put('c', 'pair', '1'), put('a', 'secret', '2'), deliver, put('c', 'pair', '2'),
+  ),
+  'a new Secret is written and taken back while another writer is planning it': underEachApplier(
+    refuse('secret'), deliver, ['startSync'], put('a', 'secret', '2'), deliver, ['round'], ['finishSync'],
+  ),
+  'the removal of an object that a new policy refuses is held by the guard': underEachApplier(
+    put('a', 'pair', '2'), put('b', 'secret', '2'), deliver, refuse('secret'), put('a', 'lent', '1'), put('b', '', '1'),
+  ),
+  'only a new list shows an orphan deletion, and the watch of the orphan lags': underEachApplier(
+    put('a', 'secret', '1'), deliver, put('b', 'map', '1'), deliver, put('b', '', '1'), deliver, deliver,
+    ['lag', 'Secret'], ['lag', 'Widget.example.com'], orphan, ['relist', 'Widget.example.com'], deliver,
+  ),
+  'a source that keeps its output while it terminates is orphaned unseen': underEachApplier(
+    put('a', 'finalizer', '1'), needed, deliver, deliver, orphan, ['restart'],
+  ),
+  'a source moves to a generator whose updates are held': underEachApplier(
+    put('a', 'pair', '1', second), put('b', 'map', '1'), put('c', 'map', '1'), deliver,
+    put('a', 'pair', '2'), put('b', 'map', '2'), put('c', 'map', '2'), deliver,
+  ),
+};

@@ -1,0 +1,40 @@
+// All that the checks can find, with the number of the promise that each breaks.
+import type { Features } from './features';
+
+export const PROBLEMS = {
+  'never at rest': 1,
+  'a restart changes something': 1,
+  'a plan differs from a fresh one': 7,
+  'a wanted object is deleted': 2,
+  'an object goes back to an old version': 2,
+  'an orphan is deleted': 2,
+  'removals exceed the budget': 2,
+  'a paused object is written': 4,
+  'an invalid object is written': 3,
+  'a sound source is held up': 3,
+  'an object is left behind': 3,
+  "somebody else's is touched": 4,
+  'a source is damaged': 5,
+  'a patch is wrong': 5,
+  'a Secret is in clear': 6,
+  'applied, and an object is not live': 8,
+  'applied, and a removed object is live': 8,
+  'data is deleted unasked': 9,
+  'a kept value changes': 9,
+  'broken before made': 10,
+  'the engine throws': 3,
+};
+
+export type Problem = keyof typeof PROBLEMS;
+
+/** The circumstances by which a known fault is told from others. */
+export type Facts = Readonly<Record<string, unknown>>;
+
+export interface Violation {
+  readonly problem: Problem;
+  readonly message: string;
+  readonly facts: Facts;
+  readonly features: Features;
+  /** The events of `coverage.ts` that had happened by then. */
+  readonly after: readonly string[];
+}
