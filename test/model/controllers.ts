@@ -1,4 +1,5 @@
 // The controllers of one cluster, beside the garbage collector: Sealed Secrets, and the one that binds volumes.
+import { sameJson } from '../../src/json';
 import { isTerminating } from '../../src/kube/objects';
 import type { MemoryCluster } from '../../src/testing/memory-cluster';
 import { unsealed } from './repository';
@@ -12,7 +13,9 @@ export function runControllers(cluster: MemoryCluster): void {
     if (object.kind === 'SealedSecret') unseal(cluster, object);
     if (object.kind === 'PersistentVolumeClaim') {
       const phase = object.metadata.annotations?.[CONTENT]?.startsWith('3') ? 'Pending' : 'Bound';
-      if (object['status']?.phase !== phase) cluster.patch(object, { status: { phase } });
+      // It stands for any object that is not healthy until its controller has seen the change.
+      const status = { phase, observedGeneration: object.metadata.generation };
+      if (!sameJson(object['status'], status)) cluster.patch(object, { status });
     }
   }
 }

@@ -20,6 +20,7 @@ export const EVENTS: Record<string, Features> = {
   'finalizer added': ['patches'],
   'finalizer released': ['patches'],
   'label patched': ['patches'],
+  'switch begun': ['sealing'],
   'sealed in place': ['sealing'],
   'unsealed in place': ['sealing'],
   'roll-out complete': ['roll-outs'],
@@ -65,6 +66,9 @@ export class Coverage {
       bugs: world.versions.some(({ bug }) => bug) && changes.length + held.length > 0,
       held: held.length > 0,
       reverted: changes.some(({ reverts }) => reverts),
+      'switch begun': changes.some(({ text }) =>
+        /^ {4}sealedsecrets\S+managed:|skip-set-owner-references/m.test(text ?? ''),
+      ),
       'roll-out complete': rollout?.state === 'complete',
       'roll-out stopped': rollout?.state === 'stopped',
       'live object refused': changes.some(({ text }) => text?.includes('IfNotPresent')),

@@ -62,7 +62,7 @@ export class Delivery {
   /** Whether whoever applies a path has finished a sync of this commit, and will see no earlier one. */
   hasSynced(path: string, commit: Commit): boolean {
     const unit = [...this.units.values()].find(({ folder }) => isIn(path, folder));
-    return this.commit === commit && unit?.revision?.id === commit.id && !unit.rest;
+    return this.commit === commit && unit?.revision?.id === commit.id && !unit.rest && unit.applier.isReachable;
   }
 
   get isHalfway(): boolean {

@@ -42,7 +42,6 @@ export const BUDGET = 2;
 export const labelOf = (source): string => `example.com/${source.metadata.name}`;
 
 const LIMIT = { count: BUDGET, fraction: 0 };
-const VOLUME = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
 
 /** `release` has the version of `first`, or the two of its roll-out. */
 export function generatorsOf(features: Features, release: readonly Version[]) {
@@ -96,7 +95,9 @@ function emit(scope, { kind, cluster, name, role, content, uses }: Want, fields 
   new Manifest(parent, `${kind.kind}-${name}`, {
     ...{ apiVersion: kind.apiVersion, kind: kind.kind, metadata: { name, annotations, ...metadata } },
     ...(kind === ConfigMap && { data: { value: content[0], ...(uses && { uses }) } }),
-    ...(kind === PersistentVolumeClaim && { spec: VOLUME }),
+    ...(kind === PersistentVolumeClaim && {
+      spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: `${content[0]}Gi` } } },
+    }),
     ...fields,
   });
 }

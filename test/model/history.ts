@@ -55,6 +55,12 @@ export function historyOf(seed: number): History {
     ...(random.chance(0.3) && { failsFor: pick('a', 'b', 'c') }),
   });
 
+  const policy = (): Step => [
+    'policy',
+    pick('all', 'all', 'all', 'user', 'config', 'none'),
+    pick('all', 'all', 'hub', 'eu'),
+  ];
+
   /** A weight, the step, and the feature that it needs. */
   const table: [number, () => Step, Feature?][] = [
     [5, () => ['put', source(), whole()]],
@@ -74,15 +80,7 @@ export function historyOf(seed: number): History {
     [1, () => ['tamper', source(), pick('edit', 'delete')]],
     [0.5, () => ['toggleNamespace']],
     [0.5, () => ['toggleSchema']],
-    [
-      4,
-      () => [
-        'policy',
-        has('target clusters') ? pick('hub', 'eu') : 'hub',
-        pick('all', 'all', 'user', 'config', 'none'),
-      ],
-      'policies',
-    ],
+    [3, policy, 'policies'],
     [0.5, () => ['toggleReachable'], 'target clusters'],
     [0.7, () => ['forbid', kind()]],
     [4, () => ['forbidNamespace', pick('bar', 'bar', 'shop')], 'scopes'],
@@ -129,6 +127,7 @@ export function historyOf(seed: number): History {
     ['putService', 'shop/needed', 'no'],
     ...opened.map((each): Step => ['put', each, whole()]),
     ['turns', pick(0, 2, 3, 3)],
+    ...(has('policies') && random.chance(0.5) ? [policy()] : []),
     ...(has('roll-outs') && random.chance(0.5)
       ? [['rollOut', version()] as const, [pick('soak', 'settle')] as const]
       : []),

@@ -25,7 +25,7 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
   },
   {
     name: 'a ConfigMap stays while it is in use by an object whose update is refused',
-    seed: 61,
+    seed: 83,
     needs: ['policies'],
     signs: { 'broken before made': ({ isUserRefused }) => isUserRefused },
   },
@@ -36,30 +36,31 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
   },
   {
     name: 'it comes to rest when a policy refuses two live objects of one source',
-    seed: 50,
+    seed: 84,
     needs: ['flux', 'verdicts', 'policies'],
     signs: { 'never at rest': ({ refusedLive }) => refusedLive > 1 },
   },
   {
     name: 'a finished roll-out stays finished while a namespace cannot be read',
-    seed: 130,
+    seed: 183,
     needs: ['roll-outs', 'scopes'],
     after: 'roll-out with a gap',
     signs: {
       'an object goes back to an old version': ({ isRolledOut }) => isRolledOut,
       'applied, and an object is not live': ({ isRolledOut }) => isRolledOut,
+      'a wanted object is deleted': ({ isRolledOut }) => isRolledOut,
       'a plan differs from a fresh one': always,
     },
   },
   {
     name: "a kept value in a target cluster is the same when its Secret's removal was never applied",
-    seed: 3,
+    seed: 34,
     needs: ['kept values', 'target clusters'],
     signs: { 'a kept value changes': ({ cluster, wasLive, hasMoved }) => cluster && wasLive && !hasMoved },
   },
   {
     name: 'a kept value is the same when a roll-out goes back past a renamed key',
-    seed: 970,
+    seed: 26,
     needs: ['kept values', 'roll-outs', 'bugs'],
     signs: { 'a kept value changes': ({ wasLive }) => !wasLive },
   },
@@ -70,10 +71,26 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     signs: { 'a kept value changes': ({ hasMoved }) => hasMoved },
   },
   {
-    name: "a target cluster's Secret goes when it is removed halfway through a switch to sealing",
+    name: 'a Secret goes when it is removed halfway through a switch to or from sealing',
     seed: 43,
-    needs: ['sealing', 'target clusters'],
-    signs: { 'an object is left behind': ({ cluster, isOffered }) => cluster && isOffered },
+    needs: ['sealing'],
+    after: 'switch begun',
+    signs: { 'an object is left behind': ({ kind }) => kind === 'Secret' },
+  },
+  {
+    name: 'Flux goes on when a policy refuses a Secret that is ceasing to be sealed',
+    seed: 352,
+    needs: ['flux', 'verdicts', 'sealing', 'policies'],
+    signs: { 'an applier stays stuck': ({ kind, isSwitchingBack }) => kind === 'SealedSecret' && isSwitchingBack },
+  },
+  {
+    name: "a target cluster's Secret stays when the first step of a switch is refused",
+    seed: 159,
+    needs: ['flux', 'verdicts', 'sealing', 'target clusters', 'policies'],
+    after: 'switch begun',
+    signs: {
+      'a wanted object is deleted': ({ role, cluster, isRefused }) => role === 'secret' && cluster && isRefused,
+    },
   },
   {
     name: 'a source is applied again when its proposed edit for a target cluster is undone',
@@ -83,13 +100,13 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
   },
   {
     name: 'an applied update stays when the retirement of another object of its source is refused',
-    seed: 499,
+    seed: 463,
     needs: ['argo-cd', 'verdicts', 'policies'],
     signs: { 'an object goes back to an old version': ({ isRemovalRefused }) => isRemovalRefused },
   },
   {
     name: "a sealed Secret's file goes with a source that is deleted during a switch back",
-    seed: 169049,
+    seed: 162,
     needs: ['sealing'],
     signs: {
       'never at rest': ({ isSwitchingBack }) => isSwitchingBack,
@@ -97,8 +114,17 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     },
   },
   {
+    name: 'what Flux has applied in a target cluster counts although it was not healthy',
+    seed: 3864,
+    needs: ['flux', 'verdicts', 'target clusters', 'volumes', 'policies'],
+    signs: {
+      'applied, and an object is not live': ({ cluster, isRefused }) => cluster && isRefused,
+      'an object goes back to an old version': ({ cluster }) => cluster,
+    },
+  },
+  {
     name: "a roll-out's record and budget do not depend on what the process has planned before",
-    seed: 81,
+    seed: 164,
     needs: ['roll-outs'],
     signs: {
       'a plan differs from a fresh one': ({ paths }) =>

@@ -1,4 +1,4 @@
-// Histories that once broke a promise, and that a short random run is unlikely to find again.
+// Histories that have broken a promise, and that a short random run is unlikely to find again.
 import type { Features } from './features';
 import type { History, Step } from './history';
 
@@ -6,7 +6,10 @@ const put = (name, has, value, more = {}): Step => ['put', `shop/${name}`, { has
 const deliver: Step[] = [['round'], ['fetch'], ['apply']];
 const orphan: Step = ['delete', 'shop/a', 'orphan', 2];
 const needed: Step = ['putService', 'shop/needed'];
-const refuse = (role): Step => ['policy', 'hub', role];
+const refuse = (role): Step => ['policy', role, 'all'];
+const inEu = { clusters: ['eu'] };
+const edit = (patch): Step => ['edit', 'shop/a', patch];
+const [turn, settle, seal]: Step[] = [['turn'], ['settle'], ['toggleSealing']];
 const second = { by: 'second' };
 
 const APPLIERS: Features[] = [['argo-cd'], ['argo-cd', 'restored owners'], ['flux']];
@@ -15,6 +18,10 @@ const FEATURES: Features = ['verdicts', 'patches', 'kept values', 'policies', 'm
 function underEachApplier(...steps: (Step | Step[])[]): History[] {
   const flat = steps.flatMap((each) => (Array.isArray(each[0]) ? each : [each])) as Step[];
   return APPLIERS.map((applier) => ({ features: [...applier, ...FEATURES], steps: flat }));
+}
+
+function under(features: Features, ...steps: Step[]): History[] {
+  return [{ features: ['verdicts', ...features], steps }];
 }
 
 // prettier-ignore
@@ -62,4 +69,44 @@ export const RARE: Record<string, History[]> = {
     put('a', 'pair', '1', second), put('b', 'map', '1'), put('c', 'map', '1'), deliver,
     put('a', 'pair', '2'), put('b', 'map', '2'), put('c', 'map', '2'), deliver,
   ),
+  'an object is replaced, and its user is refused': under(['argo-cd', 'policies', 'no owners'],
+    put('a', 'pair', '1'), turn, refuse('user'), edit({ value: '2' }),
+  ),
+  'a new policy refuses two live objects of one source': underEachApplier(put('a', 'pair', '2'), turn, refuse('all')),
+  'a new policy refuses the retirement of a replaced object': underEachApplier(
+    put('a', 'pair', '2'), turn, refuse('config'), edit({ value: '3' }),
+  ),
+  'a refusal follows an update that Flux found unhealthy': under(['flux', 'target clusters', 'volumes', 'policies'],
+    put('a', 'volume', '1', inEu), settle, refuse('all'), edit({ value: '3' }), ['turns', 2], edit({ value: '2' }),
+  ),
+  'a source returns to what Flux last found healthy, and Flux fails on another object': under(
+    ['flux', 'target clusters', 'parts', 'volumes', 'policies'],
+    put('a', 'volume', '2', { ...inEu, parts: ['eu'] }), settle, edit({ value: '3' }), refuse('all'), turn, edit({ value: '2' }),
+  ),
+  'a sidecar starts after a roll-out while one namespace cannot be read': under(['flux', 'roll-outs', 'scopes'],
+    put('a', 'map', '1'), turn, ['rollOut', {}], settle, ['forbidNamespace', 'bar'], ['restart'], turn,
+  ),
+  'a roll-out renames the key of a kept value, and is taken back': under(['flux', 'roll-outs', 'kept values', 'bugs'],
+    put('a', 'secret', '1'), turn, ['rollOut', { bug: 'renames' }], ['hurry'], turn, ['rollBack'],
+  ),
+  "the removal of a target cluster's Secret is undone before it is merged": under(
+    ['argo-cd', 'pull requests', 'target clusters', 'kept values'],
+    put('a', 'secret', '1', inEu), settle, edit({ has: [] }), ['hurry'], ['undo'],
+  ),
+  "an edit of a target cluster's Secret is undone before it is merged": under(['argo-cd', 'pull requests', 'target clusters'],
+    put('a', 'secret', '2', inEu), turn, edit({ value: '1' }), ['round'], ['undo'],
+  ),
+  'a source with a kept value and no owner moves to another generator': under(['flux', 'kept values', 'moves', 'no owners'],
+    put('a', 'secret', '1'), turn, edit(second),
+  ),
+  'a Secret is removed when its SealedSecret has only been committed': under(['flux', 'sealing', 'target clusters'],
+    put('a', 'secret', '1', inEu), turn, seal, turn, ['round'], edit({ has: [] }),
+  ),
+  'a source is deleted as sealing ends': under(['flux', 'sealing'],
+    seal, put('a', 'secret', '1'), turn, seal, ['delete', 'shop/a'],
+  ),
+  'a policy refuses a SealedSecret as sealing ends': [{}, inEu].flatMap((place) => under(
+    ['flux', 'sealing', 'target clusters', 'policies'],
+    seal, put('a', 'secret', '2', place), settle, refuse('all'), seal,
+  )),
 };

@@ -75,7 +75,7 @@ export async function shrink(history: History, isSought: Sought, encryption?): P
 function simplerSteps([name, ...args]: Step): Step[] {
   if (name === 'turns' || name === 'soak') return [['turn'], ...(args[0] === 2 ? [] : [['turns', 2] as const])];
   const last = args.at(-1);
-  if (typeof last !== 'object' || name === 'edit') return [];
+  if (!last || typeof last !== 'object' || name === 'edit') return [];
   const { has = [], ...fields } = last as { has?: string[] };
   const without = (field: string) => Object.fromEntries(Object.entries(last).filter(([key]) => key !== field));
   return [

@@ -12,6 +12,7 @@ export const PROBLEMS = {
   'a paused object is written': 4,
   'an invalid object is written': 3,
   'a sound source is held up': 3,
+  'an applier stays stuck': 3,
   'an object is left behind': 3,
   "somebody else's is touched": 4,
   'a source is damaged': 5,

@@ -216,14 +216,16 @@ export class World {
   }
 
   /** From now on a cluster refuses the value 2, in objects of one role or of all. That includes those which are live. */
-  policy(cluster: string, role: string): void {
+  policy(role: string, where = 'hub'): void {
     const refuses = ({ kind, metadata: { annotations = {} }, data }) => {
       const isUnsealed = kind === 'Secret' && annotations['cdk8s-derive/sealed'];
       if (isUnsealed || !annotations[CONTENT]?.startsWith('2') || ![annotations[ROLE], 'all'].includes(role))
         return undefined;
       return `${data?.key ? atob(data.key) : 2} is too much`;
     };
-    if (this.has('policies')) this.clusters.get(cluster === 'hub' ? undefined : cluster)?.policies.set('no 2', refuses);
+    if (!this.has('policies')) return;
+    for (const name of where === 'all' ? ['hub', 'eu'] : [where])
+      this.clusters.get(name === 'hub' ? undefined : name)?.policies.set('no 2', refuses);
   }
 
   // What goes wrong with reading.

@@ -71,6 +71,7 @@ export class Ledger {
       for (const [key, want] of sure) {
         const [entry, live] = [head.entries.get(key), this.world.live(key)];
         if (!entry || !live || proposed.has(entry.path) || !delivery.hasSynced(entry.path, head)) continue;
+        if (!world.clusters.get(want.cluster).find(entry.manifest)) continue;
         if (![entry.object, live].every((each) => this.isSettled(each, source, want))) continue;
         const earlier = this.accounts.get(key)?.uid === uid ? this.accounts.get(key) : undefined;
         const content = contentOf(live);
@@ -180,7 +181,7 @@ export class Ledger {
       !sameJson(inputOf(before), inputOf(after))
     ) {
       // What a source wants once it is being deleted is nobody's concern.
-      const isEdited = before && after && isTerminating(before) && !sameJson(before.spec, after.spec);
+      const isEdited = before && after && !this.wishes.has(key) && !sameJson(before.spec, after.spec);
       for (const [each, { source }] of this.accounts) if (isEdited && source === key) this.accounts.delete(each);
       this.inputChanges++;
       this.follow();
@@ -221,7 +222,12 @@ export class Ledger {
   private checkDeletion(key: string, account: Account, object): void {
     const { world } = this;
     const { want, isWanted, isNeeded, isGuarded } = account;
-    const facts = { role: want.role, cluster: want.cluster, actor: world.actor };
+    const facts = {
+      role: want.role,
+      cluster: want.cluster,
+      isRolledOut: world.isRolledOut,
+      isRefused: isRefused(world, want.cluster, want.role, contentOf(object)),
+    };
     if (isWanted) return world.report('a wanted object is deleted', `the ${world.actor} deletes ${key}`, facts);
     if (isGuarded) return world.report('data is deleted unasked', `the ${world.actor} deletes ${key}`, facts);
     if (!isNeeded) return;
@@ -247,7 +253,11 @@ export class Ledger {
     const { want, isWanted, contents, kept } = account;
     const [was, is] = [contentOf(before), contentOf(after)];
     if (isWanted && contents && was !== is && !contents.has(is)) {
-      const facts = { isRolledOut: world.isRolledOut, isRemovalRefused: this.isRemovalRefused(account.source) };
+      const facts = {
+        isRolledOut: world.isRolledOut,
+        cluster: want.cluster,
+        isRemovalRefused: this.isRemovalRefused(account.source),
+      };
       world.report('an object goes back to an old version', `${key} goes from "${was}" to "${is}"`, facts);
       contents.add(is);
     }
@@ -271,6 +281,12 @@ export class Ledger {
 /** The key of the source that an object was derived from. */
 export function sourceOf(object): string | undefined {
   return provenanceOf(object)?.source.replace('Widget/', `${Widget.id}/`);
+}
+
+/** Whether a policy refuses this content in an object of this role. */
+export function isRefused({ clusters }: World, cluster: string | undefined, role: string, content: string): boolean {
+  const metadata = { name: 'any', annotations: { [ROLE]: role, [CONTENT]: content } };
+  return clusters.get(cluster).objectionTo({ apiVersion: 'v1', kind: 'ConfigMap', metadata }) !== undefined;
 }
 
 export function contentOf(object): string | undefined {

@@ -1,5 +1,4 @@
 // The end of every history. With the faults gone, everything comes to rest, and the clusters have what the sources want.
-import { isOffered } from '../../../src/appliers/sealed-secrets';
 import { isPassedOver } from '../../../src/appliers/steering';
 import { displayName, inCluster, isTerminating } from '../../../src/kube/objects';
 import { isHandedOver } from '../../../src/output/leaving';
@@ -7,9 +6,9 @@ import { provenanceOf } from '../../../src/output/provenance';
 import { keyOf } from '../../../src/testing/memory-cluster';
 import { AGGREGATE_KEY, FINALIZER, labelOf, statusOf } from '../generators';
 import { diff } from '../git-host';
-import { asksFor, CONTENT, keyOfWant, ROLE, type Want } from '../wants';
+import { asksFor, keyOfWant, ROLE, type Want } from '../wants';
 import { THEIRS, type World } from '../world';
-import { sourceOf } from './ledger';
+import { isRefused, sourceOf } from './ledger';
 
 const MAX_TURNS = 25;
 
@@ -27,6 +26,14 @@ export async function checkRest(world: World): Promise<void> {
     if (!(await settle(world))) return;
   }
 
+  const jam = world.delivery.feedback?.verdicts.find(({ refusals }) => refusals.length > 0);
+  if (jam) {
+    const [{ kind, name }] = jam.refusals;
+    return world.report('an applier stays stuck', `${jam.name} is refused ${kind} ${name}`, {
+      kind,
+      isSwitchingBack: isSwitchingBack(world),
+    });
+  }
   const known = world.violations.length;
   checkSources(world);
   checkObjects(world);
@@ -92,7 +99,10 @@ function checkSources(world: World): void {
       const wants = wishes.flatMap((wish) => wish.wants);
       const hasReason = {
         Committed: () => wants.some(({ cluster }) => cluster === 'us' || (cluster && !world.has('verdicts'))),
-        Refused: () => wants.some((want) => isRefused(world, want)),
+        Refused: () => wants.some(({ cluster, role, content }) => isRefused(world, cluster, role, content)),
+        // An orphan that is not sealed must be marked by hand before a source can adopt it.
+        Switching: () =>
+          wants.some((want) => want.role === 'secret' && isHandedOver(world.live(keyOfWant(want)) ?? source)),
         Conflict: () => wants.some((want) => isTaken(world, want, source, generator)),
         Clash: () => wants.some((want) => isTaken(world, want, source, generator)),
       };
@@ -126,11 +136,6 @@ function checkSources(world: World): void {
   if (lacking) world.report('a sound source is held up', `the aggregate lacks the share of ${displayName(lacking)}`);
   const gone = [...shares.keys()].find((name) => !world.all('Widget').some((each) => displayName(each) === name));
   if (gone) world.report('an object is left behind', `the aggregate has the share of ${gone}`);
-}
-
-function isRefused({ clusters }: World, { kind, cluster, role, content }: Want): boolean {
-  const metadata = { name: 'any', annotations: { [ROLE]: role, [CONTENT]: content } };
-  return clusters.get(cluster).objectionTo({ apiVersion: kind.apiVersion, kind: kind.kind, metadata }) !== undefined;
 }
 
 function isTaken(world: World, want: Want, source, generator: string): boolean {
@@ -175,7 +180,6 @@ function checkObjects(world: World): void {
       world.report('an object is left behind', `${key} is live, and not in git`, {
         kind: object.kind,
         cluster: name,
-        isOffered: isOffered(object),
       });
     }
   }

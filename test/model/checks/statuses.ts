@@ -8,7 +8,7 @@ import { statusOf } from '../generators';
 import { keyOfWant, ROLE, type Want } from '../wants';
 import type { World } from '../world';
 import type { Writer } from '../writer';
-import { contentOf } from './ledger';
+import { contentOf, isRefused } from './ledger';
 import { checkHidden } from './plans';
 
 /** Call it when a sidecar whose watches are up to date has just written its statuses. */
@@ -27,7 +27,11 @@ export function checkStatuses(world: World, { view, shard }: Writer): void {
       if (fitting.length === 0) {
         const want = wishes.at(-1).wants.find(isMissing);
         const content = contentOf(world.live(keyOfWant(want)));
-        const facts = { cluster: want.cluster, isRolledOut: world.isRolledOut };
+        const facts = {
+          cluster: want.cluster,
+          isRolledOut: world.isRolledOut,
+          isRefused: isRefused(world, want.cluster, want.role, want.content),
+        };
         world.report(
           'applied, and an object is not live',
           `${says}, and ${keyOfWant(want)} has "${content}" for "${want.content}"`,
