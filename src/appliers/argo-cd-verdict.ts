@@ -112,6 +112,7 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
     suspended: !automated || automated.enabled === false,
     busy: phase === 'Running' && !finishedAt,
     applied: isSynced ? compared : revisionOf(status.history?.at(-1)),
+    remembered: revisionOf(status.history?.at(-1)),
     tried: isCurrent ? revisionOf(syncResult) : undefined,
     refusals,
     outage: unreadable

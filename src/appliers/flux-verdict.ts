@@ -55,8 +55,11 @@ export function kustomizationVerdict(
   if (!repository || !appliesOutput(output, url, ref?.name ?? ref?.branch, path)) return undefined;
 
   const ready = conditionOf(kustomization, 'Ready');
-  // A failed health check comes after everything has been applied.
+  // A health check comes after everything has been applied.
   const isUnhealthy = ready.reason === 'HealthCheckFailed';
+  const isChecking =
+    ready.status === 'Unknown' &&
+    conditionOf(kustomization, 'Reconciling').message?.startsWith('Running health checks');
   const failure = ready.status === 'False' && !isUnhealthy ? ready.message : undefined;
   const refusal = refusalIn(failure ?? '', isForTarget(output, path));
   const fetchFailed = conditionOf(repository, 'FetchFailed');
@@ -66,8 +69,9 @@ export function kustomizationVerdict(
     path,
     ...unitMarks(kustomization, spec.deletionPolicy !== 'Orphan'),
     suspended: Boolean(spec.suspend) || Boolean(suspend),
-    busy: ready.status === 'Unknown',
-    applied: commitOf(isUnhealthy ? status.lastAttemptedRevision : status.lastAppliedRevision),
+    busy: ready.status === 'Unknown' && !isChecking,
+    applied: commitOf(isUnhealthy || isChecking ? status.lastAttemptedRevision : status.lastAppliedRevision),
+    remembered: commitOf(status.lastAppliedRevision),
     tried: commitOf(status.lastAttemptedRevision),
     refusals: refusal ? [refusal] : [],
     outage:

@@ -77,11 +77,6 @@ export function replacedWhole(object: KubeObject): KubeObject {
   return isSecret(object) ? withSyncOptions(object, { ServerSideApply: undefined, Replace: true }) : object;
 }
 
-/** Undoes `replacedWhole`. */
-export function mergedAgain(object: KubeObject): KubeObject {
-  return isSecret(object) ? appliedServerSide(withSyncOptions(object, { Replace: undefined })) : object;
-}
-
 /** Argo CD never prunes an object that has an owner, even when its file is gone. */
 export function isShieldedByOwner({ metadata }: KubeObject): boolean {
   return Boolean(metadata.ownerReferences?.length);

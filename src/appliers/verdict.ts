@@ -47,6 +47,8 @@ export interface Verdict {
   readonly busy: boolean;
   /** The last commit that it applied whole. */
   readonly applied?: string;
+  /** What `applied` falls back to after a failure. A partial sync does not move it, nor does one that ends unhealthy. */
+  readonly remembered?: string;
   /** The commit of its latest attempt. */
   readonly tried?: string;
   /** What that attempt was refused. */

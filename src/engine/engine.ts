@@ -3,7 +3,6 @@ import type { Generator } from '../api/generator';
 import { DeriveError } from '../errors';
 import { compareText, sameJson } from '../json';
 import type { StoreChange } from '../kube/store';
-import { pauseOfSource, readControl, type Control } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
 import type { Encryption } from '../output/encryption';
 import { checkOrigin, recordedOrigin, recordedShards } from '../output/records/marker';
@@ -11,7 +10,6 @@ import type { Provenance } from '../output/provenance';
 import { PreviousOutput } from '../output/previous-output';
 import { checkShardCount } from '../output/shards';
 import { earliest } from '../time';
-import { Arrivals, VERDICT_PATH, type Arrival } from './observe/arrivals';
 import type { Emitted } from './emitted';
 import type { Background } from './backlog';
 import { ChecksumKeys } from './hooks/checksum-keys';
@@ -27,11 +25,9 @@ import type { Input } from './input';
 import { KeyRetries } from './hooks/key-retries';
 import { Live } from './observe/live';
 import { SecretFiles } from './plan/validate/encrypt';
-import { withMaskedMessages } from './plan/messages';
 import { OrphanDeletions } from './observe/orphans';
 import type { Change, Plan } from './plan/plan';
 import { plan } from './plan/planner';
-import { ValidationCache } from './plan/validation-cache';
 import { Rollouts } from './rollout/rollouts';
 import type { Settings } from './settings';
 import { targetPatches, type TargetPatch } from './status/target-patches';
@@ -41,6 +37,14 @@ import { sourceSetsByName, type SourceSet } from './synth/source-set';
 import { SteadyCharts } from './synth/steadiness';
 import type { Source, Task } from './task';
 import { watchSpecsOf } from './scope/watch-specs';
+import { DROPPED_FILE } from '../output/records/dropped-recipients';
+import { isReadByApplier } from '../output/layout';
+import { pauseOfSource, type Control } from '../output/records/control';
+import { Inventory } from './inventory/inventory';
+import { Pauses } from './inventory/pauses';
+import { VERDICT_PATH, type Observation } from './observe/observation';
+import { Observer } from './observe/observer';
+import { Advice } from './plan/advice';
 
 export interface EngineProps {
   readonly generators: readonly Generator[];
@@ -59,6 +63,8 @@ export interface RoundOptions {
   readonly allowDeletes?: boolean;
   /** The files on the base branch, when the previous output is only proposed. */
   readonly merged?: OutputFiles;
+  /** The files as the `reverts` request has them. What says the same as this round would is not written anew. */
+  readonly proposedReverts?: OutputFiles;
   /** What the applier says, where it is being read. */
   readonly feedback?: Feedback;
   /** Plan as if the roll-outs of these generators had reached their last wave. Such a round is only for showing. */
@@ -86,7 +92,8 @@ export class Engine {
   private readonly secretFiles: SecretFiles;
   private readonly scheduler: Scheduler;
   private readonly rollouts: Rollouts;
-  private readonly cache: ValidationCache;
+  private readonly advice = new Advice();
+  private readonly pauses = new Pauses();
   private readonly orphanDeletions: OrphanDeletions;
   private readonly statuses: StatusTracker;
   private readonly adoptRetries = new Retries<Task>();
@@ -95,6 +102,10 @@ export class Engine {
   private readonly edits = new Edits();
   /** The store's `unseenDeletions` at the last `catchUp`. Unset while the files may come from a newer view than ours. */
   private caughtUpAt?: number;
+  /** Whether the input has changed, since the last round began, in anything that was read. */
+  private isOutdated = false;
+  /** Whether the scheduler has yet to hear that the pauses have changed. */
+  private pausesChanged = false;
 
   constructor(private readonly props: EngineProps) {
     const { generators, settings, input, encryption, background, newSecret = randomSecret } = props;
@@ -103,13 +114,14 @@ export class Engine {
     const live = new Live(input, watchSpecsOf(generators, settings));
     const hooks = new HookRunner(settings.generatorTimeoutMs, props.containment, input.store);
     this.secretFiles = new SecretFiles(encryption, settings.plaintextSecrets, previous);
-    const arrivals = new Arrivals(live, previous, settings, (secret, current) =>
+    const observer = new Observer(live, previous, settings, (secret, current) =>
       this.secretFiles.remembered(secret, current),
     );
     this.environment = {
       input,
       live,
-      arrivals,
+      observer,
+      inventory: new Inventory(input, previous),
       checksumKeys: new ChecksumKeys(previous, newSecret, (secret) => this.secretFiles.encrypt(secret)),
       reader: new StoreReader(input),
       previous,
@@ -123,10 +135,9 @@ export class Engine {
     input.store.takeChanges();
     this.scheduler = new Scheduler(generators, this.environment);
     this.rollouts = new Rollouts(this.scheduler, this.environment);
-    this.cache = new ValidationCache(input, previous);
     this.orphanDeletions = new OrphanDeletions(live);
-    this.statuses = new StatusTracker(this.environment, this.scheduler.breaker);
     this.sourceSetsByName = sourceSetsByName(this.scheduler.sourceSets);
+    this.statuses = new StatusTracker(this.environment, this.scheduler.breaker, this.sourceSetsByName);
     for (const name of Object.keys(settings.guards)) {
       if (!generators.some((each) => each.name === name)) {
         throw new DeriveError(
@@ -162,8 +173,7 @@ export class Engine {
     if (!mayBeBehind || !input.catchUp || !round.changes.some(undoesEarlierWork)) return round;
     await input.catchUp();
     this.caughtUpAt = input.store.unseenDeletions;
-    const again = await this.planOnce(files, options);
-    return { ...again, ran: [...new Set([...round.ran, ...again.ran])] };
+    return after(round, await this.planOnce(files, options));
   }
 
   /** How each source of a round stands in the cluster, and the status that it should have. */
@@ -178,19 +188,24 @@ export class Engine {
 
   /** Takes the reasons why those cannot be written, by the `idKey` of the target, for the sources that wait for them. */
   notePatchProblems(problems: ReadonlyMap<string, string>): void {
-    const { arrivals } = this.environment;
-    if (!sameJson([...arrivals.patchProblems], [...problems])) this.statuses.noteVerdict();
-    arrivals.patchProblems = new Map(problems);
+    const { observer } = this.environment;
+    if (!sameJson([...observer.patchProblems], [...problems])) this.statuses.noteVerdict();
+    observer.patchProblems = new Map(problems);
   }
 
   /** How one accepted object stands in the cluster. */
-  arrivalOf(emitted: Emitted): Promise<Arrival> {
-    return this.environment.arrivals.of(emitted);
+  observe(emitted: Emitted): Promise<Observation> {
+    return this.environment.observer.observe(emitted);
+  }
+
+  /** Takes in the changes of the input, and says whether any of them gives a round something to do. */
+  needsRound(): boolean {
+    this.noteInput();
+    return this.isOutdated;
   }
 
   /** In place of a round while the output cannot be read: the sources whose finalizers may come off. */
   async releases(now: Date): Promise<Source[]> {
-    this.scheduler.noteReadsSoFar();
     this.noteInput();
     return this.scheduler.updateTerminating(now);
   }
@@ -210,18 +225,21 @@ export class Engine {
     const { input } = this.props;
     checkOrigin(recordedOrigin(files) ?? input.origin, input.origin);
     checkShardCount(files, this.props.settings.shard);
-    const control = readControl(files);
+    const { control, hasChanged } = this.pauses.read(files);
+    if (hasChanged) this.environment.inventory.reopenAll();
+    this.pausesChanged ||= hasChanged;
 
     scheduler.noteReadsSoFar();
     this.noteFiles(files);
-    this.noteFeedback(options.feedback);
+    this.noteApplier(options);
     this.noteInput();
+    this.isOutdated = false;
+    this.environment.live.beginRound();
     await rollouts.resume(options.now, options.allWaves);
     let round = await this.runAndPlan(control, options);
     // A wave that begins or stops is planned at once. So a version that fails in its first run writes nothing at all.
     while (!options.allWaves && (await rollouts.advance(round))) {
-      const next = await this.runAndPlan(control, options);
-      round = { ...next, ran: [...new Set([...round.ran, ...next.ran])] };
+      round = after(round, await this.runAndPlan(control, options));
     }
     this.keyRetries.endRound(options.now);
     // A change may never be written, and the file that it replaces may still depend on such a deletion.
@@ -234,19 +252,18 @@ export class Engine {
   private async runAndPlan(control: Control, options: RoundOptions): Promise<Round> {
     const round = await this.runAndPlanOnce(control, options);
     if (!(await this.environment.live.widen())) return round;
-    this.scheduler.noteReadsSoFar();
     this.noteInput();
-    const next = await this.runAndPlan(control, options);
-    return { ...next, ran: [...new Set([...round.ran, ...next.ran])] };
+    return after(round, await this.runAndPlan(control, options));
   }
 
   private async runAndPlanOnce(control: Control, options: RoundOptions): Promise<Round> {
-    const { now, allowDeletes = false, merged, feedback, onProgress, isSidecar } = options;
+    const { now, allowDeletes = false, merged, proposedReverts, feedback, onProgress, isSidecar } = options;
     const { scheduler, secretFiles, sourceSetsByName } = this;
     const { input, settings, live, previous } = this.environment;
     const ran = await scheduler.update({
       now,
       onProgress,
+      pausesChanged: this.pausesChanged,
       // An approval is good for one round, which must therefore see all that it approves.
       waitsForAll: allowDeletes || control.approved.length > 0,
       isPaused: ({ task, generator }) =>
@@ -256,6 +273,7 @@ export class Engine {
         (!allowDeletes &&
           (sourceSet.mayExistOutside(source, live) || Boolean(input.incomplete?.length || input.lookalike?.(source)))),
     });
+    this.pausesChanged = false;
     const { pending, catchingUp } = scheduler.progress();
     // Validation asks `adopt` in every round, so a retry needs no more than a round.
     this.adoptRetries.takeDue(now);
@@ -272,38 +290,59 @@ export class Engine {
       shardCount: settings.shard?.count ?? (isSidecar ? undefined : recordedShards(previous.files)) ?? 1,
       stagings: this.rollouts.stagings,
       merged,
+      proposedReverts,
       feedback,
     };
-    const planned = withMaskedMessages(await plan(inputs, this.cache, { ...settings, allowDeletes }));
+    const planned = await plan(inputs, this.advice, { allowDeletes });
     return { ...planned, ran, pending, now, merged };
   }
 
   private noteInput(): void {
-    for (const change of this.props.input.store.takeChanges()) {
+    const { input, live, inventory } = this.environment;
+    this.scheduler.noteReadsSoFar();
+    for (const change of input.store.takeChanges()) {
       const cause = this.scheduler.breaker.causeOf(change);
-      this.scheduler.noteChange(change, cause);
-      this.cache.noteChange(change);
-      this.orphanDeletions.noteChange(change);
-      this.statuses.noteChange(change, cause);
+      const wasRead = [
+        this.scheduler.noteChange(change, cause),
+        inventory.noteChange(change),
+        live.noteChange(change),
+        this.orphanDeletions.noteChange(change),
+        this.statuses.noteChange(change, cause),
+        this.props.generators.some(({ patches }) => patches?.some(({ id }) => id === change.kindId)),
+      ];
+      this.isOutdated ||= wasRead.includes(true);
     }
   }
 
-  private noteFeedback(feedback: Feedback | undefined): void {
-    const { arrivals } = this.environment;
-    if (feedback === arrivals.feedback) return;
-    arrivals.feedback = feedback;
+  private noteApplier({ feedback, merged }: RoundOptions): void {
+    const { observer } = this.environment;
+    observer.merged = merged;
+    if (feedback === observer.feedback) return;
+    observer.feedback = feedback;
     this.scheduler.noteEdit(VERDICT_PATH);
     this.statuses.noteVerdict();
   }
 
   private noteFiles(files: OutputFiles): void {
-    for (const path of this.environment.previous.update(files)) {
-      this.cache.noteFile(path);
-      if (!this.edits.isTheirs(path, files.get(path))) continue;
+    const { previous, inventory } = this.environment;
+    for (const delta of previous.update(files)) {
+      const { path, text, before } = delta;
+      inventory.noteFile(delta);
+      // Entries that are not read come and go unnoticed.
+      if (typeof (text ?? before) !== 'string' || !this.edits.isTheirs(path, text)) continue;
       this.scheduler.noteEdit(path);
       this.caughtUpAt = undefined;
+      // Somebody else's manifest may define any of our objects a second time.
+      if (path === DROPPED_FILE || (isReadByApplier(path) && previous.at(path)?.type === 'foreign'))
+        inventory.reopenAll();
     }
   }
+}
+
+/** A round that was planned again counts the work of both plans. */
+function after(first: Round, second: Round): Round {
+  const both = (tasksOf: (round: Round) => readonly Task[]): Task[] => [...new Set([first, second].flatMap(tasksOf))];
+  return { ...second, ran: both(({ ran }) => ran), planned: both(({ planned }) => planned) };
 }
 
 function undoesEarlierWork({ action }: Change): boolean {

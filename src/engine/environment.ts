@@ -5,11 +5,13 @@ import type { Input } from './input';
 import type { Live } from './observe/live';
 import type { Settings } from './settings';
 import type { SteadyCharts } from './synth/steadiness';
+import type { Inventory } from './inventory/inventory';
 
 /** What the three steps share for as long as an engine lives. */
 export interface Environment extends ContextProps {
   readonly input: Input;
   readonly live: Live;
+  readonly inventory: Inventory;
   readonly hooks: HookRunner;
   readonly charts: SteadyCharts;
   readonly settings: Settings;

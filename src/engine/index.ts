@@ -5,6 +5,7 @@ export { objectsRead, type Read } from './dependencies';
 export { Engine, type EngineProps, type Round, type RoundOptions } from './engine';
 export {
   hasApplied,
+  isSilent,
   obstacleOf,
   obstaclesIn,
   refusedFiles,
@@ -19,9 +20,11 @@ export { maskedStatus } from './hooks/masked-status';
 export { HookRunner } from './hooks/runner';
 export { StoreReader, type ObjectReader } from './hooks/store-reader';
 export type { Input, Narrowing, WatchSpec } from './input';
-export { needsAttention, type Change, type Decision, type HeldSet, type Plan, type RolloutStatus } from './plan/plan';
+export { needsAttention, type Change, type HeldSet, type Plan, type RolloutStatus } from './plan/plan';
 export { planUnits } from './plan/units/units';
-export { removalOf } from './plan/transitions/exits';
+export { isBlocked, plainOutcome } from './blocks';
+export type { ObjectRecord } from './observe/observation';
+export { removalOf, towardsHandOver, towardsRemoval } from './plan/transitions/exits';
 export { isHomeInScope, isSpreadOverShards, looksOnlyAtHome, runsIn } from './scope/scope';
 export { DEFAULT_SETTINGS, sealsFor, type Settings, type UnitInfo } from './settings';
 export { OVERDUE_MS, type SourceState } from './status/tracker';
@@ -29,6 +32,5 @@ export { carriedAdditions, stillLive } from './status/source-patch';
 export { statusPatch } from './status/status-patch';
 export type { TargetPatch } from './status/target-patches';
 export { SourceSet } from './synth/source-set';
-export { isSilent } from './observe/target-clusters';
-export type { Source, Task } from './task';
+export type { Decision, Source, Task } from './task';
 export { watchSpecsOf } from './scope/watch-specs';

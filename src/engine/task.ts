@@ -1,6 +1,5 @@
 // The engine's record of each source, and of the last run for it.
 import type { Generator, Part, Share } from '../api/generator';
-import { waiting, type Outcome } from '../api/outcomes';
 import type { Kind } from '../kube/kinds';
 import type { GuardedValue } from '../kube/leaks';
 import { refKey, type KubeObject } from '../kube/objects';
@@ -8,6 +7,8 @@ import type { Provenance } from '../output/provenance';
 import type { Read } from './dependencies';
 import type { Emitted } from './emitted';
 import type { HookError } from './hooks/hook-error';
+import type { Suspects } from '../output/records/refusals';
+import { blocked, type Standing } from './blocks';
 
 /** A value of a Secret that is in a share. */
 export interface SharedValue extends GuardedValue {
@@ -21,7 +22,7 @@ export type Lingering = 'all' | 'data' | undefined;
 
 /** The result of running a generator for one task, before it is checked against the cluster and the output. */
 export interface Run {
-  readonly outcome: Outcome;
+  readonly outcome: Standing;
   readonly emitted: readonly Emitted[];
   readonly reads: readonly Read[];
   readonly warnings: readonly string[];
@@ -39,14 +40,39 @@ export interface Run {
   readonly share?: unknown;
   /** The values of Secrets that are in the share. */
   readonly sharedSecrets?: readonly SharedValue[];
+  /** The shares that an aggregate has done without, since its output would not fit with them. */
+  readonly faultyShares?: ReadonlyMap<string, Standing>;
   /** The source is terminating, and these finalizers may come off. */
   readonly releases?: readonly string[];
   /** The source is terminating, and its output goes although it may still be waiting. */
   readonly dropsOutput?: boolean;
 }
 
+/** What the plan decided for a task, after checking its run against the cluster and the directory. */
+export interface Decision {
+  readonly task: Task;
+  readonly outcome: Standing;
+  readonly warnings: readonly string[];
+  /** Those of its emitted objects that passed. */
+  readonly accepted: readonly Emitted[];
+}
+
+/** What an aggregate is made from. */
+export interface Gathering {
+  /** The input of its `synth`. */
+  readonly shares: readonly Share<unknown>[];
+  /** By source, the shares that it had when it was last good. */
+  readonly good: ReadonlyMap<string, unknown>;
+  /** The values of Secrets that are in the shares. */
+  readonly secrets: readonly SharedValue[];
+  /** What its refusal's record is to say of the shares. */
+  readonly suspects: readonly Suspects[];
+  /** The sources whose new shares that leaves out, and whether each is the one at fault. */
+  readonly heldBack: ReadonlyMap<string, boolean>;
+}
+
 export const NOT_RUN: Run = {
-  outcome: waiting('NotRun', 'it has not been evaluated yet'),
+  outcome: blocked('NotRun', 'it has not been evaluated yet'),
   emitted: [],
   reads: [],
   warnings: [],
@@ -75,15 +101,18 @@ export class Source {
   readonly ref: string;
   readonly task: Task;
   readonly parts = new Map<string, Task>();
-  /** The input of an aggregate's `synth`. */
-  shares?: readonly Share<unknown>[];
-  /** The values of Secrets that are in those shares. */
-  sharedSecrets?: readonly SharedValue[];
+  /** Set for an aggregate, once its shares are known. */
+  gathered?: Gathering;
   /** Set when `where` threw. The object then counts as a source that has failed, so that its output is kept. */
   whereError?: HookError;
   lingering: Lingering;
   /** Whether the control file pauses it or its generator. */
   paused = false;
+
+  /** Its own task, and then those of its parts. */
+  get tasks(): Task[] {
+    return [this.task, ...this.parts.values()];
+  }
 
   constructor(
     /** Under a roll-out, the version that the source is on. */

@@ -9,8 +9,8 @@ export function unappliedFields(emitted: KubeObject, live: KubeObject): FieldCha
   // The live object may have been read in another version.
   compare({ ...emitted, apiVersion: undefined, metadata }, live, '', found);
   // Others add to these two lists, so their order and length do not count.
-  const hasOwner = ({ uid }: OwnerReference): boolean =>
-    live.metadata.ownerReferences?.some((o) => o.uid === uid) ?? false;
+  const hasOwner = ({ uid, apiVersion }: OwnerReference): boolean =>
+    live.metadata.ownerReferences?.some((o) => o.uid === uid && o.apiVersion === apiVersion) ?? false;
   if (!ownerReferences.every(hasOwner)) {
     found.push({ field: 'metadata.ownerReferences', before: live.metadata.ownerReferences, after: ownerReferences });
   }

@@ -1,11 +1,10 @@
 // Moves the ownership of fields between the applier and another controller. It changes no field, only who manages it.
-import { Reason } from '../api/reasons';
 import type { ApplierName } from '../appliers/applier';
 import { adoption, earlierManagers, withoutApplier } from '../appliers/earlier-managers';
 import type { ClusterClient } from '../cluster/client';
 import { retryOnConflict } from '../cluster/conflicts';
 import { objectPath } from '../cluster/discovery';
-import type { Plan } from '../engine';
+import { isBlocked, type Plan } from '../engine';
 import { DeriveError } from '../errors';
 import { compareText } from '../json';
 import { FIELD_MANAGER } from '../kube/managed-fields';
@@ -56,7 +55,7 @@ export async function adopt(props: AdoptProps): Promise<{ adopted: Adopted[]; pr
 function candidatesOf({ plan, store, named }: AdoptProps): KubeObject[] {
   return [...plan.decisions.values()]
     .filter(({ task }) => named.length === 0 || named.includes(task.provenance.generator))
-    .flatMap(({ task, outcome, accepted }) => (outcome.reason === Reason.Refused ? task.run.emitted : accepted))
+    .flatMap(({ task, outcome, accepted }) => (isBlocked(outcome, 'refused') ? task.run.emitted : accepted))
     .filter(({ role, cluster, kindId, object }) => {
       const live =
         role === 'object' && !cluster && store.stateOf(kindId).state === 'known' && store.get(kindId, object.metadata);

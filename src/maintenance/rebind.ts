@@ -19,6 +19,7 @@ import { readCluster, withClient } from '../run/input';
 import { amended } from '../secrets/rewrite';
 import { liveMetadata, type Find } from './live-metadata';
 import { readRecorded, recordedPatch, withPatch } from './recorded';
+import { sourceRefOf } from '../output/provenance';
 
 /** A cluster, or files, that an output can be tied to. */
 export interface Origin {
@@ -125,8 +126,7 @@ class Rebinder {
   /** A file records no group for its source, so only a generator that is loaded can tell which object that is. */
   private sourceOf({ provenance }: GeneratedFile): ObjectId | undefined {
     const generator = this.props.generators.find((each) => namesOf(each).includes(provenance.generator));
-    const [kindName, ...ref] = provenance.source.split('/');
-    const [name, namespace] = ref.reverse();
+    const { kind: kindName, name, namespace } = sourceRefOf(provenance.source);
     const kind = generator && sourceKinds(generator).find((each) => each.kind === kindName);
     return kind && name ? { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace } : undefined;
   }

@@ -1,7 +1,6 @@
 // The next step that takes a file out of git. All progress is in the file and the live object, so a run can be resumed.
 import { PATCH_ANNOTATION } from '../appliers/partial-manifest';
 import { isRetained } from '../appliers/retention';
-import { isPassedOverByFlux, isShieldedByOwner } from '../appliers/steering';
 import { DeriveError } from '../errors';
 import { metadataPatchIn } from '../kube/metadata-patch';
 import { clusterOf, idOf, isTerminating, type KubeObject } from '../kube/objects';
@@ -9,10 +8,11 @@ import type { SourcePatch } from '../kube/patches';
 import type { Encryption } from '../output/encryption';
 import { appliedObject, type GeneratedFile } from '../output/generated-files';
 import { isManifest } from '../output/layout';
-import { handedOver, isHandedOver, isRetiring, refusedHandOver, retiring, takenBack } from '../output/leaving';
+import { handedOver, isHandedOver, isRetiring, refusedHandOver } from '../output/leaving';
 import { amended } from '../secrets/rewrite';
 import type { Find } from './live-metadata';
 import { isPartial, recordedPatch, withPatch } from './recorded';
+import { towardsHandOver, towardsRemoval, type ObjectRecord } from '../engine';
 
 /** What becomes of the live objects. */
 export type Disposal = 'hand-over' | 'remove';
@@ -62,26 +62,37 @@ export async function nextStep(
   if (isRecordOfPatch(file)) return DROP;
 
   const handsOver = staysLive(file, disposal);
-  const isPrepared = handsOver ? isHandedOver : isRetiring;
-  const prepare = async (): Promise<Step> => ({
-    does: 'prepare',
-    text: await amended(file, encryption, handsOver ? handedOver : (each) => retiring(takenBack(each))),
-  });
-  const cluster = clusterOf(object);
+  const refused = handsOver && refusedHandOver(object);
+  if (refused) throw new DeriveError(`${refused}, and then delete its file`);
+  const record = await recordOf(file, find, hasArrived);
+  const { live } = record;
+  if (live === 'absent' ? !(fromFiles && handsOver) : live !== 'unknown' && isTerminating(live)) return DROP;
+
+  const exit = handsOver ? towardsHandOver(record, handedOver) : towardsRemoval(record);
+  if (exit.step !== 'prepare') return exit.step === 'finish' ? DROP : WAIT;
+  return { does: 'prepare', text: await amended(file, encryption, exit.edit, exit.unseals) };
+}
+
+/** The applier is asked only about a file that has taken its first step. */
+async function recordOf(file: GeneratedFile, find: Find, hasArrived: StepProps['hasArrived']): Promise<ObjectRecord> {
+  const cluster = clusterOf(file.object);
   if (cluster) {
-    const refused = handsOver && refusedHandOver(object);
-    if (refused) throw new DeriveError(`${refused}, and then delete its file`);
-    if (isPrepared(object)) return (await hasArrived(file, cluster)) ? DROP : WAIT;
-    return !handsOver && isPrunable(object) ? DROP : prepare();
+    const isApplied = (isHandedOver(file.object) || isRetiring(file.object)) && (await hasArrived(file, cluster));
+    return {
+      file,
+      isOnlyProposed: false,
+      live: 'unknown',
+      secret: 'unknown',
+      report: isApplied ? 'applied' : 'pending',
+    };
   }
-
-  const live = await find(idOf(object));
-  if (live ? isTerminating(live) : !(fromFiles && handsOver)) return DROP;
-  if (!handsOver && live && isPrunable(object) && isPrunable(live)) return DROP;
-  if (!handsOver && live && isPassedOverByFlux(object, live) && !isHandedOver(live)) return DROP;
-
-  if (isPrepared(object)) return live && isPrepared(live) ? DROP : WAIT;
-  return prepare();
+  const live = (await find(idOf(appliedObject(file)))) ?? 'absent';
+  return {
+    file,
+    isOnlyProposed: false,
+    live,
+    secret: file.sealed ? ((await find(idOf(file.object))) ?? 'absent') : live,
+  };
 }
 
 /** Until the applier has a manifest without the finalizer, it may put it back. */
@@ -99,8 +110,4 @@ async function partialStep(
   }
   const stamp = ({ metadata }: KubeObject): string | undefined => metadata.annotations?.[PATCH_ANNOTATION];
   return stamp(live) === stamp(file.object) ? DROP : WAIT;
-}
-
-function isPrunable(object: KubeObject): boolean {
-  return !isShieldedByOwner(object) && !isHandedOver(object);
 }

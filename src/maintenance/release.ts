@@ -10,9 +10,9 @@ import { clusterOf, displayName, idOf, type KubeObject } from '../kube/objects';
 import type { Log } from '../log';
 import type { OutputFiles } from '../output/destination';
 import { appliedObject, type GeneratedFile } from '../output/generated-files';
-import { ROLLOUT_FILE } from '../output/layout';
+import { MARKER_FILE, ROLLOUT_FILE } from '../output/layout';
 import { isRetiring } from '../output/leaving';
-import { checkOrigin, FROM_FILES, recordedOrigin } from '../output/records/marker';
+import { checkOrigin, FROM_FILES, markerOfRelease, recordedOrigin } from '../output/records/marker';
 import { readRollouts, rolloutsText } from '../output/records/rollouts';
 import { inParallel } from '../parallel';
 import { commitMessage, inert } from '../report/commit-message';
@@ -215,7 +215,7 @@ class Run {
 
   async pass(files: OutputFiles): Promise<Pass> {
     for (const [path, text] of this.written) {
-      if (files.has(path) && files.get(path) !== text) {
+      if (path !== MARKER_FILE && files.has(path) && files.get(path) !== text) {
         throw new DeriveError(`${path} has been put back; stop the sidecar, or take the generator out of its config`);
       }
     }
@@ -247,6 +247,9 @@ class Run {
       const text = rolloutsText(Object.fromEntries(kept));
       changes.push({ path: ROLLOUT_FILE, text, action: 'recorded', object: ROLLOUT_FILE });
     }
+    const marker =
+      changes.length > 0 && this.written.size === 0 && !this.steps.fromFiles && markerOfRelease(files, this.generators);
+    if (marker) changes.push({ ...marker, action: 'recorded', object: marker.path });
     changes.sort((a, b) => compareText(a.path, b.path));
     return { changes, message: this.messageFor(changes), waiting: waiting.sort(), problems: problems.sort() };
   }

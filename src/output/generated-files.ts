@@ -7,7 +7,9 @@ import { parseYaml } from '../yaml/parse';
 import { toYaml } from '../yaml/stringify';
 import type { OutputFiles } from './destination';
 import {
+  appliedPath,
   checksumKeyPath,
+  claimPath,
   clusterOfPath,
   hashedPath,
   isManifest,
@@ -82,10 +84,11 @@ function secretIn(copy: string): KubeObject | undefined {
 
 function belongsAt(path: string, object: KubeObject, provenance: Provenance): boolean {
   const own = path.startsWith(PATCHES_PREFIX) ? path.slice(PATCHES_PREFIX.length) : path;
-  if (!isManifest(own))
-    return [sharesPath(provenance.generator), checksumKeyPath(provenance.generator), refusalPath(provenance)].includes(
-      own,
-    );
+  if (!isManifest(own)) {
+    const claim = claimPath(String((object as { path?: unknown }).path), provenance);
+    const records = [refusalPath(provenance), appliedPath(provenance), claim];
+    return [sharesPath(provenance.generator), checksumKeyPath(provenance.generator), ...records].includes(own);
+  }
   return own === plainPath(idOf(object)) || own === hashedPath(idOf(object));
 }
 

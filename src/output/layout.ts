@@ -67,7 +67,7 @@ export function outputPathOf(root: string, located: string): string | undefined 
 
 /** Whether a destination reads the file at this path, or only notes that it is there. */
 export function isReadable(path: string): boolean {
-  return /\.(ya?ml|json|shares|refusal|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
+  return /\.(ya?ml|json|shares|refusal|applied|claim|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
     path,
   );
 }
@@ -81,9 +81,11 @@ export function isReadByApplier(path: string): boolean {
   return isManifest(path) || /\.json$/i.test(path);
 }
 
+export const SHARES_PREFIX = '_shares/';
+
 /** The file of an aggregate's last good shares. Appliers pass over its extension. */
 export function sharesPath(generator: string): string {
-  return `_shares/${generator}.shares`;
+  return `${SHARES_PREFIX}${generator}.shares`;
 }
 
 /** Records of what was last seen applied. */
@@ -99,8 +101,29 @@ export function checksumKeyPath(generator: string): string {
 export const REFUSALS_PREFIX = '_refused/';
 
 /** The record of what a source or a part was refused. Appliers pass over its extension. */
-export function refusalPath({ generator, source, part }: Provenance): string {
-  return `${REFUSALS_PREFIX}${generator}.${shortHash(JSON.stringify([source, part]))}.refusal`;
+export function refusalPath(provenance: Provenance): string {
+  return `${REFUSALS_PREFIX}${stemOf(provenance)}.refusal`;
+}
+
+/** The record of what a source or a part had when it was last seen applied. */
+export function appliedPath(provenance: Provenance): string {
+  return `${APPLIED_PREFIX}${stemOf(provenance)}.applied`;
+}
+
+export const CLAIMS_PREFIX = '_claims/';
+
+/** What the paths of all claims to a file begin with. */
+export function claimsPrefixOf(path: string): string {
+  return `${CLAIMS_PREFIX}${shortHash(path)}.`;
+}
+
+/** The record that a source wants a file which another shard has. */
+export function claimPath(path: string, provenance: Provenance): string {
+  return `${claimsPrefixOf(path)}${stemOf(provenance)}.claim`;
+}
+
+function stemOf({ generator, source, part }: Provenance): string {
+  return `${generator}.${shortHash(JSON.stringify([source, part]))}`;
 }
 
 const MAX_STEM = 200;

@@ -1,7 +1,7 @@
 // The two marks on an object that is about to leave git: retiring, to be deleted, and handed over, to stay live.
 import { neverPruned, prunedAgain } from '../appliers/retention';
-import { appliedAgain, isPassedOver, mergedAgain, replacedWhole } from '../appliers/steering';
-import { clusterOf, withAnnotations, withoutAnnotations, type KubeObject } from '../kube/objects';
+import { appliedAgain, isPassedOver, replacedWhole } from '../appliers/steering';
+import { clusterOf, withAnnotations, withoutAnnotations, withoutKeys, type KubeObject } from '../kube/objects';
 
 /** On an object that has lost its owner references so that the applier can prune it. */
 export const RETIRING_ANNOTATION = 'cdk8s-derive/retiring';
@@ -13,15 +13,27 @@ export function isRetiring(object: KubeObject): boolean {
   return object.metadata.annotations?.[RETIRING_ANNOTATION] !== undefined;
 }
 
-/** The labels go with the owners, since a controller that finds the object by label may expect it to have one. */
-export function retiring(object: KubeObject): KubeObject {
-  const { ownerReferences, labels, ...metadata } = appliedAgain(object).metadata;
-  return replacedWhole(withAnnotations({ ...object, metadata }, { [RETIRING_ANNOTATION]: 'true' }));
+export interface Retirement {
+  /** The labels that go with the owners. Where nobody has said which those are, all do. */
+  readonly labelsNeedingOwner?: readonly string[];
+  /** The new objects of its kind, by `displayName`. It stays until they are healthy. */
+  readonly successors?: readonly string[];
 }
 
-/** Keeps an object that was about to go. Its labels and owners come back only when it is emitted again. */
-export function notRetiring(object: KubeObject): KubeObject {
-  return mergedAgain(withoutAnnotations(object, [RETIRING_ANNOTATION]));
+/** Stands for all objects of the kind that the source has. */
+export const ALL_SUCCESSORS = '*';
+const AFTER = 'after ';
+
+export function retiring(object: KubeObject, { labelsNeedingOwner, successors = [] }: Retirement = {}): KubeObject {
+  const { ownerReferences, ...rest } = appliedAgain(object).metadata;
+  const metadata = { ...rest, labels: withoutKeys(rest.labels, (key) => labelsNeedingOwner?.includes(key) ?? true) };
+  const mark = successors.length > 0 ? AFTER + successors.join(' ') : 'true';
+  return replacedWhole(withAnnotations({ ...object, metadata }, { [RETIRING_ANNOTATION]: mark }));
+}
+
+export function successorsOf({ metadata }: KubeObject): string[] {
+  const mark = metadata.annotations?.[RETIRING_ANNOTATION];
+  return mark?.startsWith(AFTER) ? mark.slice(AFTER.length).split(' ') : [];
 }
 
 export function isHandedOver({ metadata }: KubeObject): boolean {

@@ -4,6 +4,13 @@ import { decryptFile, type Decrypted, type Encryption } from './encryption';
 import { damagedError, readOutputFile, type GeneratedFile, type OutputFile } from './generated-files';
 import { SecretIndex } from './secret-index';
 
+/** Undefined is an entry that is not there, and null one that is not read. */
+export interface FileDelta {
+  readonly path: string;
+  readonly before: string | null | undefined;
+  readonly text: string | null | undefined;
+}
+
 /** The output as it stands before a round. A file is parsed and decrypted only when it must be. */
 export class PreviousOutput {
   private readonly texts = new Map<string, string | null>();
@@ -21,12 +28,12 @@ export class PreviousOutput {
     return this.texts;
   }
 
-  /** Moves on to the directory as it is now, and returns the paths that differ. Entries that are not read come and go unnoticed. */
-  update(files: OutputFiles): string[] {
+  /** Moves on to the directory as it is now, and returns what differs. */
+  update(files: OutputFiles): FileDelta[] {
     this.forgetUnasked();
-    const changed: string[] = [];
+    const changed: FileDelta[] = [];
     const note = (path: string, text: string | null | undefined): void => {
-      if (typeof (text ?? this.texts.get(path)) === 'string') changed.push(path);
+      changed.push({ path, text, before: this.texts.get(path) });
       if (text === undefined) this.texts.delete(path);
       else this.texts.set(path, text);
       this.parsed.delete(path);

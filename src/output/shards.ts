@@ -3,9 +3,9 @@
 import { DeriveError } from '../errors';
 import type { OutputFiles } from './destination';
 import { readOutputFile } from './generated-files';
-import { BUDGET_FILE, CLUSTER_FOLDER, KEYS_PREFIX, shortHash } from './layout';
+import { BUDGET_FILE, CLAIMS_PREFIX, CLUSTER_FOLDER, KEYS_PREFIX, shortHash } from './layout';
 import { MAX_SHARDS, recordedShards } from './records/marker';
-import { HEADER } from './provenance';
+import { HEADER, sourceRefOf } from './provenance';
 
 export interface Shard {
   /** From 1. A shard beyond `count` has nothing to do. */
@@ -39,8 +39,8 @@ export function checkShardCount(files: OutputFiles, shard: Shard | undefined): v
 
 /** The namespace that a source such as `NetworkEgress/shop/db` counts to, or `_cluster`. A Namespace counts to itself. */
 export function homeOfSource(source: string): string {
-  const [kind, first = '', second] = source.split('/');
-  return second !== undefined || kind === 'Namespace' ? first : CLUSTER_FOLDER;
+  const { kind, namespace, name } = sourceRefOf(source);
+  return namespace ?? (kind === 'Namespace' ? name : CLUSTER_FOLDER);
 }
 
 /** The first shard has `_cluster`. Two versions of the sidecar can run side by side, so the hash must never change. */
@@ -72,11 +72,11 @@ export function isForOtherShard(id: string, shard: Shard | undefined): boolean {
 /** The annotation as we write it, which saves parsing each file. A tenant's text is either before it or indented more. */
 const PLAIN_SOURCE = /^metadata:\n {2}annotations:\n(?: {4}.*\n|\n)*? {4}cdk8s-derive\/source: (\w+\/[\w./-]+)$/m;
 
-/** Whether a file is another shard's. The marker, the control file, checksum keys and hand-written files are no one's. */
+/** Whether a file is another shard's. The marker, the control file, checksum keys, claims and hand-written files are no one's. */
 export function isOfOtherShard(path: string, text: string, shard: Shard): boolean {
   if (path.startsWith(BUDGET_FILE))
     return allShards(shard.count).some((each) => each.index !== shard.index && budgetPathOf(each) === path);
-  if (path.startsWith(KEYS_PREFIX)) return false;
+  if (path.startsWith(KEYS_PREFIX) || path.startsWith(CLAIMS_PREFIX)) return false;
   const source = (text.startsWith(HEADER) ? PLAIN_SOURCE.exec(text)?.[1] : undefined) ?? parsedSource(path, text);
   return source !== undefined && !isInShard(homeOfSource(source), shard);
 }

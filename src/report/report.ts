@@ -1,7 +1,7 @@
 // A plan as plain data: what `--json` prints, and what the summary is written from.
 import { relative } from 'node:path';
 import type { Outcome } from '../api/outcomes';
-import type { Change, Decision, Input, Plan, RolloutStatus } from '../engine';
+import { plainOutcome, type Change, type Decision, type Input, type Plan, type RolloutStatus } from '../engine';
 import { compareText } from '../json';
 import type { Pause } from '../output/records/control';
 import { describeSource, type Provenance } from '../output/provenance';
@@ -68,7 +68,7 @@ export function sourceReport({ task, outcome, warnings }: Decision, input: Pick<
   const thrownAt = task.run.error?.thrownAt;
   return {
     ...task.provenance,
-    ...outcome,
+    ...plainOutcome(outcome),
     warnings,
     readAt: object && input.locate?.(object),
     thrownAt: thrownAt && relative('.', thrownAt),

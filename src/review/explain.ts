@@ -119,8 +119,8 @@ async function liveFacts(
     if (keys && unapplied?.length === 0) unapplied = keyDifferences(keys, input);
     // The engine knows more than a comparison shows: fields that the server has rewritten, and those that are left over.
     const accepted = task && round.decisions.get(task)?.accepted.find((each) => sameJson(each.object, object));
-    const arrival = accepted && (await engine.arrivalOf(accepted));
-    if (arrival && !arrival.waitsFor) return { live: 'applied', unapplied: [] };
+    const arrival = accepted && (await engine.observe(accepted));
+    if (arrival?.is === 'applied') return { live: 'applied', unapplied: [] };
     if (arrival && unapplied) return { live: 'differs', unapplied };
     return { live: !unapplied ? 'absent' : unapplied.length > 0 ? 'differs' : 'applied', unapplied };
   } catch (error) {
@@ -134,8 +134,8 @@ function readsOf({ task }: SourceFacts, all: readonly SourceFacts[], isSource: b
   // A part exists because of what its source read, and an aggregate's object because of all its sources.
   const inherited = isSource || task === task.source.task ? [] : task.source.task.run.reads;
   const reads = [...inherited, ...task.run.reads].flatMap((read) => describeRead(read, review));
-  if (task.source.shares) {
-    const sharing = new Set(task.source.shares.map(({ source }) => source));
+  if (task.source.gathered?.shares) {
+    const sharing = new Set(task.source.gathered?.shares.map(({ source }) => source));
     const sources = all.filter((each) => each.task?.source.generator === task.source.generator).map(nameOf);
     reads.unshift({ what: 'the shares of its sources', found: true, matches: sources.filter((s) => sharing.has(s)) });
   }

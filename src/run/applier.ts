@@ -129,9 +129,13 @@ export class ApplierReader {
     const earlier = new Map(this.heard.verdicts.map((verdict) => [verdict.name, verdict]));
     // Each attempt first wipes the result of the one before, which still holds until the new one is known.
     const verdicts = verdictsIn(store, applier, place, roots.length > 0).map((verdict) => {
-      const before = verdict.busy ? earlier.get(verdict.name) : undefined;
-      const { path, folders, cascades, suspended } = verdict;
-      return before ? { ...before, path, folders, cascades, suspended } : verdict;
+      const before = earlier.get(verdict.name);
+      const { path, folders, cascades, suspended, busy, applied, remembered } = verdict;
+      if (before && busy) return { ...before, path, folders, cascades, suspended };
+      // What we have heard was applied stays so, although the applier forgets it.
+      const hasForgotten =
+        before?.applied && applied === remembered && remembered === before.remembered && verdict.refusals.length > 0;
+      return hasForgotten ? { ...verdict, applied: before.applied } : verdict;
     });
     const missing =
       `no ${kinds[0].kind} in the namespace ${namespace} applies ${place.path} from the branch ${place.branch} of ${place.repository}; ` +

@@ -12,9 +12,15 @@ export async function amended(
   file: GeneratedFile,
   encryption: Encryption | undefined,
   amend: (object: KubeObject) => KubeObject,
+  unseals = false,
 ): Promise<string> {
   const text = isEncrypted(file.object)
-    ? await secretText(amend(await openForRewrite(file, encryption)), encryption, false, file.sealed)
+    ? await secretText(
+        amend(await openForRewrite(file, encryption)),
+        encryption,
+        false,
+        unseals ? undefined : file.sealed,
+      )
     : fileText(amend(file.object));
   return withKeptKeys(text, keptKeysIn(file.text));
 }

@@ -59,6 +59,9 @@ export class Loop {
   private pollsUntilPushCheck = 1;
   /** Whether the last round had changes that are not written yet. */
   private behind = false;
+  /** Whether the engine is in use, or has yet to be, so that it cannot be asked what a change means. */
+  private isBusy = true;
+  private isUnsifted = false;
   /** Why each activity last failed, until it succeeds. */
   private readonly trouble = new Map<Activity, string>();
 
@@ -76,6 +79,7 @@ export class Loop {
     store.onChange = (change) => {
       if (change && this.isStatusEcho(change)) schedule.at(performance.now() + STATUS_ECHO_MS);
       else if (change && engine.isInput(change)) schedule.changed();
+      else if (change) this.sift();
       else schedule.noticed();
     };
     if (writer) writer.onRetry = () => schedule.at(performance.now() + STATUS_ECHO_MS);
@@ -84,6 +88,8 @@ export class Loop {
     let due = true;
     while (!ended.aborted) {
       if (due) await this.step(lost);
+      this.isBusy = false;
+      if (this.isUnsifted) this.sift();
       if (performance.now() >= this.nextPollMs && !ended.aborted && (await this.poll(lost))) await this.checkPush(lost);
       due = await schedule.next(this.nextPollMs, ended);
     }
@@ -91,6 +97,17 @@ export class Loop {
       this.nextPushMs = 0;
       await this.step(lost);
     }
+  }
+
+  /** Asks for a round if something has changed that the last one read. A list's changes are all in by then. */
+  private sift(): void {
+    this.isUnsifted = true;
+    if (!this.round) return this.schedule.noticed();
+    queueMicrotask(() => {
+      if (this.isBusy || !this.isUnsifted) return;
+      this.isUnsifted = false;
+      if (this.props.engine.needsRound()) this.schedule.noticed();
+    });
   }
 
   /** Nothing can be planned before the output has been read once, but deletions need not wait for that. */
@@ -125,6 +142,7 @@ export class Loop {
     const { schedule, journal } = this;
     const { engine, writer, health, metrics } = this.props;
     schedule.reset();
+    this.isBusy = true;
     health.roundStartedMs = performance.now();
     const planned = await this.publish(lost);
     // Status and releases go on while git is down.
@@ -169,6 +187,7 @@ export class Loop {
         allowDeletes: this.allowDeletes,
         isSidecar: true,
         merged: open.destination.merged,
+        proposedReverts: open.requests?.proposedReverts,
         feedback: await this.props.applier?.feedback(),
       });
       plannedMs = performance.now();
@@ -229,5 +248,5 @@ export class Loop {
 }
 
 function hasRun({ task, parts }: Source): boolean {
-  return [task, ...parts.values()].every(({ run }) => run.outcome.reason !== 'NotRun');
+  return [task, ...parts.values()].every(({ ranOn }) => ranOn !== undefined);
 }

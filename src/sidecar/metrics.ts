@@ -1,7 +1,7 @@
 // What the sidecar tells Prometheus. The alert rules in deploy/ are written against these names.
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Outcome } from '../api/outcomes';
-import type { RolloutStatus, Round, Source, SourceState } from '../engine';
+import { isBlocked, type RolloutStatus, type Round, type Source, type SourceState } from '../engine';
 
 const OUTCOMES = ['generated', 'skipped', 'waiting', 'failed'] as const;
 const SECONDS = [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100];
@@ -89,8 +89,8 @@ export class Metrics {
     for (const { task, outcome } of decisions.values()) {
       const count = counts.get(task.provenance.generator);
       if (count) count[outcome.outcome]++;
-      if (outcome.reason === 'Refused') this.refused.inc({ generator: task.provenance.generator });
-      if (task.part === undefined && task.run.outcome.reason === 'Paused') annotated++;
+      if (isBlocked(outcome, 'refused')) this.refused.inc({ generator: task.provenance.generator });
+      if (task.part === undefined && isBlocked(task.run.outcome, 'paused')) annotated++;
     }
     for (const [generator, count] of counts) {
       for (const outcome of OUTCOMES) this.sources.set({ generator, outcome }, count[outcome]);

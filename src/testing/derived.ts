@@ -1,5 +1,5 @@
 import type { Outcome } from '../api/outcomes';
-import type { Change, Plan, RolloutStatus, SourceState, Task } from '../engine';
+import { plainOutcome, type Change, type Plan, type RolloutStatus, type SourceState, type Task } from '../engine';
 import { compareText } from '../json';
 import { Secret } from '../kube/core';
 import { asKind, type KindClass, type ObjectOf } from '../kube/kind-classes';
@@ -138,7 +138,7 @@ function outcomesOf({ decisions }: Plan): Record<string, SourceOutcome> {
   const entries = named.map(({ name, task, outcome, warnings }): [string, SourceOutcome] => [
     // Two generators can have the same source.
     counts.get(name) === 1 ? name : `${name} [${task.provenance.generator}]`,
-    { ...outcome, warnings },
+    { ...plainOutcome(outcome), warnings },
   ]);
   return Object.fromEntries(entries.sort(([a], [b]) => compareText(a, b)));
 }

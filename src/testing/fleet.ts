@@ -14,7 +14,7 @@ import { MemoryCluster } from './memory-cluster';
 const APPLIERS = { 'argo-cd': ArgoCd, flux: Flux };
 
 export class Fleet {
-  /** Without a named applier it is undefined until there is a refusal or a target cluster, as without `--applier`. */
+  /** Without a named applier it is undefined until there is a policy, a refusal or a target cluster, as without `--applier`. */
   feedback?: Feedback;
   private readonly appliers = new Map<string | undefined, Applier>();
   private readonly manifests = new Map<string, KubeObject[]>();
@@ -53,8 +53,10 @@ export class Fleet {
       applier.sync({ id: shortHash(JSON.stringify(own)), files: new Map(own), manifests });
     }
     const heard = this.feedback?.verdicts ?? [];
+    const mayRefuse = this.applierOf(undefined).cluster.policies.size > 0;
     const verdicts = Array.from(this.appliers.values(), ({ verdict }) => verdict).filter(
-      ({ cluster, refusals }) => this.applier ?? cluster ?? (refusals.length > 0 || heard.some((v) => !v.cluster)),
+      ({ cluster, refusals }) =>
+        this.applier ?? cluster ?? (mayRefuse || refusals.length > 0 || heard.some((v) => !v.cluster)),
     );
     if (verdicts.some((verdict) => !heard.includes(verdict))) this.feedback = { root: '', problems: [], verdicts };
   }

@@ -218,7 +218,7 @@ describe("a source's changes", () => {
 
       approve(world, round.held[0]);
       expect((await world.round()).changes).toEqual([
-        'removed ConfigMap/shop/a-1',
+        'retiring ConfigMap/shop/a-1',
         'added ConfigMap/shop/a-2',
         'changed ConfigMap/shop/a-user',
       ]);

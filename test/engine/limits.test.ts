@@ -70,12 +70,15 @@ describe('an aggregate', () => {
     expect(await world.output()).toMatchObject([{ data: { all: 'xx' } }]);
   });
 
-  test('names the largest shares when together they are too much', async () => {
+  test('leaves out the largest share when together they are too much', async () => {
     const world = new World(all).put(...times(5, (i) => widget(`w${i}`, { size: 220_000 + i })));
-    expect((await world.round()).outcomes['aggregate all']).toMatchObject({
-      outcome: 'failed',
-      warnings: [expect.stringContaining('the largest are those of Widget/shop/w4')],
-    });
+    const { outcomes } = await world.round();
+    expect(Object.keys(outcomes).filter((key) => outcomes[key].outcome !== 'generated')).toEqual([
+      expect.stringContaining('Widget/shop/w4'),
+    ]);
+    expect((await world.output())[0].data.all.split(',').map((each) => each.length)).toEqual(
+      times(4, (i) => 220_000 + i),
+    );
   });
 });
 

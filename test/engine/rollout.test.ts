@@ -364,7 +364,7 @@ describe('in git', () => {
     const world = (await worldOn(v1, many, { settings: { ownerReferences: false } })).restart(staged(to));
     await settle(world);
     const { held, changes } = await world.put(canary('new')).round();
-    expect(changes.filter((change) => change.startsWith('removed'))).toHaveLength(11);
+    expect(changes.filter((change) => change.startsWith('retiring'))).toHaveLength(11);
     expect(held).toMatchObject([{ why: expect.stringContaining('Namespace/extra would be removed') }]);
 
     world.files.set('.cdk8s-derive.control', `approved: [${held[0].id}]`);

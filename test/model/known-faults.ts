@@ -15,43 +15,7 @@ interface KnownFault {
   readonly signs: Partial<Record<Problem, (facts) => boolean>>;
 }
 
-const always = () => true;
-
 export const KNOWN_FAULTS: readonly KnownFault[] = [
-  {
-    name: 'a source is not applied while an object that it has removed is live',
-    seed: 5,
-    signs: { 'applied, and a removed object is live': always },
-  },
-  {
-    name: 'a ConfigMap stays while it is in use by an object whose update is refused',
-    seed: 83,
-    needs: ['policies'],
-    signs: { 'broken before made': ({ isUserRefused }) => isUserRefused },
-  },
-  {
-    name: 'an object stays until the rest of its source is applied',
-    seed: 8,
-    signs: { 'broken before made': ({ isUserRefused }) => !isUserRefused },
-  },
-  {
-    name: 'it comes to rest when a policy refuses two live objects of one source',
-    seed: 84,
-    needs: ['flux', 'verdicts', 'policies'],
-    signs: { 'never at rest': ({ refusedLive }) => refusedLive > 1 },
-  },
-  {
-    name: 'a finished roll-out stays finished while a namespace cannot be read',
-    seed: 183,
-    needs: ['roll-outs', 'scopes'],
-    after: 'roll-out with a gap',
-    signs: {
-      'an object goes back to an old version': ({ isRolledOut }) => isRolledOut,
-      'applied, and an object is not live': ({ isRolledOut }) => isRolledOut,
-      'a wanted object is deleted': ({ isRolledOut }) => isRolledOut,
-      'a plan differs from a fresh one': always,
-    },
-  },
   {
     name: "a kept value in a target cluster is the same when its Secret's removal was never applied",
     seed: 34,
@@ -97,12 +61,6 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     seed: 75,
     needs: ['verdicts', 'pull requests', 'target clusters'],
     signs: { 'a sound source is held up': ({ message }) => /^Waiting for eu:\S+ to be applied\.$/.test(message) },
-  },
-  {
-    name: 'an applied update stays when the retirement of another object of its source is refused',
-    seed: 463,
-    needs: ['argo-cd', 'verdicts', 'policies'],
-    signs: { 'an object goes back to an old version': ({ isRemovalRefused }) => isRemovalRefused },
   },
   {
     name: "a sealed Secret's file goes with a source that is deleted during a switch back",

@@ -92,7 +92,13 @@ export class Writer {
   private async planOn(files): Promise<Round> {
     const { world, view, isSidecar } = this;
     world.coverage.noteStart(this);
-    const options = { now: world.now, feedback: this.feedback, merged: this.requests?.merged, isSidecar };
+    const options = {
+      now: world.now,
+      feedback: this.feedback,
+      merged: this.requests?.merged,
+      proposedReverts: this.requests?.proposedReverts,
+      isSidecar,
+    };
     const plan = (this.plan = await this.engine.round(files, options));
     const inputs = [files, options.now, options.feedback, options.merged, this.inputChanges, world.server.isStrict];
     if (!this.fresh?.inputs.every((each, i) => isSame(each, inputs[i])))

@@ -62,6 +62,7 @@ export function define(command: Command): void {
             now: new Date(),
             allowDeletes,
             merged: open.destination.merged,
+            proposedReverts: open.requests?.proposedReverts,
             feedback: await applier?.feedback(),
             onProgress: progress('Synthesizing'),
           });

@@ -31,7 +31,7 @@ export interface Sighting {
 
 /** A call that hung or ended the process, and is not to be made again. */
 export interface Refusal {
-  readonly reason: string;
+  readonly reason: 'TimedOut' | 'Crashed';
   readonly message: string;
   /** The refusal stands only while each of these would get the same answer. */
   readonly sightings: readonly Sighting[];
@@ -81,7 +81,7 @@ function digestNumberOf(object: KubeObject): number {
 export type Subject = Pick<HookCall, 'source' | 'part' | 'input' | 'partInput'>;
 
 export function subjectOfTask({ source, part, provenance }: Task): Subject {
-  const input = source.object ? digestOf(source.object) : shortHash(JSON.stringify(source.shares ?? []));
+  const input = source.object ? digestOf(source.object) : shortHash(JSON.stringify(source.gathered?.shares ?? []));
   const partInput = typeof part === 'object' ? digestOf(part) : undefined;
   return { source: source.name, part: provenance.part, input, partInput };
 }

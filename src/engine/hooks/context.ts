@@ -18,19 +18,20 @@ import { refusalPath } from '../../output/layout';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf } from '../../output/provenance';
 import { parkedFile, recordIn } from '../../output/records/refusals';
-import { VERDICT_PATH, type Arrivals } from '../observe/arrivals';
 import { ChecksumKeys } from './checksum-keys';
 import type { Emitted } from '../emitted';
 import type { Task } from '../task';
 import { KeptSecrets } from './kept-secrets';
 import { mayBeDropped, RecordedLookups } from './lookups';
 import type { StoreReader } from './store-reader';
+import { VERDICT_PATH, type Observation } from '../observe/observation';
+import type { Observer } from '../observe/observer';
 
 /** What a context needs from the engine. */
 export interface ContextProps {
   readonly reader: StoreReader;
   readonly previous: PreviousOutput;
-  readonly arrivals: Arrivals;
+  readonly observer: Observer;
   readonly checksumKeys: ChecksumKeys;
   /** Makes a value for `keepSecret` when the generator has no way of its own. */
   readonly newSecret: (ref: SecretKeyRef) => string;
@@ -67,6 +68,8 @@ export class RunContext extends RecordedLookups implements Context {
   constructed: readonly KubeObject[] = [];
   /** While a hook is called a second time, `previous` answers with what the first call emitted. */
   supposedlyWritten: readonly Emitted[] = [];
+  /** Takes the place of an aggregate's shares, while those at fault are being looked for. */
+  admitted?: readonly Share<unknown>[];
   private readonly nowMs: number;
   private revealed?: string[];
   /** The answers of `isHealthy`, by the path of the construct. */
@@ -93,7 +96,7 @@ export class RunContext extends RecordedLookups implements Context {
 
   /** Every secret value that the run has handled. */
   override get secrets(): SecretValue[] {
-    const shared = secretsAmong(this.generator, this.task.source.shares ?? []);
+    const shared = secretsAmong(this.generator, this.task.source.gathered?.shares ?? []);
     return [...secretValues([...this.seen, ...this.constructed]), ...(this.kept?.values ?? []), ...shared];
   }
 
@@ -102,7 +105,7 @@ export class RunContext extends RecordedLookups implements Context {
     const values = [
       ...(this.kept?.guarded ?? []),
       ...[...new Set(this.handed.filter(isSecret))].flatMap(guardedValuesOf),
-      ...(this.task.source.sharedSecrets ?? []),
+      ...(this.task.source.gathered?.secrets ?? []),
     ];
     const revealed = this.revealed && new ClearText([['', this.revealed]]);
     return revealed ? values.filter((value) => !revealed.has(value)) : values;
@@ -110,15 +113,14 @@ export class RunContext extends RecordedLookups implements Context {
 
   /** The input of an aggregate's `synth`. */
   get shares(): readonly Share<unknown>[] {
-    const { shares = [] } = this.task.source;
-    const { alteration } = this;
+    const { alteration, admitted: shares = this.task.source.gathered?.shares ?? [] } = this;
     return alteration ? deepFreeze(shares.flatMap((share) => alteration.eachShare(share) ?? [])) : shares;
   }
 
   /** For calling the hook again on the side. It gets the same kept values, and passes the same health gates. */
   forReplay(alteration: Alteration): RunContext {
     const replay = new RunContext(this.environment, this.generator, this.task, new Date(this.nowMs), alteration);
-    [replay.kept, replay.health] = [this.kept, this.health];
+    [replay.kept, replay.health, replay.admitted] = [this.kept, this.health, this.admitted];
     return replay;
   }
 
@@ -209,9 +211,9 @@ export class RunContext extends RecordedLookups implements Context {
   private async areHealthy(objects: readonly Emitted[]): Promise<boolean> {
     for (const emitted of objects) {
       if (!emitted.cluster) this.reads.push({ type: 'object', kindId: emitted.kindId, key: emitted.ref });
-      const { healthy, needsVerdict } = await this.recordingFailure(this.environment.arrivals.of(emitted));
-      if (needsVerdict) this.noteRead({ type: 'file', path: VERDICT_PATH });
-      if (!healthy) return false;
+      const observation = await this.recordingFailure(this.environment.observer.observe(emitted).then(unlessUnknown));
+      if (observation.needsVerdict) this.noteRead({ type: 'file', path: VERDICT_PATH });
+      if (observation.is !== 'applied' || !observation.healthy) return false;
     }
     return true;
   }
@@ -275,6 +277,11 @@ export class RunContext extends RecordedLookups implements Context {
     const unseen = await this.recordingFailure(this.environment.reader.currentSecret(ref));
     return unseen && this.isOurs(unseen) ? this.receive(Promise.resolve(unseen)) : undefined;
   }
+}
+
+function unlessUnknown(observation: Observation): Observation {
+  if (observation.is === 'unknown') throw new DeriveError(observation.why);
+  return observation;
 }
 
 /** The texts in an aggregate's shares, if any of them may have come from a Secret. */

@@ -3,6 +3,8 @@ import { DeriveError, messageOf } from '../../errors';
 import { redactAndShorten, type SecretValue } from '../../kube/redact';
 import { NoKeyError } from '../../output/encryption';
 import { userFrame } from '../../stack';
+import { doubled } from '../../time';
+import type { BlockReason } from '../blocks';
 
 const FIRST_RETRY_MS = 2_000;
 const LAST_RETRY_MS = 300_000;
@@ -21,7 +23,7 @@ export class TimeoutError extends DeriveError {
 export class HookError extends DeriveError {
   constructor(
     message: string,
-    readonly reason: string,
+    readonly reason: BlockReason,
     /** The wait before the first retry. Undefined when only other input can help. */
     private readonly firstRetryMs: number | undefined,
     /** The line of the user's code that threw. */
@@ -32,7 +34,7 @@ export class HookError extends DeriveError {
 
   /** The retry rule: the wait doubles with each earlier failure in a row, up to five minutes. */
   retryInMs(earlierFailures: number): number | undefined {
-    return this.firstRetryMs && Math.min(this.firstRetryMs * 2 ** earlierFailures, LAST_RETRY_MS);
+    return this.firstRetryMs && doubled(this.firstRetryMs, earlierFailures, LAST_RETRY_MS);
   }
 }
 
@@ -45,7 +47,7 @@ export interface CallRecord {
 }
 
 /** For a call that the containment refuses. Asking it again costs nothing. */
-export function bannedError({ message, reason }: { message: string; reason: string }): HookError {
+export function bannedError({ message, reason }: { message: string; reason: BlockReason }): HookError {
   return new HookError(message, reason, LAST_RETRY_MS);
 }
 

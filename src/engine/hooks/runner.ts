@@ -28,6 +28,7 @@ import type { RunContext } from './context';
 import { bannedError, hookErrorOf, strayError, TimeoutError, type CallRecord, type HookError } from './hook-error';
 import { mayBeDropped, RecordedLookups } from './lookups';
 import { maskedStatus } from './masked-status';
+import { plainOutcome } from '../blocks';
 
 /** Where a generator's code is entered. */
 export interface Site {
@@ -243,5 +244,5 @@ function asSource(generator: Generator, object: KubeObject): KubeObject {
 }
 
 function outcomeOf(returned: unknown): Outcome {
-  return isOutcome(returned) ? returned : GENERATED;
+  return isOutcome(returned) ? plainOutcome(returned) : GENERATED;
 }

@@ -2,6 +2,7 @@
 // construct's path. A path starts with the source's name, which sources of other kinds and namespaces can have too.
 import { isRecord, own } from '../../json';
 import type { KubeObject } from '../../kube/objects';
+import type { FileDelta, PreviousOutput } from '../../output/previous-output';
 
 const POD_LABEL = 'cdk8s.io/metadata.addr';
 const ROLE_LABEL = 'cdk8s.cluster-role/aggregate-to-';
@@ -23,6 +24,30 @@ export function addressOf(object: KubeObject): string | undefined {
 /** The labels of that sort that one of our files mentions, in any field. This is far quicker than parsing it. */
 export function addressesInText(text: string): string[] {
   return Array.from(text.matchAll(IN_TEXT), ([key, value]) => (value ? `${POD_LABEL}=${value}` : key));
+}
+
+/** The files that mention each such label. It is made when it is first needed. */
+export class Mentions {
+  private paths?: Map<string, Set<string>>;
+
+  constructor(private readonly previous: PreviousOutput) {}
+
+  of(label: string): string[] {
+    if (!this.paths) {
+      this.paths = new Map();
+      for (const [path, text] of this.previous.files) this.note({ path, text, before: undefined });
+    }
+    return [...(this.paths.get(label) ?? [])].sort();
+  }
+
+  note({ path, before, text }: FileDelta): void {
+    const { paths } = this;
+    if (!paths) return;
+    for (const label of addressesInText(before ?? ''))
+      if (paths.get(label)?.delete(path) && paths.get(label)?.size === 0) paths.delete(label);
+    for (const label of addressesInText(text ?? ''))
+      paths.set(label, (paths.get(label) ?? new Set<string>()).add(path));
+  }
 }
 
 function at(value: unknown, ...keys: string[]): unknown {

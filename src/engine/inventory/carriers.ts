@@ -3,6 +3,7 @@ import { metadataPatchIn } from '../../kube/metadata-patch';
 import { idKey, idOf, type KubeObject } from '../../kube/objects';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf, type Provenance } from '../../output/provenance';
+import type { GeneratedFile } from '../../output/generated-files';
 
 export interface RecordedPatch {
   readonly provenance: Provenance;
@@ -20,8 +21,10 @@ export function patchesAmong(objects: Iterable<KubeObject>): RecordedPatch[] {
   return found;
 }
 
-export function patchesInGit(previous: PreviousOutput, carrierNamespace: string): RecordedPatch[] {
+export function carriersInGit(previous: PreviousOutput, carrierNamespace: string): GeneratedFile[] {
   const paths = [...previous.files.keys()].filter((path) => path.startsWith(`${carrierNamespace}/configmap.`));
-  const files = paths.map((path) => previous.at(path));
-  return patchesAmong(files.flatMap((file) => (file?.type === 'generated' ? file.object : [])));
+  return paths
+    .sort()
+    .map((path) => previous.at(path))
+    .filter((file) => file?.type === 'generated');
 }

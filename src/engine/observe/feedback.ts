@@ -6,7 +6,9 @@ import { groupOf, idOf, refKey } from '../../kube/objects';
 import { redact } from '../../kube/redact';
 import type { OutputFiles } from '../../output/destination';
 import { appliedObject, readOutputFile, type GeneratedFile } from '../../output/generated-files';
-import { clusterOfPath, isHashedPath, locate, PATCHES_PREFIX, plainPath } from '../../output/layout';
+import { clusterOfPath, isHashedPath, kindOfPath, locate, PATCHES_PREFIX, plainPath } from '../../output/layout';
+import type { Settings } from '../settings';
+import { listed } from '../../listing';
 
 /** A verdict, with the output as it was at the two commits that it names. A unit has only its own folders. */
 export interface VerdictOnFiles extends Verdict {
@@ -69,6 +71,13 @@ export function hasApplied(feedback: Feedback | undefined, path: string, text: s
   return typeof text === 'string' && appliedFiles?.get(path) === text && (!tried || triedFiles?.get(path) === text);
 }
 
+/** Whether no verdict on a target cluster is to be expected: it pulls, or the applier is not being read. */
+export function isSilent(cluster: string, feedback: Feedback | undefined, settings: Settings): boolean {
+  if (!feedback) return true;
+  const pulls = settings.targetClusters.get(cluster)?.pull ?? false;
+  return pulls && !feedback.verdicts.some((verdict) => verdict.cluster === cluster);
+}
+
 /** The refusals that still count, since `files` has the very content that the applier tried. */
 export function refusedFiles(feedback: Feedback | undefined, files: OutputFiles): RefusedFile[] {
   return (feedback?.verdicts ?? []).flatMap((verdict) =>
@@ -98,9 +107,7 @@ export function obstaclesIn({ verdicts }: Feedback): string[] {
     const obstacle = obstacleOf(verdict)?.slice(verdict.name.length);
     if (obstacle && !names.get(obstacle)?.push(verdict.name)) names.set(obstacle, [verdict.name]);
   }
-  return [...names].map(
-    ([obstacle, [first, ...rest]]) => first + (rest.length > 0 ? ` and ${rest.length} more` : '') + obstacle,
-  );
+  return [...names].map(([obstacle, all]) => listed(all) + obstacle);
 }
 
 export function suspensionOf({ name, applier, suspended }: Verdict): string | undefined {
@@ -123,11 +130,18 @@ function plainPathsOf({ kind, namespace, name }: Refusal, cluster: string | unde
   );
 }
 
+const hashedPaths = new WeakMap<OutputFiles, readonly string[]>();
+
 /** Flux names no group, so two files may fit. */
 function filesOf(refusal: Refusal, { triedFiles, cluster }: VerdictOnFiles): GeneratedFile[] {
   if (!triedFiles) return [];
   const { kind, group, namespace, name } = refusal;
-  const paths = new Set([...plainPathsOf(refusal, cluster), ...[...triedFiles.keys()].filter(isHashedPath)]);
+  const hashed = hashedPaths.get(triedFiles) ?? [...triedFiles.keys()].filter(isHashedPath);
+  hashedPaths.set(triedFiles, hashed);
+  const paths = new Set([
+    ...plainPathsOf(refusal, cluster),
+    ...hashed.filter((path) => kind.toLowerCase().endsWith(kindOfPath(path))),
+  ]);
   return [...paths]
     .filter((path) => triedFiles.has(path) && clusterOfPath(path) === cluster && !path.startsWith(PATCHES_PREFIX))
     .map((path) => readOutputFile(path, triedFiles.get(path) ?? null))

@@ -14,6 +14,10 @@ import {
 import { FROM_FILES } from '../../output/records/marker';
 import type { Emitted } from '../emitted';
 import type { Input, WatchSpec } from '../input';
+import type { StoreChange } from '../../kube/store';
+import { provenanceOf } from '../../output/provenance';
+import type { Read } from '../dependencies';
+import type { Seen } from './observation';
 
 const REFUSAL_STANDS_MS = 60_000;
 
@@ -26,6 +30,12 @@ export class Live {
   private readonly missed = new Map<string, [kindId: string, ref: ObjectRef]>();
   /** By kind and namespace, why those could not be had. */
   private readonly denials = new Map<string, string>();
+  /** By source, the kind and `refKey` of each object that names it. Made when it is first needed. */
+  private derived?: Map<string, Set<string>>;
+  /** Where the reads go while a task is being validated. */
+  private recording?: Read[];
+  /** All others, since the round began. */
+  private readonly asked = new Set<string>();
 
   constructor(
     readonly input: Input,
@@ -36,12 +46,55 @@ export class Live {
   }
 
   /** The object with this `refKey`. */
-  object(kindId: string, ref: string): KubeObject | 'absent' | 'unknown' {
+  object(kindId: string, ref: string): Seen {
+    if (this.recording) this.recording.push({ type: 'object', kindId, key: ref });
+    else this.asked.add(`${kindId} ${ref}`);
     const { store } = this.input;
     const watchSpec = this.kinds.get(kindId);
     if (!watchSpec || store.stateOf(kindId).state !== 'known') return 'unknown';
     if (watchSpec.namespace !== undefined && !ref.startsWith(`${watchSpec.namespace}/`)) return 'unknown';
     return this.omits(kindId, ref) ? 'unknown' : (store.objects(kindId).get(ref) ?? 'absent');
+  }
+
+  /** Adds what `work` asks for to `reads`. */
+  recordingInto<T>(reads: Read[], work: () => T): T {
+    this.recording = reads;
+    try {
+      return work();
+    } finally {
+      this.recording = undefined;
+    }
+  }
+
+  beginRound(): void {
+    this.asked.clear();
+  }
+
+  /** Returns whether the last round has asked for the object that changed, or it is one of ours. */
+  noteChange({ kindId, before, after, view }: StoreChange): boolean {
+    const object = after ?? before;
+    if (!object) this.derived = undefined;
+    if (object && this.derived && !view) {
+      const key = `${kindId} ${refKey(object.metadata)}`;
+      const [was, is] = [before, after].map((each) => each && provenanceOf(each)?.source);
+      if (was && this.derived.get(was)?.delete(key) && this.derived.get(was)?.size === 0) this.derived.delete(was);
+      if (is) this.derived.set(is, (this.derived.get(is) ?? new Set<string>()).add(key));
+    }
+    const isOurs = [before, after].some((each) => each && provenanceOf(each));
+    return !object || isOurs || this.asked.has(`${kindId} ${refKey(object.metadata)}`);
+  }
+
+  /** The live objects that name a source. */
+  derivedFrom(source: string, hasKind: (kindId: string) => boolean): KubeObject[] {
+    const { store } = this.input;
+    if (!this.derived) {
+      this.derived = new Map();
+      for (const after of this.everything()) this.noteChange({ kindId: groupKind(after), after });
+    }
+    return [...(this.derived.get(source) ?? [])].flatMap((key) => {
+      const [kindId = '', ref = ''] = key.split(/ (.*)/s);
+      return hasKind(kindId) && store.stateOf(kindId).state === 'known' ? (store.objects(kindId).get(ref) ?? []) : [];
+    });
   }
 
   /** Whether the store has left out the object with this `refKey`, if there is one. `widen` then asks for it. */
@@ -72,7 +125,7 @@ export class Live {
   }
 
   /** The live object with the kind and name of `object`. Nothing is known of those in a target cluster. */
-  of(object: KubeObject): KubeObject | 'absent' | 'unknown' {
+  of(object: KubeObject): Seen {
     return clusterOf(object) ? 'unknown' : this.object(groupKind(object), refKey(object.metadata));
   }
 
@@ -110,6 +163,10 @@ export class Live {
   /** Whether the garbage collector will take an object of these owners, as it does once none is left. */
   ownersGone(owners: readonly OwnerReference[] | undefined, namespace: string | undefined): boolean {
     return owners !== undefined && owners.length > 0 && owners.every((owner) => this.ownerGone(owner, namespace));
+  }
+
+  hasLostOwners({ metadata }: KubeObject): boolean {
+    return this.ownersGone(metadata.ownerReferences, metadata.namespace);
   }
 
   /** The API server's objection, where it may be asked. A refusal stands for a minute, so that rounds stay quick. */

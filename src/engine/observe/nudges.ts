@@ -57,7 +57,8 @@ function stamped(object: KubeObject, existing: KubeObject): KubeObject {
 
 function entriesOf(object: KubeObject | undefined): string[] {
   const { ownerReferences = [], finalizers = [] } = object?.metadata ?? {};
-  return [...ownerReferences.map(({ uid }) => uid), ...finalizers];
+  // The garbage collector cannot follow a reference in a version that is no longer served.
+  return [...ownerReferences.map(({ uid, apiVersion }) => `${uid} ${apiVersion}`), ...finalizers];
 }
 
 function controllerOf({ metadata }: KubeObject): string | undefined {

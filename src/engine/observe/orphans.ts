@@ -20,8 +20,10 @@ export class OrphanDeletions {
     if (live.isCluster) for (const object of live.everything()) this.note(object);
   }
 
-  noteChange({ after }: StoreChange): void {
+  /** Returns whether the change is such a deletion. */
+  noteChange({ after }: StoreChange): boolean {
     if (after && this.live.isCluster) this.note(after);
+    return after !== undefined && isOrphaning(after);
   }
 
   has(uid: string): boolean {

@@ -1,6 +1,5 @@
 // The state that the steps of planning share.
 import { namesOf } from '../../api/define';
-import type { Outcome } from '../../api/outcomes';
 import { pauseOfObject, pauseOfSource, type Control, type Pause } from '../../output/records/control';
 import type { OutputFiles } from '../../output/destination';
 import type { GeneratedFile } from '../../output/generated-files';
@@ -9,11 +8,17 @@ import type { Environment } from '../environment';
 import type { Feedback } from '../observe/feedback';
 import type { Retries } from '../hooks/retries';
 import type { SourceSet } from '../synth/source-set';
-import type { Task } from '../task';
+import type { Decision, Task } from '../task';
 import { holdsData } from './guard/data';
 import type { SecretFiles } from './validate/encrypt';
 import type { OrphanDeletions } from '../observe/orphans';
-import type { Change, Decision } from './plan';
+import type { Change } from './plan';
+import { Namespace } from '../../kube/core';
+import { displayName, isTerminating, type KubeObject } from '../../kube/objects';
+import { plainPath } from '../../output/layout';
+import { isRetiring } from '../../output/leaving';
+import { keepsOutput } from '../blocks';
+import type { Planned } from '../inventory/inventory';
 
 /** What a roll-out asks of the guard. */
 export interface Staging {
@@ -41,36 +46,70 @@ export interface PlanInputs extends Environment {
   readonly stagings: ReadonlyMap<string, Staging>;
   /** The files on the base branch, when the previous output is only proposed. */
   readonly merged?: OutputFiles;
+  /** What an earlier process has proposed as the way back from a refusal. Others can write to it. */
+  readonly proposedReverts?: OutputFiles;
   readonly feedback?: Feedback;
 }
 
-/** Whether the source that a file names is still there. */
-export type Presence =
+/** Whether the source that a file names is still there. With `keeps`, its files stay although it does not emit them. */
+export type Presence = { readonly keeps: boolean } & (
   | { readonly is: 'not-loaded' | 'gone' | 'out-of-scope' }
   | { readonly is: 'unknown'; readonly reason: string }
-  /** `keeps` is set for a source that waits, fails or is paused. Its files stay although it does not emit them. */
-  | { readonly is: 'present'; readonly task: Task; readonly keeps: boolean };
+  | { readonly is: 'present'; readonly task: Task }
+);
 
 /** A plan in the making. */
 export class PlanBuilder {
   /** What the sources add and change. */
   readonly changes: Change[] = [];
-  readonly decisions = new Map<Task, Decision>();
+  /** The tasks of this round. All others are at rest. */
+  readonly planned = new Map<Task, Planned>();
   readonly problems = new Set<string>();
   readonly warnings = new Set<string>();
-  /** The paths that a source wants. Every other file is a candidate for pruning. */
+  /** The paths that those tasks want. Every other loose file is a candidate for pruning. */
   readonly claimed = new Set<string>();
-  /** The Namespaces of the sidecar's cluster that are themselves output. */
+  /** The Namespaces of the sidecar's cluster that are output, other than those of tasks at rest. */
   readonly namespaces = new Set<string>();
   /** Our files that would make the applier take over somebody else's object. */
   readonly withdrawn = new Set<string>();
-  /** The files that each generator has before this round. */
-  readonly filesOf = new Map<string, string[]>();
+  /** The files of other shards that a source has been denied. */
+  readonly deniedPaths: [path: string, Provenance][] = [];
 
   constructor(readonly inputs: PlanInputs) {}
 
-  countFile(generator: string, path: string): void {
-    if (!this.filesOf.get(generator)?.push(path)) this.filesOf.set(generator, [path]);
+  decisionOn(task: Task): Decision {
+    const known = this.planned.get(task)?.decision ?? this.inputs.inventory.decisions.get(task);
+    return known ?? { task, outcome: task.run.outcome, warnings: task.run.warnings, accepted: [] };
+  }
+
+  /** Changes what validation has decided. The task is then planned again in the next round. */
+  overrule(task: Task, fields: Partial<Decision>): void {
+    const decision = { ...this.decisionOn(task), ...fields };
+    this.planned.set(task, { decision, reads: this.planned.get(task)?.reads ?? [], isAtRest: false });
+  }
+
+  /** The present name of a generator that may have been renamed. */
+  nameOf(generator: string): string {
+    return this.inputs.sourceSetsByName.get(generator)?.generator.name ?? generator;
+  }
+
+  /** The task that a file or a record names, if its source is still there. */
+  taskOf({ generator, source, part }: Provenance): Task | undefined {
+    const found = this.inputs.sourceSetsByName.get(generator)?.sources.get(source);
+    return part === undefined ? found?.task : found?.parts.get(part);
+  }
+
+  /** Whose a file is. That of a task at rest is not parsed. */
+  provenanceAt(path: string): Provenance | undefined {
+    const { inventory, previous } = this.inputs;
+    const holder = inventory.holderOf(path);
+    const file = holder ? undefined : previous.at(path);
+    return file?.type === 'generated' ? file.provenance : holder?.provenance;
+  }
+
+  isOutput(namespace: string): boolean {
+    const path = plainPath({ ...Namespace, name: namespace });
+    return this.namespaces.has(namespace) || (path !== undefined && this.inputs.inventory.holderOf(path) !== undefined);
   }
 
   sourcePause(from: Provenance): Pause | undefined {
@@ -80,19 +119,20 @@ export class PlanBuilder {
     return pauseOfSource(control, from, sourceSet ? namesOf(sourceSet.generator) : [from.generator]);
   }
 
-  objectPause(name: string): Pause | undefined {
-    return pauseOfObject(this.inputs.control, name);
+  objectPause(object: KubeObject): Pause | undefined {
+    const { control } = this.inputs;
+    return control.paused.length > 0 ? pauseOfObject(control, displayName(object)) : undefined;
   }
 
   /** Whether a file's object has lost its owners. A source that is being deleted counts as one while the file lingers. */
   hasLostOwners(file: GeneratedFile, presence: Presence): boolean {
-    const { ownerReferences, namespace } = file.object.metadata;
-    if (!this.inputs.live.ownersGone(ownerReferences, namespace)) return false;
+    if (!this.inputs.live.hasLostOwners(file.object)) return false;
     const source = presence.is === 'present' ? presence.task.source.object : undefined;
     if (!source || !this.lingers(file, presence)) return true;
     // In the foreground, the garbage collector takes the dependents first.
     const { uid, finalizers } = source.metadata;
-    return Boolean(finalizers?.includes('foregroundDeletion')) || !ownerReferences?.some((owner) => owner.uid === uid);
+    const isOwner = file.object.metadata.ownerReferences?.some((owner) => owner.uid === uid);
+    return Boolean(finalizers?.includes('foregroundDeletion')) || !isOwner;
   }
 
   /** Whether a file stays although its source is being deleted. */
@@ -101,20 +141,40 @@ export class PlanBuilder {
     return lingering === 'all' || (lingering === 'data' && holdsData(file, this.inputs));
   }
 
-  /** `outcomeOf` gives the run's outcome during validation, and the decision's after it. */
-  presence(from: Provenance, outcomeOf: (task: Task) => Outcome): Presence {
+  /** Whether a file's source may still be there and is not being deleted, even if the generator no longer selects it. */
+  isLiving({ generator, source }: Provenance): boolean {
+    const object = this.inputs.sourceSetsByName.get(generator)?.objectNamed(source, this.inputs.live) ?? 'unknown';
+    return typeof object === 'string' ? object === 'unknown' : !isTerminating(object);
+  }
+
+  /** During validation, pass `byRun`, since what is decided for one task must not depend on the order. */
+  presence(from: Provenance, byRun = false): Presence {
     const sourceSet = this.inputs.sourceSetsByName.get(from.generator);
-    if (!sourceSet) return { is: 'not-loaded' };
+    if (!sourceSet) return { is: 'not-loaded', keeps: true };
     const reason = sourceSet.unknown(from.source);
-    if (reason !== undefined) return { is: 'unknown', reason };
+    if (reason !== undefined) return { is: 'unknown', reason, keeps: true };
     const source = sourceSet.sources.get(from.source);
-    if (!source) return { is: sourceSet.mayExistOutside(from.source, this.inputs.live) ? 'out-of-scope' : 'gone' };
+    if (!source)
+      return { is: sourceSet.mayExistOutside(from.source, this.inputs.live) ? 'out-of-scope' : 'gone', keeps: false };
 
     const keeps = (task: Task): boolean =>
-      !task.run.dropsOutput && ['waiting', 'failed'].includes(outcomeOf(task).outcome);
+      !task.run.dropsOutput && keepsOutput((byRun ? task.run : this.decisionOn(task)).outcome);
     const task = (from.part === undefined ? undefined : source.parts.get(from.part)) ?? source.task;
     // A file written before its generator had parts names no part. It stays while any part waits or fails.
     const unsure = from.part === undefined && [...source.parts.values()].some(keeps);
     return { is: 'present', task, keeps: keeps(task) || unsure || this.sourcePause(from) !== undefined };
+  }
+
+  /**
+   * Whether the source that a file names holds a slot against `task`. When several want one thing, the one that git
+   * records keeps it. A file that is on its way out holds nothing, even if its source has failed and so keeps the rest.
+   */
+  holds(slot: string, file: GeneratedFile, task: Task): boolean {
+    const presence = this.presence(file.provenance, true);
+    const isLeaving = (): boolean => isRetiring(file.object) || this.hasLostOwners(file, presence);
+    if (presence.is !== 'present') return presence.is !== 'gone' && !isLeaving();
+    if (presence.task === task) return false;
+    if (this.inputs.inventory.claims.wantersOf(slot).includes(presence.task)) return true;
+    return presence.keeps && presence.task !== task.source.task && !isLeaving();
   }
 }

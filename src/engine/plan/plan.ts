@@ -1,16 +1,14 @@
 // What a round decided. Reports, commit messages and metrics are all derived from this.
-import type { Outcome } from '../../api/outcomes';
 import type { Control } from '../../output/records/control';
 import type { FileChange } from '../../output/destination';
 import type { Provenance } from '../../output/provenance';
 import type { Stop } from '../../output/records/rollouts';
-import type { Emitted } from '../emitted';
-import type { Task } from '../task';
+import type { Decision, Task } from '../task';
 
 export interface Change extends FileChange {
   /**
    * `repaired` undoes someone's edit of a generated file. `retiring` is the first of the two steps that remove an
-   * object whose owner lives on. `recorded` is a change to a file that holds no object, such as the marker.
+   * object whose owner lives on, or whose successor is not there yet. `recorded` is a change to a file that holds no object, such as the marker.
    */
   readonly action: 'added' | 'changed' | 'repaired' | 'retiring' | 'removed' | 'recorded';
   /** As in `Service/shop/web`, or the path of a file that holds no object. */
@@ -22,15 +20,6 @@ export interface Change extends FileChange {
   readonly reverts?: boolean;
   /** The step of a roll-out that it records. That is the subject of its commit. */
   readonly headline?: string;
-}
-
-/** What the plan decided for a task, after checking its run against the cluster and the directory. */
-export interface Decision {
-  readonly task: Task;
-  readonly outcome: Outcome;
-  readonly warnings: readonly string[];
-  /** Those of its emitted objects that passed. */
-  readonly accepted: readonly Emitted[];
 }
 
 /** Changes that wait for approval. */
@@ -59,8 +48,10 @@ export interface RolloutStatus {
 export interface Plan {
   /** Sorted by path. */
   readonly changes: readonly Change[];
-  /** One for each source and each part, in no particular order. */
+  /** One for each source and each part, in no particular order. The engine's next round changes it. */
   readonly decisions: ReadonlyMap<Task, Decision>;
+  /** The tasks that were planned. All others were at rest. */
+  readonly planned: readonly Task[];
   readonly held: readonly HeldSet[];
   readonly control: Control;
   /** Failures that belong to no one source, such as a kind that cannot be listed. */

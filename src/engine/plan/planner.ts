@@ -1,92 +1,66 @@
 // From the runs and the previous output to the changes of one round.
-import { waiting } from '../../api/outcomes';
 import { DeriveError } from '../../errors';
 import { compareText } from '../../json';
 import { Namespace } from '../../kube/core';
 import { displayName } from '../../kube/objects';
-import { controlText } from '../../output/records/control';
-import { CONTROL_FILE, MARKER_FILE, PATCHES_PREFIX } from '../../output/layout';
-import { markerChange } from '../../output/records/marker';
+import { redact } from '../../kube/redact';
+import { listed } from '../../listing';
+import { CONTROL_FILE, isManifest, MARKER_FILE, PATCHES_PREFIX } from '../../output/layout';
 import { ALL_SOURCES } from '../../output/provenance';
+import { controlText, readControl } from '../../output/records/control';
+import { markerChange } from '../../output/records/marker';
 import { isForOtherShard, spareBudgetPaths } from '../../output/shards';
+import { blocked, keepsOutput } from '../blocks';
 import { ChecksumKeys } from '../hooks/checksum-keys';
 import type { SourceSet } from '../synth/source-set';
-import type { Task } from '../task';
-import { adviseOnApplier } from './advice';
+import type { Advice } from './advice';
 import { PlanBuilder, type PlanInputs } from './builder';
-import { describeTasks } from './validate/conflicts';
 import { guard, type GuardOptions } from './guard/guard';
+import { maskedDecision } from './messages';
 import type { Change, HeldSet, Plan } from './plan';
 import { prune } from './prune/prune';
 import { Refusals } from './revert/refusals';
+import { rememberLastGood } from './revert/remember';
 import { revertRefused } from './revert/revert';
 import { reportStrandedFinalizers } from './stranded';
 import { planUnits } from './units/units';
+import { recordShardClaims } from './validate/shard-claims';
 import { validate } from './validate/validate';
-import type { ValidationCache } from './validation-cache';
 
-export async function plan(
-  inputs: PlanInputs,
-  cache: ValidationCache,
-  options: GuardOptions & { readonly ownerReferences: boolean },
-): Promise<Plan> {
+export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOptions): Promise<Plan> {
+  const { inventory } = inputs;
   const builder = new PlanBuilder(inputs);
-  const tasks: Task[] = [];
-  for (const { sources } of inputs.sourceSets) {
-    for (const source of sources.values()) {
-      tasks.push(source.task);
-      if (source.parts.size > 0) for (const part of source.parts.values()) tasks.push(part);
-    }
-  }
   const refusals = new Refusals(builder);
+  inventory.noteSchemas();
   await refusals.failUnchanged();
-  await validate(builder, tasks, cache);
-  warnOfSharedClaims(builder, tasks);
+  await validate(builder);
+  reportShares(builder);
   const newKeys = keepChecksumKeys(builder);
   const { certain, removals } = await refusals.withoutRefusedExits(await prune(builder));
   const { passed, held } = await guard(builder, removals, options);
-  for (const set of held) noteHeldUpdates(builder, set);
+  for (const set of held) noteHeld(builder, set);
   const changes = await revertRefused(builder, refusals, [...certain, ...passed]);
-  changes.push(...newKeys);
+  changes.push(...(await rememberLastGood(builder, changes)), ...recordShardClaims(builder), ...newKeys);
   changes.push(...keepUnits(builder, changes));
   changes.push(...bookkeeping(builder, changes));
 
-  adviseOnApplier(builder);
+  advice.give(builder);
   for (const gap of inputs.live.input.incomplete ?? []) builder.warnings.add(gap);
-  reportLookalikeShares(builder);
   reportStrandedFinalizers(builder, removals);
   const idle = inputs.sourceSets.filter((sourceSet) => reportUnknownKinds(builder, sourceSet));
+  inventory.commit(
+    Array.from(builder.planned.values(), (each) => ({ ...each, decision: maskedDecision(each.decision) })),
+  );
   return {
     changes: changes.sort((a, b) => compareText(a.path, b.path)),
-    decisions: builder.decisions,
+    decisions: inventory.decisions,
+    planned: [...builder.planned.keys()],
     held,
     control: inputs.control,
-    problems: [...builder.problems].sort(),
-    warnings: [...builder.warnings, ...(options.ownerReferences ? missingUids(builder) : [])].sort(),
+    problems: [...builder.problems].sort().map((problem) => redact(problem)),
+    warnings: [...builder.warnings, ...missingUids(inputs)].sort().map((warning) => redact(warning)),
     idle: idle.map(({ generator }) => generator.name),
   };
-}
-
-function warnOfSharedClaims({ decisions }: PlanBuilder, tasks: readonly Task[]): void {
-  const claimants = new Map<string, Task[]>();
-  for (const task of tasks) {
-    for (const claim of task.run.claims) {
-      const others = claimants.get(claim);
-      if (others) others.push(task);
-      else claimants.set(claim, [task]);
-    }
-  }
-  const warnings = new Map<Task, string[]>();
-  for (const [claim, all] of [...claimants]
-    .filter(([, { length }]) => length > 1)
-    .sort(([a], [b]) => compareText(a, b))) {
-    const warning = `${claim} is used by ${describeTasks(all)}`;
-    for (const task of all) if (!warnings.get(task)?.push(warning)) warnings.set(task, [warning]);
-  }
-  for (const [task, shared] of warnings) {
-    const decision = decisions.get(task);
-    if (decision) decisions.set(task, { ...decision, warnings: [...decision.warnings, ...shared] });
-  }
 }
 
 /** A generator's key stays for as long as the generator is loaded. Returns those that git does not have yet. */
@@ -99,24 +73,36 @@ function keepChecksumKeys({ inputs, claimed }: PlanBuilder): Change[] {
 }
 
 function keepUnits(builder: PlanBuilder, changes: readonly Change[]): readonly Change[] {
-  const { previous, merged, feedback, settings, live } = builder.inputs;
+  const { previous, merged, feedback, settings, live, inventory } = builder.inputs;
   // To wait for the Namespace would take a second pull request.
   const isComing = (name: string): boolean =>
-    !merged && builder.namespaces.has(name) && live.object(Namespace.id, name) === 'absent';
-  const units = planUnits({ files: previous.files, changes, merged, feedback, settings, isComing });
+    !merged && builder.isOutput(name) && live.object(Namespace.id, name) === 'absent';
+  const units = planUnits({
+    files: previous.files,
+    folders: inventory.folders,
+    changes,
+    merged,
+    feedback,
+    settings,
+    isComing,
+  });
   for (const problem of units.problems) builder.problems.add(problem);
   for (const warning of units.warnings) builder.warnings.add(warning);
   return units.changes;
 }
 
-/** Tells a source that its update waits for approval. Otherwise it would seem to be waiting for the applier. */
-function noteHeldUpdates(builder: PlanBuilder, { id, changes }: HeldSet): void {
+/** Tells a source that its change waits for approval. Otherwise it would seem to be done, or to wait for the applier. */
+function noteHeld(builder: PlanBuilder, { id, changes }: HeldSet): void {
   for (const { action, provenance } of changes) {
+    const presence = provenance && builder.presence(provenance);
+    if (presence?.is !== 'present') continue;
     const isUpdate = action === 'changed' || action === 'added';
-    const presence = isUpdate && provenance && builder.presence(provenance, (t) => t.run.outcome);
-    const decision = presence && presence.is === 'present' ? builder.decisions.get(presence.task) : undefined;
-    const outcome = waiting('Held', `its update is held; run "cdk8s-derive approve ${id}"`);
-    if (decision) builder.decisions.set(decision.task, { ...decision, outcome });
+    const outcome = blocked(
+      'Held',
+      `its ${isUpdate ? 'update' : 'removal of an object'} is held; run "cdk8s-derive approve ${id}"`,
+    );
+    if (isUpdate || !keepsOutput(builder.decisionOn(presence.task).outcome))
+      builder.overrule(presence.task, { outcome });
   }
 }
 
@@ -126,7 +112,9 @@ function bookkeeping({ inputs }: PlanBuilder, changes: readonly Change[]): Chang
   const record = (path: string, text: string | undefined): Change => ({ path, text, action: 'recorded', object: path });
   const approved = control.approved.filter((id) => isForOtherShard(id, settings.shard));
   const records =
-    control.approved.length > approved.length ? [record(CONTROL_FILE, controlText({ ...control, approved }))] : [];
+    control.approved.length > approved.length
+      ? [record(CONTROL_FILE, controlText({ ...readControl(previous.files), approved }))]
+      : [];
   if (!previous.files.has(MARKER_FILE) && changes.some(({ action }) => action === 'removed' || action === 'retiring')) {
     throw new DeriveError(
       `the output has no ${MARKER_FILE} to say where it came from, and this input would remove files from it; ` +
@@ -145,11 +133,19 @@ function bookkeeping({ inputs }: PlanBuilder, changes: readonly Change[]): Chang
   return records;
 }
 
-function reportLookalikeShares({ inputs: { sourceSets, live }, problems }: PlanBuilder): void {
-  for (const { sources, generator } of live.input.lookalike ? sourceSets : []) {
-    for (const { source } of sources.get(ALL_SOURCES)?.shares ?? []) {
+/** Tells the sources whose shares an aggregate has done without, and names the shares that it has kept on a doubt. */
+function reportShares(builder: PlanBuilder): void {
+  const { sourceSets, live } = builder.inputs;
+  for (const { sources, generator } of sourceSets) {
+    const whole = sources.get(ALL_SOURCES);
+    for (const [name, outcome] of whole?.task.run.faultyShares ?? []) {
+      const task = sources.get(name)?.task;
+      if (task) builder.overrule(task, { outcome });
+    }
+    for (const { source } of (live.input.lookalike && whole?.gathered?.shares) || []) {
       const doubt = sources.has(source) ? undefined : live.input.lookalike?.(source);
-      if (doubt) problems.add(`${generator.name}: ${doubt}; its share is kept until then, or until --allow-deletes`);
+      if (doubt)
+        builder.problems.add(`${generator.name}: ${doubt}; its share is kept until then, or until --allow-deletes`);
     }
   }
 }
@@ -161,12 +157,19 @@ function reportUnknownKinds(builder: PlanBuilder, { generator, unknownKinds }: S
     if (installed) builder.problems.add(`${generator.name}: ${reason}; its output is kept`);
   }
   const idle = generator.type === 'generator' && unknown.some(({ installed }) => !installed);
-  return idle && !builder.filesOf.has(generator.name);
+  const isItsOwn = (path: string): boolean =>
+    builder.nameOf(builder.provenanceAt(path)?.generator ?? '') === generator.name;
+  return (
+    idle &&
+    ![...builder.inputs.inventory.loose].some(
+      (path) => isManifest(path) && !builder.claimed.has(path) && isItsOwn(path),
+    )
+  );
 }
 
 /** One warning for all sources that come from files and so cannot own anything. */
-function missingUids({ decisions, inputs }: PlanBuilder): string[] {
-  if (inputs.live.isCluster) return [];
+function missingUids({ inventory: { decisions }, observer, settings }: PlanInputs): string[] {
+  if (observer.followsApplier || !settings.ownerReferences) return [];
   const names = new Set<string>();
   for (const { task, accepted } of decisions.values()) {
     const { object, generator } = task.source;
@@ -174,7 +177,6 @@ function missingUids({ decisions, inputs }: PlanBuilder): string[] {
     if (accepted.some(({ role, owners }) => role === 'object' && owners.length === 0)) names.add(displayName(object));
   }
   if (names.size === 0) return [];
-  const first = [...names].reduce((a, b) => (a < b ? a : b));
-  const which = names.size === 1 ? `${first} has` : `${first} and ${names.size - 1} more have`;
+  const which = `${listed([...names].sort())} ${names.size === 1 ? 'has' : 'have'}`;
   return [`${which} no metadata.uid, so the output has no owner references; add uids, or read from the cluster`];
 }

@@ -2,14 +2,16 @@
 import { ownFinalizers } from '../../api/define';
 import type { SourceGenerator } from '../../api/generator';
 import { Namespace } from '../../kube/core';
-import { isTerminating } from '../../kube/objects';
+import { isTerminating, refKey } from '../../kube/objects';
 import type { PlanBuilder } from './builder';
 import type { Removal } from './prune/prune';
+import { listed } from '../../listing';
+import { sourceRefOf } from '../../output/provenance';
 
 export function reportStrandedFinalizers(builder: PlanBuilder, removals: readonly Removal[]): void {
-  const { sourceSets, settings, live } = builder.inputs;
+  const { sourceSets, settings, live, observer } = builder.inputs;
   for (const { generator } of sourceSets) {
-    if (generator.type !== 'generator' || !generator.finalizers?.length || !live.isCluster) continue;
+    if (generator.type !== 'generator' || !generator.finalizers?.length || !observer.followsApplier) continue;
     const left = removals.filter((each) => each.outOfScope && each.generator === generator.name);
     reportLeavers(builder, generator, new Set(left.flatMap(({ change }) => change.provenance?.source ?? [])));
 
@@ -29,14 +31,14 @@ export function reportStrandedFinalizers(builder: PlanBuilder, removals: readonl
 /** Another sidecar may serve a source that has left the scope, so its finalizer is not ours to release. */
 function reportLeavers(builder: PlanBuilder, generator: SourceGenerator, sources: ReadonlySet<string>): void {
   const holding = [...sources].sort().flatMap((name) => {
-    const source = builder.inputs.live.object(generator.for.id, name.slice(name.indexOf('/') + 1));
+    const source = builder.inputs.live.object(generator.for.id, refKey(sourceRefOf(name)));
     if (source === 'absent') return [];
     const finalizers = source === 'unknown' ? (generator.finalizers ?? []) : ownFinalizers(generator, source);
     return finalizers.length > 0 ? { name, finalizers, isStuck: source !== 'unknown' && isTerminating(source) } : [];
   });
   const first = holding.find(({ isStuck }) => isStuck) ?? holding[0];
   if (!first) return;
-  const which = holding.length > 1 ? `${first.name} (and ${holding.length - 1} more)` : first.name;
+  const which = listed([first.name], 1, holding.length);
   (first.isStuck ? builder.problems : builder.warnings).add(
     `${which} is outside --namespace or --selector, so this sidecar does not release ${first.finalizers.join(', ')}, ` +
       `and its deletion ${first.isStuck ? 'waits' : 'will wait'}; unless another sidecar serves it, ` +

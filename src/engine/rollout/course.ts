@@ -18,6 +18,7 @@ import { Waves } from './waves';
 const NAMELESS = '. Its output does not tell it from another "to", so give the next roll-out a "version"';
 
 const DOWNGRADE = '"to" has changed since it reached every source';
+const IN_DOUBT = '"to" cannot be recognized while some of its sources cannot be read';
 const UNFINISHED = '"from" is the former "to", which has not reached every source';
 
 export class Course {
@@ -29,6 +30,8 @@ export class Course {
   private found?: Progress;
   /** Where the roll-out is. It is ahead of `found` until it has been written. Unset until `to` has been identified. */
   private progress?: Progress;
+  /** The sources that could not be read when `to` was identified. */
+  private identifiedWithout = '';
   /** Set while a fresh start would move all sources at once, to a `from` that is not out. It says what is amiss. */
   private leap?: string;
   /** The sources that are going back to `from`. */
@@ -67,7 +70,14 @@ export class Course {
     const isOurs = this.progress && (sameJson(recorded, this.found) || sameJson(recorded, this.progress));
     this.found = recorded;
     if (!isOurs || sameJson(recorded, this.progress)) this.returning.clear();
-    if (!isOurs) this.progress = this.sourceSet.unknownKinds.size > 0 ? undefined : await this.identified(now);
+    // The sources that cannot be read may be the very ones by which `to` is known, so it is told again once they can.
+    const unread = [...this.sourceSet.unknownKinds.keys()].join();
+    if (!isOurs || (this.identifiedWithout && this.identifiedWithout !== unread)) {
+      const progress = await this.identified(now);
+      const isInDoubt = unread !== '' && recorded !== undefined && progress.attempt !== recorded.attempt;
+      if (isInDoubt) this.leap = IN_DOUBT;
+      [this.progress, this.identifiedWithout] = [isInDoubt ? recorded : progress, unread];
+    }
     this.stage();
   }
 
@@ -101,7 +111,7 @@ export class Course {
   /** The record, after the last plan of a round. Samples are renewed only along with a commit that is made anyway. */
   async record(plan: Planned): Promise<Progress | undefined> {
     const { progress, found, name } = this;
-    if (!progress) return found;
+    if (!progress || this.identifiedWithout) return found;
     const commits = !sameJson(progress, found) || plan.changes.some(({ provenance }) => provenance?.generator === name);
     if (commits && this.reach > 0 && !this.obstacleIn(plan)) this.progress = await this.sampled(progress);
     return this.progress;
@@ -152,7 +162,8 @@ export class Course {
     const { name, sourceSet } = this;
     const [unknown] = sourceSet.unknownKinds.values();
     if (unknown) return unknown.reason;
-    if (control.paused.some(({ target }) => target === generatorTarget(name))) return 'the generator is paused';
+    const targets = namesOf(sourceSet.generator).map(generatorTarget);
+    if (control.paused.some(({ target }) => targets.includes(target))) return 'the generator is paused';
     if (this.leap && held.some(({ generator }) => generator === name)) return 'its changes are held';
     // Only a source's first run on a version is waited for, or a busy generator would never get on.
     const isNew = ({ generator, task, parts }: Source): boolean =>

@@ -9,14 +9,15 @@ import { shortHash } from '../../output/layout';
 import type { Progress, Stop } from '../../output/records/rollouts';
 import { provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';
-import { VERDICT_PATH } from '../observe/arrivals';
+import { VERDICT_PATH } from '../observe/observation';
 import { objectsRead } from '../dependencies';
 import type { Environment } from '../environment';
 import { obstacleOf, suspensionOf, verdictOn } from '../observe/feedback';
-import type { Decision, Plan } from '../plan/plan';
-import { Results } from '../status/results';
-import type { Run, Source } from '../task';
+import type { Plan } from '../plan/plan';
+import { Results, type Examined } from '../status/results';
+import type { Decision, Run, Source } from '../task';
 import { isRunaway, outputOf, tasksOf, trial } from './trial';
+import { isBlocked } from '../blocks';
 
 /** A plan, and the circumstances of its round. */
 export interface Planned extends Plan {
@@ -35,9 +36,6 @@ export type Condition =
   /** It waits for git, the applier or the end of an outage, for which no version is to blame. */
   | { readonly is: 'waiting'; readonly message: string }
   | { readonly is: 'bad'; readonly reason: Stop['reason']; readonly message: string };
-
-const ASIDE = ['Paused', 'NamespaceTerminating', 'OwnerGone', 'Vanished'];
-const UNKNOWN = ['ReadFailed', 'NoKey', 'NotRun', 'Held', 'Switching'];
 
 export function isFine({ is }: Condition): boolean {
   return is === 'healthy' || is === 'empty';
@@ -72,12 +70,11 @@ export class Evidence {
 
   /** Whether the input shows what is applied and healthy. Files do not. */
   get seesCluster(): boolean {
-    return this.environment.live.isCluster || this.environment.input.simulatesCluster === true;
+    return this.environment.observer.followsApplier || this.environment.input.simulatesCluster === true;
   }
 
   async conditionsOf(sources: readonly Source[], plan: Planned): Promise<Map<Source, Condition>> {
-    const { arrivals, previous } = this.environment;
-    const results = new Results(arrivals, plan.merged ?? previous.files, plan.merged !== undefined);
+    const results = new Results(this.environment.observer);
     const unwritten = new Set(
       [...plan.changes, ...plan.held.flatMap(({ changes }) => changes)].flatMap(({ provenance }) =>
         provenance?.generator === this.from.name ? provenance.source : [],
@@ -132,9 +129,10 @@ export class Evidence {
     let isHealthy = true;
     for (const decision of decisions) {
       // A generator that waits may be waiting for what it has emitted so far, and that for the applier.
-      const { result, awaits } = await results.of({ ...decision, outcome: GENERATED }, []);
+      const awaits: Examined['awaits'] = new Set();
+      const result = await results.resultOf({ ...decision, outcome: GENERATED }, { reads: [], awaits });
+      if (awaits.has('report')) return { is: 'unreported' };
       if (awaits.size > 0) return { is: 'waiting', message: result.message.replace(/^Waiting(.*)\.$/s, 'it waits$1') };
-      if (result.reason === 'Committed') return { is: 'unreported' };
       isHealthy &&= result.healthy;
     }
     const unknown = isHealthy ? undefined : this.whyUnjudged(decisions);
@@ -147,7 +145,7 @@ export class Evidence {
   /** Only its applier can tell the health of a target cluster's objects. While that cannot, none counts as healthy. */
   private whyUnjudged(decisions: readonly Decision[]): string | undefined {
     for (const { cluster, path } of decisions.flatMap(({ accepted }) => accepted)) {
-      const verdict = cluster ? verdictOn(this.environment.arrivals.feedback, path) : undefined;
+      const verdict = cluster ? verdictOn(this.environment.observer.feedback, path) : undefined;
       if (verdict?.outage) return obstacleOf(verdict);
       if (verdict?.suspended && !verdict.unhealthy) return suspensionOf(verdict);
     }
@@ -156,8 +154,8 @@ export class Evidence {
 
   private async unhealthyAmong(decisions: readonly Decision[]): Promise<string> {
     for (const emitted of decisions.flatMap(({ accepted }) => accepted)) {
-      const arrival = await this.environment.arrivals.of(emitted).catch(() => undefined);
-      if (arrival?.healthy === false) return displayName(emitted.object);
+      const observation = await this.environment.observer.observe(emitted).catch(() => undefined);
+      if (observation?.is === 'applied' && !observation.healthy) return displayName(emitted.object);
     }
     return 'its output';
   }
@@ -165,11 +163,11 @@ export class Evidence {
 
 /** Undefined where the outcomes leave it to the cluster. */
 function byOutcome(decisions: readonly Decision[]): Condition | undefined {
-  const failed = decisions.find(({ outcome }) => outcome.outcome === 'failed' && !UNKNOWN.includes(outcome.reason));
-  if (failed) return bad(failed.outcome.reason === 'Refused' ? 'Refused' : 'Failed', failed, failed.outcome.message);
-  const unknown = decisions.find(({ outcome }) => UNKNOWN.includes(outcome.reason));
+  const failed = decisions.find(({ outcome }) => outcome.outcome === 'failed' && !isBlocked(outcome, 'unknown'));
+  if (failed) return bad(isBlocked(failed.outcome, 'refused') ? 'Refused' : 'Failed', failed, failed.outcome.message);
+  const unknown = decisions.find(({ outcome }) => isBlocked(outcome, 'unknown', 'held'));
   if (unknown) return { is: 'waiting', message: unknown.outcome.message };
-  return decisions.some(({ outcome }) => ASIDE.includes(outcome.reason)) ? { is: 'aside' } : undefined;
+  return decisions.some(({ outcome }) => isBlocked(outcome, 'paused', 'leaving')) ? { is: 'aside' } : undefined;
 }
 
 function bad(reason: Stop['reason'], { task: { provenance } }: Decision, message: string): Condition {

@@ -7,17 +7,19 @@
 import type { SourceGenerator } from '../../api/generator';
 import { compareText, own, sortedJson } from '../../json';
 import { masked } from '../../kube/mask';
-import { isSecret, type KubeObject } from '../../kube/objects';
+import { isSecret, refKey, type KubeObject } from '../../kube/objects';
 import { REFUSALS_PREFIX, shortHash } from '../../output/layout';
 import { FORMAT } from '../../output/records/marker';
 import type { Progress } from '../../output/records/rollouts';
 import { hasStandIns } from '../../output/stand-ins';
 import { inParallel } from '../../parallel';
-import { VERDICT_PATH } from '../observe/arrivals';
+import { VERDICT_PATH } from '../observe/observation';
 import { objectsRead, type Read } from '../dependencies';
 import type { Environment } from '../environment';
 import type { Source } from '../task';
 import { isRunaway, outputOf, tasksOf, trial } from './trial';
+import { sourceRefOf } from '../../output/provenance';
+import { isBlocked } from '../blocks';
 
 /** Each costs a run whenever a process starts. */
 const MAX_SAMPLES = 200;
@@ -65,8 +67,11 @@ export class Sampler {
 
   private async compare(version: SourceGenerator, name: string, recorded: string, now: Date): Promise<Comparison> {
     const { environment } = this;
-    const objects = environment.input.store.viewOf(version.for).objects(version.for.id);
-    const object = objects.get(name.slice(name.indexOf('/') + 1));
+    const store = environment.input.store.viewOf(version.for);
+    const object =
+      store.stateOf(version.for.id).state === 'known'
+        ? store.objects(version.for.id).get(refKey(sourceRefOf(name)))
+        : undefined;
     const sample = async (): Promise<string | undefined> =>
       object && this.sampleOf(await trial(version, object, environment, now));
     const fresh = await sample();
@@ -82,7 +87,7 @@ export class Sampler {
   /** Undefined for a source whose output does not follow from its input alone, or must not be made again. */
   private async sampleOf(source: Source): Promise<string | undefined> {
     const runs = tasksOf(source).map(({ run }) => run);
-    const isUnknown = runs.some(({ outcome }) => ['ReadFailed', 'NoKey', 'NotRun'].includes(outcome.reason));
+    const isUnknown = runs.some(({ outcome }) => isBlocked(outcome, 'unknown'));
     if (!source.object || isUnknown || isRunaway(source) || runs.some(({ readsClock }) => readsClock)) return undefined;
     const answers = await Promise.all(runs.flatMap(({ reads }) => reads.map((read) => this.answerTo(read))));
     if (answers.includes(undefined)) return undefined;

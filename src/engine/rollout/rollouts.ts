@@ -14,8 +14,6 @@ import type { Planned } from './evidence';
 
 export class Rollouts {
   private readonly courses: readonly Course[];
-  /** The file can name thousands of sources and rarely changes, so its last versions stay parsed. */
-  private readonly parsed = new Map<string | null | undefined, RolloutRecords>();
 
   constructor(
     private readonly scheduler: Scheduler,
@@ -39,7 +37,7 @@ export class Rollouts {
 
   /** Gives every source its version, before a round runs any generator. */
   async resume(now: Date, previewed: readonly string[] = []): Promise<void> {
-    const records = this.recordsIn(this.environment.previous.files);
+    const records = recordsIn(this.environment.previous.files);
     for (const course of this.courses) {
       if (previewed.includes(course.name)) course.preview();
       else await course.resume(course.recordIn(records), now);
@@ -48,7 +46,7 @@ export class Rollouts {
 
   /** Says whether sources have changed version, so that the plan has to be made again. */
   async advance(plan: Planned): Promise<boolean> {
-    const released = this.recordsIn(plan.merged ?? this.environment.previous.files);
+    const released = recordsIn(plan.merged ?? this.environment.previous.files);
     let hasMoved = false;
     for (const course of this.courses) if (await course.advance(plan, course.recordIn(released))) hasMoved = true;
     return hasMoved;
@@ -56,7 +54,7 @@ export class Rollouts {
 
   /** The change to the file, if any. A generator that is loaded without a roll-out loses its record. */
   async record(plan: Planned): Promise<Change[]> {
-    const before = this.recordsIn(this.environment.previous.files);
+    const before = recordsIn(this.environment.previous.files);
     const loaded = this.scheduler.sourceSets.flatMap(({ generator }) => namesOf(generator));
     const after = Object.fromEntries(Object.entries(before).filter(([name]) => !loaded.includes(name)));
     for (const course of this.courses) {
@@ -71,14 +69,8 @@ export class Rollouts {
   statuses(): RolloutStatus[] | undefined {
     return this.courses.length > 0 ? this.courses.map((course) => course.report()) : undefined;
   }
+}
 
-  private recordsIn(files: OutputFiles): RolloutRecords {
-    const text = files.get(ROLLOUT_FILE);
-    let records = this.parsed.get(text);
-    if (!records) {
-      if (this.parsed.size >= 3) this.parsed.clear();
-      this.parsed.set(text, (records = readRollouts(text)));
-    }
-    return records;
-  }
+function recordsIn(files: OutputFiles): RolloutRecords {
+  return readRollouts(files.get(ROLLOUT_FILE));
 }

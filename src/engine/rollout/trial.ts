@@ -7,6 +7,7 @@ import { RunContext } from '../hooks/context';
 import { runTask } from '../synth/run';
 import { asSeenBy } from '../synth/source-tracker';
 import { Source, Task } from '../task';
+import { isBlocked } from '../blocks';
 
 /** Returns a source of its own, whose tasks have the runs. */
 export async function trial(
@@ -42,5 +43,5 @@ export function outputOf(source: Source): { outcomes: string[]; objects: KubeObj
 
 /** Whether a hook of the source hung or ended the process. */
 export function isRunaway(source: Source): boolean {
-  return tasksOf(source).some(({ run }) => ['TimedOut', 'Crashed'].includes(run.outcome.reason));
+  return tasksOf(source).some(({ run }) => isBlocked(run.outcome, 'runaway'));
 }

@@ -2,51 +2,73 @@
 import type { PartResult, Result, SourceResult } from '../../api/status';
 import { messageOf } from '../../errors';
 import { compareText, extended } from '../../json';
-import { displayName, groupKind, refKey } from '../../kube/objects';
+import { displayName, groupKind, idOf, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import { redact } from '../../kube/redact';
-import type { OutputFiles } from '../../output/destination';
 import { clusterOfPath } from '../../output/layout';
-import { describeSource } from '../../output/provenance';
+import { describeSource, provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';
-import { VERDICT_PATH, type Arrival, type Arrivals } from '../observe/arrivals';
 import type { Read } from '../dependencies';
 import type { Emitted } from '../emitted';
 import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../observe/feedback';
-import type { Decision } from '../plan/plan';
+import type { Decision, Task } from '../task';
+import { mayTarget } from '../../api/define';
+import { successorsOf } from '../../output/leaving';
+import { listed } from '../../listing';
+import { pathsOf } from '../../output/generated-files';
+import { keepsOutput, plainOutcome } from '../blocks';
+import { VERDICT_PATH, type Observation } from '../observe/observation';
+import type { Observer } from '../observe/observer';
 
 export interface Examined {
   readonly result: SourceResult;
   /** The live objects that the result depends on. */
   readonly reads: Read[];
-  /** What the source or any of its parts waits for. */
-  readonly awaits: Set<'merge' | 'resume' | 'applier' | 'read'>;
+  /** What the source or any of its parts waits for. A `report` is one that will never come. */
+  readonly awaits: Set<'merge' | 'resume' | 'applier' | 'read' | 'report'>;
 }
+
+type Found = Omit<Examined, 'result'>;
 
 /** For one round. */
 export class Results {
   private readonly refused: readonly RefusedFile[];
 
-  constructor(
-    private readonly arrivals: Arrivals,
-    /** The files that the applier sees. */
-    private readonly inGit: OutputFiles,
-    /** Whether changes wait in pull requests. */
-    private readonly proposes: boolean,
-  ) {
-    this.refused = refusedFiles(arrivals.feedback, inGit);
+  constructor(private readonly observer: Observer) {
+    this.refused = refusedFiles(observer.feedback, observer.inGit);
   }
 
   async of(decision: Decision, partDecisions: readonly Decision[]): Promise<Examined> {
-    const found: Omit<Examined, 'result'> = { reads: [], awaits: new Set() };
+    const { source } = decision.task;
+    const found: Found = {
+      reads: mayTarget(source.generator) ? [{ type: 'file', path: VERDICT_PATH }] : [],
+      awaits: new Set(),
+    };
+    const leftovers = this.leftoversOf(decision, partDecisions);
     const parts: PartResult[] = [];
-    await inParallel(partDecisions, async (part) => {
-      parts.push(extended(await this.resultOf(part, found), { part: part.task.provenance.part ?? '' }));
-    });
+    const underWay = new Set<Result>();
+    const examine = async (each: Decision): Promise<Result> => {
+      const own: Found = { reads: found.reads, awaits: new Set() };
+      const made = await this.resultOf(each, own);
+      const [leftover] = made.applied || each.outcome.outcome === 'skipped' ? (leftovers.get(each.task) ?? []) : [];
+      const { part } = each.task.provenance;
+      const result = extended(
+        leftover ? this.awaitingRemoval(made, leftover, own) : made,
+        part === undefined ? {} : { part },
+      );
+      if (!result.applied && !own.awaits.has('report') && (result.outcome !== 'skipped' || leftover))
+        underWay.add(result);
+      for (const what of own.awaits) if (what !== 'report') found.awaits.add(what);
+      return result;
+    };
+    await inParallel(partDecisions, async (part) => void parts.push((await examine(part)) as PartResult));
     parts.sort((a, b) => compareText(a.part, b.part));
-    const whole = await this.resultOf(decision, found);
-    const counted = parts.filter(({ outcome }) => outcome !== 'skipped');
-    const [underWay, committed] = [counted.filter(isUnderWay), counted.filter(({ applied }) => !applied)];
-    const lagging = isUnderWay(whole) ? undefined : (underWay[0] ?? (whole.applied ? committed[0] : undefined));
+    const whole = await examine(decision);
+    const counted = parts.filter((part) => part.outcome !== 'skipped' || underWay.has(part));
+    const isOpen = underWay.has(whole) || whole.outcome === 'skipped';
+    const lagging = isOpen
+      ? undefined
+      : (counted.find((part) => underWay.has(part)) ??
+        (whole.applied ? counted.find(({ applied }) => !applied) : undefined));
     const result = extended(whole, {
       healthy: whole.healthy && counted.every(({ healthy }) => healthy),
       parts,
@@ -55,10 +77,8 @@ export class Results {
     return { result, ...found };
   }
 
-  private async resultOf(
-    { outcome, accepted }: Decision,
-    { reads, awaits }: Omit<Examined, 'result'>,
-  ): Promise<Result> {
+  /** How the objects stand that a task has emitted, whatever else its source has. */
+  async resultOf({ outcome, accepted }: Decision, { reads, awaits }: Found): Promise<Result> {
     const objects = accepted
       .filter(({ role }) => role === 'object')
       .map(({ object: { kind, metadata }, cluster }) => ({
@@ -67,52 +87,91 @@ export class Results {
         namespace: metadata.namespace,
         ...(cluster && { cluster }),
       }));
-    const unapplied = extended(outcome, { objects, applied: false, healthy: false });
+    const unapplied = extended(plainOutcome(outcome), { objects, applied: false, healthy: false });
     if (outcome.outcome !== 'generated') return unapplied;
-    const waitingFor = (what: string): Result => ({
-      ...unapplied,
-      reason: 'NotApplied',
-      message: `Waiting for ${what}.`,
-    });
 
     let healthy = true;
-    let silent: string | undefined;
+    let unreported: string | undefined;
     for (const emitted of accepted.filter(({ role }) => role !== 'shares')) {
-      const target = emitted.patch ?? emitted.object;
       reads.push(...readsOf(emitted));
-      let arrival: Arrival;
-      try {
-        arrival = await this.arrivals.of(emitted);
-      } catch (error) {
-        awaits.add('read');
-        return waitingFor(`${displayName(target)} to be readable (${redact(messageOf(error))})`);
+      const observation = await this.observer
+        .observe(emitted)
+        .catch((error: unknown): Observation => ({ is: 'unknown', why: messageOf(error) }));
+      switch (observation.is) {
+        case 'applied':
+          healthy &&= observation.healthy;
+          break;
+        case 'unreported':
+          unreported ??= observation.why;
+          break;
+        case 'unknown':
+          awaits.add('read');
+          return waitingFor(
+            unapplied,
+            `${displayName(emitted.patch ?? emitted.object)} to be readable (${redact(observation.why)})`,
+          );
+        case 'proposed':
+          awaits.add('merge');
+          return waitingFor(unapplied, observation.what);
+        default:
+          return this.awaitingApplier(unapplied, observation.what, emitted.path, awaits);
       }
-      healthy &&= arrival.healthy;
-      if (arrival.waitsFor === undefined) continue;
-      if (this.proposes && !this.arrivals.fileIn(this.inGit, emitted)) {
-        awaits.add('merge');
-        return waitingFor(`the pull request with ${displayName(emitted.object)} to be merged`);
-      }
-      if (arrival.isSilent) {
-        silent ??= emitted.cluster;
-        continue;
-      }
-      awaits.add('applier');
-      if (verdictOn(this.arrivals.feedback, emitted.path)?.suspended) awaits.add('resume');
-      return waitingFor([arrival.waitsFor, this.holdUp(emitted.path)].filter(Boolean).join('; '));
     }
-    if (!silent) return { ...unapplied, applied: true, healthy };
-    const why = this.arrivals.feedback ? 'it pulls' : 'the applier is not being read';
-    const message = `The output is committed. Nothing reports what the cluster ${silent} has applied, since ${why}.`;
-    return { ...unapplied, reason: 'Committed', message };
+    if (!unreported) return { ...unapplied, applied: true, healthy };
+    awaits.add('report');
+    return {
+      ...unapplied,
+      reason: 'Committed',
+      message: `The output is committed. Nothing reports what ${unreported}.`,
+    };
+  }
+
+  /** The objects that each task is rid of only once they are gone. Those of a source that is being deleted go with it. */
+  private leftoversOf({ task, accepted }: Decision, partDecisions: readonly Decision[]): Map<Task, KubeObject[]> {
+    const { source } = task;
+    const leftovers = new Map<Task, KubeObject[]>();
+    if (source.object && isTerminating(source.object)) return leftovers;
+    const wanted = new Set([accepted, ...partDecisions.map((each) => each.accepted)].flat().map(({ key }) => key));
+    const isKept = partDecisions.some(({ outcome }) => keepsOutput(outcome));
+    for (const object of this.observer
+      .leftoversOf(source, wanted)
+      .sort((a, b) => compareText(displayName(a), displayName(b)))) {
+      const part = source.parts.get(String(provenanceOf(object)?.part));
+      // What a part that fails or waits keeps of the others is told by that part.
+      if (!part && isKept) continue;
+      if (!leftovers.get(part ?? task)?.push(object)) leftovers.set(part ?? task, [object]);
+    }
+    return leftovers;
+  }
+
+  private awaitingRemoval(result: Result, leftover: KubeObject, { awaits }: Found): Result {
+    const { merged, previous } = this.observer;
+    const [name, paths] = [
+      displayName(leftover),
+      pathsOf(idOf(leftover)).map((path) => path.replace('/sealedsecret.', '/secret.')),
+    ];
+    if (merged && paths.some((path) => merged.get(path) !== previous.files.get(path))) {
+      awaits.add('merge');
+      return waitingFor(result, `the pull request that removes ${name} to be merged`);
+    }
+    const successors = successorsOf(leftover);
+    const after =
+      successors.length > 0 ? `, once ${listed(successors).replace('*', 'what replaces it')} is healthy` : '';
+    return this.awaitingApplier(result, `${name} to be removed${after}`, String(paths[0]), awaits);
+  }
+
+  private awaitingApplier(result: Result, what: string, path: string, awaits: Found['awaits']): Result {
+    awaits.add('applier');
+    if (verdictOn(this.observer.feedback, path)?.suspended) awaits.add('resume');
+    return waitingFor(result, [what, this.holdUp(path)].filter(Boolean).join('; '));
   }
 
   /** Why the applier is not getting to a file. Tenants read this, so it quotes no message about another's object. */
   private holdUp(path: string): string | undefined {
-    const verdict = verdictOn(this.arrivals.feedback, path);
+    const verdict = verdictOn(this.observer.feedback, path);
     const cluster = clusterOfPath(path);
     if (!verdict && cluster) return `nothing applies the folder of the cluster ${cluster} yet`;
-    if (!verdict) return this.arrivals.feedback?.roots?.length ? 'its folder has no unit yet' : undefined;
+    if (!verdict) return this.observer.feedback?.roots?.length ? 'its folder has no unit yet' : undefined;
     if (verdict.suspended) return `${verdict.name} is suspended`;
     const culprit = this.refused.find((each) => each.verdict === verdict)?.file;
     if (!culprit) return obstacleOf(verdict)?.split(': ')[0];
@@ -120,9 +179,8 @@ export class Results {
   }
 }
 
-/** Whether more is to be heard of it. */
-function isUnderWay({ applied, reason }: Result): boolean {
-  return !applied && reason !== 'Committed';
+function waitingFor(result: Result, what: string): Result {
+  return { ...result, applied: false, healthy: false, reason: 'NotApplied', message: `Waiting for ${what}.` };
 }
 
 /** What an object's arrival is told from. */

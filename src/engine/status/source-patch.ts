@@ -3,7 +3,7 @@ import { sameJson } from '../../json';
 import { isTerminating, type KubeObject } from '../../kube/objects';
 import { additionsTo, type Carrier } from '../../kube/patches';
 import type { ObjectStore } from '../../kube/store';
-import type { Decision } from '../plan/plan';
+import type { Decision } from '../task';
 
 /** The stored object, unless it is unreadable or is not the one that was synthesized. */
 export function stillLive(store: ObjectStore, object: KubeObject): KubeObject | undefined {

@@ -8,7 +8,7 @@ import type { Kind } from '../../kube/kinds';
 import { entriesOf, managerOf } from '../../kube/metadata-patch';
 import { idKey, idOf, isTerminating, type KubeObject } from '../../kube/objects';
 import type { Carrier } from '../../kube/patches';
-import { patchesAmong, patchesInGit } from '../inventory/carriers';
+import { carriersInGit, patchesAmong } from '../inventory/carriers';
 import type { Environment } from '../environment';
 import type { Plan } from '../plan/plan';
 import { isHomeInScope, runsIn } from '../scope/scope';
@@ -34,7 +34,7 @@ export function targetPatches(generators: readonly Generator[], plan: Plan, envi
   if (patching.length === 0 || !isKnown(ConfigMap)) return [];
   if (input.store.omits(ConfigMap.id, { namespace: settings.carrierNamespace })) return [];
   const recorded = [
-    ...patchesInGit(previous, settings.carrierNamespace),
+    ...patchesAmong(carriersInGit(previous, settings.carrierNamespace).map(({ object }) => object)),
     ...patchesAmong(input.store.candidates(ConfigMap.id, settings.carrierNamespace, undefined)),
   ];
 

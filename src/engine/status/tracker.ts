@@ -6,21 +6,21 @@ import { messageOf } from '../../errors';
 import { changedFields, sameJson } from '../../json';
 import type { KubeObject } from '../../kube/objects';
 import type { StoreChange } from '../../kube/store';
-import type { OutputFiles } from '../../output/destination';
 import { earliest } from '../../time';
-import { VERDICT_PATH } from '../observe/arrivals';
+import { VERDICT_PATH } from '../observe/observation';
 import { Backlog } from '../backlog';
 import { DependencyIndex, type Read } from '../dependencies';
 import type { Environment } from '../environment';
 import type { HookError } from '../hooks/hook-error';
 import { RecordedLookups } from '../hooks/lookups';
 import { Retries } from '../hooks/retries';
-import type { Live } from '../observe/live';
-import type { Decision, Plan } from '../plan/plan';
+import type { Plan } from '../plan/plan';
 import { milder, type Cause, type LoopBreaker } from '../synth/loop-breaker';
-import type { Source } from '../task';
+import type { Decision, Source } from '../task';
 import { Results } from './results';
 import { statusPatch } from './status-patch';
+import { provenanceOf } from '../../output/provenance';
+import type { SourceSet } from '../synth/source-set';
 
 /** How a source stands in the cluster after a round, and the status that it should have. */
 export interface SourceState {
@@ -58,11 +58,12 @@ export class StatusTracker {
   private readonly stale = new Set<Source>();
   /** Those whose result may have changed with the applier's verdict. If it has not, their state stands. */
   private readonly doubted = new Set<Source>();
+  /** Those that have been planned since they were last looked at. */
+  private readonly replanned = new Set<Source>();
   /** The sources that wait for the applier or for a pull request. */
   private readonly unapplied = new Map<Source, Remembered>();
   private readonly underWay = new Set<Source>();
   private readonly retries = new Retries<Source>();
-  private readonly live: Live;
   private readonly backlog: Backlog<Source, void>;
   /** Why each source is stale, where a change in the cluster made it so. */
   private readonly causes = new WeakMap<Source, Cause>();
@@ -70,9 +71,9 @@ export class StatusTracker {
   constructor(
     private readonly environment: Environment,
     private readonly breaker: LoopBreaker,
+    private readonly sourceSetsByName: ReadonlyMap<string, SourceSet>,
   ) {
     this.backlog = new Backlog(environment.background);
-    this.live = environment.live;
   }
 
   /** When a `status` hook that failed is to be called again, or a source becomes overdue. */
@@ -90,8 +91,14 @@ export class StatusTracker {
     for (const source of this.index.readersOfFile(VERDICT_PATH)) this.stale.add(source);
   }
 
-  noteChange(change: StoreChange, cause: Cause): void {
-    for (const source of this.index.affectedBy(change)) {
+  /** Returns whether any state depends on what changed. */
+  noteChange(change: StoreChange, cause: Cause): boolean {
+    const named = [change.before, change.after].flatMap((object) => {
+      const from = object && provenanceOf(object);
+      return (from && this.sourceSetsByName.get(from.generator)?.sources.get(from.source)) ?? [];
+    });
+    const readers = new Set([...this.index.affectedBy(change), ...named]);
+    for (const source of readers) {
       this.stale.add(source);
       this.causes.set(source, this.causes.has(source) ? milder(source, this.causes.get(source), cause) : cause);
     }
@@ -99,53 +106,47 @@ export class StatusTracker {
     for (const source of this.underWay) {
       if (declaredKinds(source.generator).some(({ id }) => id === change.kindId)) this.stale.add(source);
     }
+    return readers.size + this.underWay.size > 0;
   }
 
   /**
    * A state is the same object as last time when nothing that it depends on has changed. A source whose hooks have not
    * finished has none.
    */
-  async of(
-    plan: Plan & { readonly now: Date; readonly merged?: OutputFiles; readonly pending: ReadonlySet<Source> },
-  ): Promise<SourceState[]> {
-    const { now, merged } = plan;
+  async of({
+    now,
+    decisions,
+    pending,
+  }: Plan & { readonly now: Date; readonly pending: ReadonlySet<Source> }): Promise<SourceState[]> {
+    const { backlog, replanned, remembered } = this;
     for (const [source, { state, overdueAtMs }] of this.unapplied) {
       // A pull request may have been merged since.
       if (overdueAtMs === undefined || (!state.overdue && overdueAtMs <= now.getTime())) this.stale.add(source);
     }
-    const results = new Results(
-      this.environment.arrivals,
-      merged ?? this.environment.previous.files,
-      merged !== undefined,
-    );
     for (const source of this.retries.takeDue(now)) this.stale.add(source);
-    const { backlog } = this;
+    for (const { source } of this.environment.inventory.takeTouched()) replanned.add(source);
     backlog.take();
-    const current: Source[] = [];
+    const results = new Results(this.environment.observer);
     const due = new Map<Source, () => Promise<void>>();
-    for (const [task, decision] of plan.decisions) {
-      const { source } = task;
-      if (task !== source.task || plan.pending.has(source) || this.underWay.has(source)) continue;
-      const parts =
-        source.parts.size === 0 ? [] : [...source.parts.values()].flatMap((p) => plan.decisions.get(p) ?? []);
-      if (!this.doubted.has(source) && this.standing(source, [decision, ...parts])) {
-        backlog.unqueue(source);
-      } else {
-        due.set(source, () => this.examine(source, decision, parts, results, now));
-      }
-      current.push(source);
+    for (const source of new Set([...replanned, ...this.stale, ...this.doubted])) {
+      if (this.underWay.has(source) || (pending.has(source) && decisions.has(source.task))) continue;
+      const [decision, ...parts] = source.tasks.flatMap((task) => decisions.get(task) ?? []);
+      replanned.delete(source);
+      if (decision?.task !== source.task) this.forget(source);
+      else if (!this.doubted.has(source) && this.standing(source, [decision, ...parts])) backlog.unqueue(source);
+      else due.set(source, () => this.examine(source, decision, parts, results, now));
     }
     await backlog.run(due, performance.now());
     backlog.take();
-    const states = current.flatMap((source) => (backlog.has(source) ? [] : (this.remembered.get(source)?.state ?? [])));
+    const unsettled = new Set([...pending, ...backlog.keys(), ...replanned]);
+    const states = Array.from(remembered.values(), ({ state }) => state);
+    return unsettled.size > 0 ? states.filter(({ source }) => !unsettled.has(source)) : states;
+  }
 
-    if (this.remembered.size > states.length) {
-      for (const source of this.remembered.keys()) {
-        if (plan.decisions.has(source.task)) continue;
-        for (const each of [this.remembered, this.unapplied, this.index, this.stale, this.doubted]) each.delete(source);
-      }
-    }
-    return states;
+  private forget(source: Source): void {
+    for (const each of [this.remembered, this.unapplied, this.index, this.stale, this.doubted]) each.delete(source);
+    this.retries.forget(source);
+    this.backlog.drop(source);
   }
 
   /** A source's last state, unless something other than the verdict has changed for it since. */

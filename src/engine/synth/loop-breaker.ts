@@ -92,7 +92,8 @@ export class LoopBreaker {
       return { ...next, outcome: failed('Unsettled', unsettled('output', field, step)), emitted: [] };
     }
     this.latest.set(task, written.length > 0 ? step : cause);
-    for (const { key, object, metadataPatch } of written) {
+    // Nothing in a target cluster is ever seen to arrive, or to go.
+    for (const { key, object, metadataPatch } of written.filter(({ cluster }) => !cluster)) {
       const old = earlier.get(key);
       if (metadataPatch) this.objects.set(idKey(idOf(metadataPatch)), patchWrite(step, metadataPatch));
       const expected = isSecret(object) ? secretWrite(step, object, old, secretsRead) : write(step, object, old);

@@ -25,6 +25,7 @@ import { MAX_PARTS } from './limits';
 import { checkForLeaks, copiedMarksIn, valuesInShare, type Replay } from './replay';
 import { canonical, crowdingWarning, emitShares } from './shares';
 import { unsteadiness } from './steadiness';
+import { blocked, plainOutcome } from '../blocks';
 
 /** The fields of a Run that depend on which hook was called. */
 type Product = Pick<Run, 'outcome'> & Partial<Run>;
@@ -40,7 +41,7 @@ export async function runTask(task: Task, environment: Environment, context: Run
     if (context.inexactRead) throw context.inexactRead;
   } catch (thrown) {
     const error = hookErrorOf(context.inexactRead ?? thrown, context);
-    product = { outcome: failed(error.reason, error.message), error };
+    product = { outcome: blocked(error.reason, error.message), error };
   }
   const { outcome } = product;
   const { reads, warnings, claims, wakeAtMs, readsClock, secrets } = context;
@@ -87,10 +88,10 @@ class Synthesis {
     if (!stored) return this.contained('synth', (run) => run.aggregate(generator as Aggregate));
 
     const source = await context.receive(this.environment.reader.withData(stored));
-    if (!source) return { outcome: waiting('Vanished', 'it was deleted while it was being read') };
+    if (!source) return { outcome: blocked('Vanished', 'it was deleted while it was being read') };
     if (isTerminating(source)) return this.finalize(generator, source);
     if (source.metadata.annotations?.[PAUSED_ANNOTATION] !== undefined) {
-      return { outcome: waiting('Paused', `it has the annotation ${PAUSED_ANNOTATION}; remove that to resume`) };
+      return { outcome: blocked('Paused', `it has the annotation ${PAUSED_ANNOTATION}; remove that to resume`) };
     }
     const problems = task.part === undefined && kind?.schema ? schemaProblems(source, kind.schema) : NONE;
     if (problems.length > 0) return { outcome: failed('InvalidSource', problems.join('; ')) };
@@ -158,14 +159,14 @@ class Synthesis {
       return this.collect(chart, await hooks.synth(generator, chart.scope, source, this.context, input), source);
     }
     const parts = await hooks.parts(generator, source, this.context, chart.scope);
-    if (isOutcome(parts)) return this.collect(chart, parts, source);
+    if (isOutcome(parts)) return this.collect(chart, plainOutcome(parts), source);
     return { ...this.collect(chart, GENERATED, source), parts: byName(parts) };
   }
 
   private async reduce(generator: Aggregate, source: KubeObject): Promise<Product> {
     const share = await this.environment.hooks.share(generator, source, this.context);
     if (share === undefined) return { outcome: removeOutput() };
-    if (isOutcome(share)) return { outcome: share };
+    if (isOutcome(share)) return { outcome: plainOutcome(share) };
     return { outcome: GENERATED, share: canonical(share) };
   }
 

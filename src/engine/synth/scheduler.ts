@@ -1,6 +1,5 @@
 // Keeps the latest run of every source current, running only what a change can have affected.
-import type { Generator } from '../../api/generator';
-import { failed } from '../../api/outcomes';
+import type { Generator, Share } from '../../api/generator';
 import { messageOf } from '../../errors';
 import { sameJson } from '../../json';
 import { isSecret, isTerminating, type KubeObject } from '../../kube/objects';
@@ -18,15 +17,18 @@ import { runsIn } from '../scope/scope';
 import { NOT_RUN, Source, type Run, type Task } from '../task';
 import { LoopBreaker, milder, type Cause } from './loop-breaker';
 import { runTask } from './run';
-import { sharesOf } from './shares';
 import { SourceSet } from './source-set';
 import { SourceTracker } from './source-tracker';
+import { blocked } from '../blocks';
+import { gather, runWithoutFaultyShares } from './faulty-shares';
 
 export interface UpdateOptions {
   readonly now: Date;
   /** Whether the share of a source that is no longer among the sources is kept all the same. */
   readonly keepsShare: (sourceSet: SourceSet, source: string) => boolean;
   readonly isPaused: (source: Source) => boolean;
+  /** Whether `isPaused` may have other answers than last time. */
+  readonly pausesChanged: boolean;
   /** Whether to wait for every run, although there is a background. */
   readonly waitsForAll: boolean;
   readonly onProgress?: (done: number, total: number) => void;
@@ -79,9 +81,11 @@ export class Scheduler {
     for (const [task, reads] of this.readsSoFar) this.index.set(task, [...reads]);
   }
 
-  noteChange(change: StoreChange, cause: Cause): void {
-    for (const task of this.index.affectedBy(change)) this.mark(task, cause);
-    this.sources.noteChange(change, cause);
+  /** Returns whether the change is to a source, or to something that a run has read. */
+  noteChange(change: StoreChange, cause: Cause): boolean {
+    const readers = [...this.index.affectedBy(change)];
+    for (const task of readers) this.mark(task, cause);
+    return this.sources.noteChange(change, cause) || readers.length > 0;
   }
 
   isInput(change: StoreChange): boolean {
@@ -109,7 +113,10 @@ export class Scheduler {
       if (Number(task.run.wakeAtMs) <= options.now.getTime() && this.timed.delete(task)) this.mark(task);
     }
     for (const task of this.retries.takeDue(options.now)) this.retry(task);
-    for (const { sources } of sourceSets) for (const source of sources.values()) this.notePause(source, options);
+    const doubtful = options.pausesChanged
+      ? sourceSets.flatMap(({ sources }) => [...sources.values()])
+      : Array.from(this.dirty.keys(), ({ source }) => source);
+    for (const source of doubtful) this.notePause(source, options);
     if (options.waitsForAll) for (const task of this.dirty.keys()) backlog.unqueue(task);
 
     // Sources decide which parts there are, and aggregates need every share, so there are three waves.
@@ -121,11 +128,12 @@ export class Scheduler {
       const { generator, sources } = sourceSet;
       if (generator.type !== 'aggregate' || !runsIn(generator, this.environment.settings)) continue;
       const whole = sources.get(ALL_SOURCES) ?? new Source(generator, ALL_SOURCES);
+      if (!sources.has(ALL_SOURCES)) this.environment.inventory.noteRun(whole.task);
       sources.set(ALL_SOURCES, whole);
       this.notePause(whole, options);
       if (!catchingUp.has(generator.name)) await this.gather(sourceSet, whole, options);
     }
-    const wholes = await wave(({ source }) => source.name === ALL_SOURCES && source.shares !== undefined);
+    const wholes = await wave(({ source }) => source.name === ALL_SOURCES && source.gathered !== undefined);
     return [...late, ...sources, ...parts, ...wholes];
   }
 
@@ -150,6 +158,7 @@ export class Scheduler {
   }
 
   private mark(task: Task, cause?: Cause): void {
+    this.environment.inventory.reopen(task);
     if (this.breaker.holds(task, cause)) return;
     this.dirty.set(task, this.dirty.has(task) ? milder(task, this.dirty.get(task), cause) : cause);
     // A change does not wait for its turn in an old batch.
@@ -182,6 +191,7 @@ export class Scheduler {
   }
 
   private forget(task: Task): void {
+    this.environment.inventory.forget(task);
     this.index.delete(task);
     this.dirty.delete(task);
     this.timed.delete(task);
@@ -199,12 +209,20 @@ export class Scheduler {
     const job = async (task: Task): Promise<Finished> => {
       const cause = this.dirty.get(task);
       const { generator } = task.source;
-      const context = new RunContext(environment, generator, task, options.now);
+      const { gathered } = task.source;
+      const secretsRead: KubeObject[] = [];
+      const runWith = async (shares?: readonly Share<unknown>[]): Promise<Run> => {
+        const context = new RunContext(environment, generator, task, options.now);
+        context.admitted = shares;
+        this.readsSoFar.set(task, context.reads);
+        const run = await runTask(task, environment, context);
+        secretsRead.push(...context.inputs.filter(isSecret));
+        return run;
+      };
       this.dirty.delete(task);
-      this.readsSoFar.set(task, context.reads);
-      const run = await runTask(task, environment, context);
+      const run = await (gathered ? runWithoutFaultyShares(gathered, environment, runWith) : runWith());
       options.onProgress?.(++done, batch.length);
-      return { run, generator, cause, secretsRead: context.inputs.filter(isSecret) };
+      return { run, generator, cause, secretsRead };
     };
     await backlog.run(
       batch.map((task) => [task, () => job(task)]),
@@ -236,22 +254,23 @@ export class Scheduler {
     const unchanged = task.run !== NOT_RUN && sameJson(task.run.emitted, run.emitted);
     task.run = unchanged ? { ...run, emitted: task.run.emitted } : run;
     this.index.set(task, run.reads);
+    this.environment.inventory.noteRun(task);
     if (run.wakeAtMs === undefined) this.timed.delete(task);
     else this.timed.add(task);
     if (task === task.source.task) this.sources.splitIntoParts(task.source, this.breaker.latestOf(task));
   }
 
-  private async gather(sourceSet: SourceSet, whole: Source, { keepsShare }: UpdateOptions): Promise<void> {
+  private async gather(sourceSet: SourceSet, whole: Source, { keepsShare, now }: UpdateOptions): Promise<void> {
+    const { environment } = this;
     try {
-      const shares = await sharesOf(sourceSet, this.environment.previous, (name) => keepsShare(sourceSet, name));
-      whole.sharedSecrets = [...sourceSet.sources.values()].flatMap(({ task }) => task.run.sharedSecrets ?? []);
-      if (sameJson(whole.shares, shares)) return;
-      whole.shares = shares;
-      if (!this.dirty.has(whole.task)) this.mark(whole.task);
+      const before = whole.gathered?.shares;
+      whole.gathered = await gather(sourceSet, environment, now, (name) => keepsShare(sourceSet, name));
+      if (!sameJson(before, whole.gathered.shares) && !this.dirty.has(whole.task)) this.mark(whole.task);
     } catch (error) {
       this.forget(whole.task);
-      whole.shares = undefined;
-      whole.task.run = { ...NOT_RUN, outcome: failed('ReadFailed', messageOf(error)) };
+      whole.gathered = undefined;
+      whole.task.run = { ...NOT_RUN, outcome: blocked('ReadFailed', messageOf(error)) };
+      environment.inventory.noteRun(whole.task);
     }
   }
 }

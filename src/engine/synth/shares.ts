@@ -1,6 +1,6 @@
 // An aggregate's shares are kept in git, so that a source that goes bad keeps its last good one across restarts.
 import { declaredKinds, namesOf } from '../../api/define';
-import type { Aggregate, Generator, Share } from '../../api/generator';
+import type { Aggregate, Share } from '../../api/generator';
 import type { Outcome } from '../../api/outcomes';
 import { DeriveError } from '../../errors';
 import { compareText, deepFreeze, isRecord, sortedJson } from '../../json';
@@ -16,6 +16,8 @@ import { emitted, type Emitted } from '../emitted';
 import type { Source } from '../task';
 import { MAX_SHARE_BYTES } from './limits';
 import type { SourceSet } from './source-set';
+import type { OutputFile } from '../../output/generated-files';
+import { keepsOutput } from '../blocks';
 
 /** A share as it will read back from git: plain JSON with sorted keys. Throws if the record could not hold it. */
 export function canonical(value: unknown): unknown {
@@ -61,10 +63,11 @@ export async function sharesOf(
   { generator, sources, unknownKinds }: SourceSet,
   previous: PreviousOutput,
   keeps: (source: string) => boolean,
-): Promise<readonly Share<unknown>[]> {
+): Promise<{ values: Map<string, unknown>; recorded: ReadonlyMap<string, unknown> }> {
   const isFresh = ({ name, task, paused }: Source): boolean =>
-    name === ALL_SOURCES || (!paused && ['generated', 'skipped'].includes(task.run.outcome.outcome));
-  const recorded = await recordedShares(generator, previous, () => ![...sources.values()].every(isFresh));
+    name === ALL_SOURCES || (!paused && !keepsOutput(task.run.outcome));
+  const file = previous.find(namesOf(generator).map(sharesPath), () => true);
+  const recorded = await sharesIn(file, previous, () => ![...sources.values()].every(isFresh));
   const unreadable = [...unknownKinds.values()].find(({ installed }) => installed);
   if (unreadable && recorded.size === 0) throw new DeriveError(unreadable.reason);
 
@@ -75,18 +78,22 @@ export async function sharesOf(
     if (outcome === 'generated') values.set(name, task.run.share);
     if (outcome === 'skipped') values.delete(name);
   }
+  return { values, recorded };
+}
+
+/** As `synth` gets them. */
+export function inOrder(values: ReadonlyMap<string, unknown>): readonly Share<unknown>[] {
   const shares = Array.from(values, ([source, value]) => ({ source, value }));
   return Object.freeze(shares.sort((a, b) => compareText(a.source, b.source)));
 }
 
-/** The shares in git, by source. Throws when the record cannot be read. A review without the key may do without them. */
-async function recordedShares(
-  aggregate: Generator,
+/** The shares in a file, by source. Throws when the record cannot be read. A review without the key may do without them. */
+export async function sharesIn(
+  file: OutputFile | undefined,
   previous: PreviousOutput,
-  areNeeded: () => boolean,
+  areNeeded = (): boolean => false,
 ): Promise<Map<string, unknown>> {
-  const file = previous.find(namesOf(aggregate).map(sharesPath), () => true);
-  if (!file) return new Map();
+  if (file?.type !== 'generated') return new Map();
   const record: KubeObject & { shares?: unknown } = (await previous.decrypt(file)).secret;
   if (hasStandIns(record)) {
     if (!areNeeded()) return new Map();

@@ -4,11 +4,11 @@ import { PATCH_ANNOTATION } from '../../appliers/partial-manifest';
 import { DeriveError } from '../../errors';
 import { isDeclaredVersion, undeclaredVersion } from '../../kube/kinds';
 import { addedBySidecar } from '../../kube/managed-fields';
-import { displayName, groupKind, isTerminating, type KubeObject } from '../../kube/objects';
+import { displayName, groupKind, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import { ownershipOf } from '../../kube/ownership';
 import { labelMatcher, type LabelMatcher } from '../../kube/selectors';
 import { sizeProblem } from '../../kube/size';
-import { ALL_SOURCES, provenanceOf } from '../../output/provenance';
+import { ALL_SOURCES, provenanceOf, sourceRefOf } from '../../output/provenance';
 import { homeOfSource } from '../../output/shards';
 import { HookError } from '../hooks/hook-error';
 import type { HookRunner } from '../hooks/runner';
@@ -16,6 +16,7 @@ import type { Live } from '../observe/live';
 import { hasSourcesIn } from '../scope/scope';
 import type { Settings } from '../settings';
 import type { Lingering, Source } from '../task';
+import type { Seen } from '../observe/observation';
 
 interface Unknown {
   readonly installed: boolean;
@@ -70,7 +71,7 @@ export class SourceSet {
   /** Why nothing is known of a source, if that is so. */
   unknown(sourceName: string): string | undefined {
     if (this.unknownKinds.size === 0) return undefined;
-    const [kind = '', namespace] = sourceName.split('/');
+    const { kind, namespace } = sourceRefOf(sourceName);
     return (this.unknownKinds.get(kind) ?? this.unknownKinds.get(`${kind}/${namespace}`))?.reason;
   }
 
@@ -87,13 +88,25 @@ export class SourceSet {
 
   /** Whether something that is not among the sources exists outside the scope, or may do so unseen. */
   mayExistOutside(sourceName: string, live: Live): boolean {
-    const [kindName, ...ref] = sourceName.split('/');
-    const kind = sourceKinds(this.generator).find((each) => each.kind === kindName);
+    const ref = sourceRefOf(sourceName);
+    const kind = sourceKinds(this.generator).find((each) => each.kind === ref.kind);
     if (!kind || this.outOfScope.has(sourceName)) return kind !== undefined;
-    const object = live.object(kind.id, ref.join('/'));
-    if (typeof object === 'string') return live.omits(kind.id, ref.join('/'));
+    const object = live.object(kind.id, refKey(ref));
+    if (typeof object === 'string') return live.omits(kind.id, refKey(ref));
     // A lookup in this very round may have brought it into the store, before `selects` has seen it.
     return !this.isInScope(object) && this.isFor(object) !== false;
+  }
+
+  /** The live object with a source's name, whether or not it is a source. */
+  objectNamed(sourceName: string, live: Live): Seen {
+    const ref = sourceRefOf(sourceName);
+    const kind = sourceKinds(this.generator).find((each) => each.kind === ref.kind);
+    return kind ? live.object(kind.id, refKey(ref)) : 'unknown';
+  }
+
+  /** Whether an object has the labels of a source, on any version. It calls no hook. */
+  maySelect({ metadata }: KubeObject): boolean {
+    return [...this.matchers.values()].some((matches) => matches(metadata.labels));
   }
 
   /** Whether the scope keeps a source out. Of one that has been deleted, only the namespace is known. */

@@ -29,9 +29,12 @@ export class SourceTracker {
     for (const kind of sourceKinds(sourceSet.generator)) this.rescan(sourceSet, kind);
   }
 
-  noteChange(change: StoreChange, cause: Cause): void {
+  /** Returns whether the object is a source, or was one. */
+  noteChange(change: StoreChange, cause: Cause): boolean {
     const { store } = this.environment.input;
     const object = change.after ?? change.before;
+    const isSource = (): boolean => !!object && this.sourceSets.some(({ sources }) => sources.has(displayName(object)));
+    const wasSource = isSource();
     for (const sourceSet of this.sourceSets) {
       const kind = sourceKinds(sourceSet.generator).find(({ id }) => id === change.kindId);
       if (!kind || store.viewOf(kind) !== (change.view ?? store)) continue;
@@ -39,6 +42,7 @@ export class SourceTracker {
       if (isRoutine) this.track(sourceSet, kind, displayName(object), change.after, cause);
       else this.rescan(sourceSet, kind);
     }
+    return wasSource || isSource();
   }
 
   /** Whether somebody has made, edited or deleted what may be a source. It calls no hook, so it is a good guess. */
@@ -47,7 +51,7 @@ export class SourceTracker {
       sourceKinds(generator).some(({ id }) => id === kindId),
     );
     if (sourceSets.length === 0) return false;
-    if (!before) return after !== undefined && !provenanceOf(after);
+    if (!before) return after !== undefined && !provenanceOf(after) && sourceSets.some((each) => each.maySelect(after));
     if (!sourceSets.some(({ sources }) => sources.has(displayName(before)))) return false;
     return !after || !sameContent(withoutOurFields(before), withoutOurFields(after));
   }
@@ -109,7 +113,7 @@ export class SourceTracker {
     sourceSet.outOfScope.delete(name);
     const selected = object && !sourceSet.unknownKinds.has(kind.kind) && sourceSet.selects(object);
     if (!selected) {
-      for (const task of source ? [source.task, ...source.parts.values()] : []) this.queue.forget(task);
+      for (const task of source ? source.tasks : []) this.queue.forget(task);
       sourceSet.sources.delete(name);
       return;
     }
@@ -122,7 +126,7 @@ export class SourceTracker {
     else sourceSet.sources.set(name, (source = new Source(generator, name, kind, view)));
     source.whereError = whereError;
     source.lingering = sourceSet.lingeringOf(generator, object);
-    for (const task of [source.task, ...source.parts.values()]) {
+    for (const task of source.tasks) {
       task.lateError = undefined;
       this.queue.mark(task, cause);
     }

@@ -5,6 +5,7 @@ import { changedFields, sameJson } from '../../json';
 import { displayName } from '../../kube/objects';
 import type { PreviousOutput } from '../../output/previous-output';
 import type { Emitted } from '../emitted';
+import { listed } from '../../listing';
 
 /** Decides when a chart is worth a second rendering, which doubles its cost. */
 export class SteadyCharts {
@@ -45,10 +46,9 @@ export function unsteadiness(first: readonly Emitted[], second: readonly Emitted
     return fields.map((field) => `${field} of ${displayName(object)}`);
   });
   if (places.length === 0) return undefined;
-  const more = places.length > 3 ? ` (and ${places.length - 3} more)` : '';
   return failed(
     'Unsettled',
-    `the chart renders ${places.slice(0, 3).join(', ')}${more} differently each time; ` +
+    `the chart renders ${listed(places, 3)} differently each time; ` +
       'set that in its values, a password from cluster.keepSecret, or name a Secret that exists',
   );
 }

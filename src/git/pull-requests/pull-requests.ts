@@ -105,6 +105,11 @@ export class PullRequests implements Destination {
     return this.props.base.files;
   }
 
+  /** The files on the branch of the `reverts` request that differ from the base. */
+  get proposedReverts(): OutputFiles {
+    return applied(new Map(), this.urgent.find(({ kind }) => kind === 'reverts')?.proposal.edits ?? NO_EDITS);
+  }
+
   /** The open `update` request, whose files a command such as `rekey` does not see. */
   get updateUrl(): string | undefined {
     return this.update.request?.url;

@@ -1,5 +1,5 @@
 // The engine plans on the proposed files, so it cannot see that an earlier edit should no longer wait for review.
-import type { Plan } from '../../engine';
+import { isBlocked, type Plan } from '../../engine';
 import { isTerminating } from '../../kube/objects';
 import { pauseOfObject, pauseOfSource } from '../../output/records/control';
 import { parsed, type Edit } from './edits';
@@ -9,7 +9,7 @@ export function pausedIn({ control, decisions }: Plan): (edit: Edit) => boolean 
   const frozen = new Set<string>();
   for (const { task, outcome, accepted } of decisions.values()) {
     const { generator, source, part } = task.provenance;
-    if (outcome.reason === 'Paused' && accepted.length === 0) frozen.add(JSON.stringify([generator, source, part]));
+    if (isBlocked(outcome, 'paused') && accepted.length === 0) frozen.add(JSON.stringify([generator, source, part]));
   }
   if (frozen.size + control.paused.length === 0) return () => false;
   return (edit) => {

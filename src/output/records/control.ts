@@ -11,6 +11,8 @@ export interface Pause {
   readonly reason?: string;
   /** The commit that a pinned object was restored from. */
   readonly pinnedTo?: string;
+  /** For a pause that is not in the file, how it ends. */
+  readonly remedy?: string;
 }
 
 export interface Control {
@@ -70,7 +72,12 @@ export function pauseOfSource(control: Control, { source }: Provenance, names: r
   );
 }
 
-export function describePause({ target, reason, pinnedTo }: Pause): string {
+export function describePause({
+  target,
+  reason,
+  pinnedTo,
+  remedy = `run "cdk8s-derive resume ${target}"`,
+}: Pause): string {
   const state = pinnedTo ? `pinned to ${pinnedTo.slice(0, 12)}` : 'paused';
-  return `${target} is ${state}${reason ? ` (${reason})` : ''}; run "cdk8s-derive resume ${target}"`;
+  return `${target} is ${state}${reason ? ` (${reason})` : ''}; ${remedy}`;
 }

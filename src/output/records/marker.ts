@@ -1,6 +1,6 @@
 // The marker file says which format the directory has, where its input came from, and how many shards write it.
 import { DeriveError } from '../../errors';
-import { isRecord } from '../../json';
+import { isRecord, own } from '../../json';
 import type { FileChange, OutputFiles } from '../destination';
 import { MARKER_FILE } from '../layout';
 import { StateFile } from './state-file';
@@ -17,6 +17,8 @@ interface Marker {
   readonly format: number;
   readonly origin: string;
   readonly shards?: number;
+  /** By generator, how often `release` has begun to take its files out. */
+  readonly released?: Readonly<Record<string, number>>;
 }
 
 const FILE = new StateFile<Marker>({
@@ -29,6 +31,7 @@ const FILE = new StateFile<Marker>({
       format: { type: 'integer', minimum: 1 },
       origin: { type: 'string' },
       shards: { type: 'integer', minimum: 1, maximum: MAX_SHARDS },
+      released: { type: 'object', additionalProperties: { type: 'integer' } },
     },
   },
   checkVersion(marker) {
@@ -50,11 +53,23 @@ export function markerChange(
   const recorded = readMarker(files);
   const isSame = recorded?.origin === origin && recorded.shards === shards;
   if (isSame && (recorded.format === FORMAT || changes.length === 0)) return undefined;
-  return { path: MARKER_FILE, text: markerText(origin, shards) };
+  return { path: MARKER_FILE, text: markerText(origin, shards, recorded?.released) };
 }
 
-export function markerText(origin: string, shards = 1): string {
-  return FILE.text({ format: FORMAT, origin, ...(shards > 1 && { shards }) });
+/** The marker that tells a running sidecar not to put the files of these generators back. */
+export function markerOfRelease(files: OutputFiles, generators: readonly string[]): FileChange | undefined {
+  const recorded = readMarker(files);
+  const counts = generators.map((name) => [name, (own(recorded?.released, name) ?? 0) + 1] as const);
+  const released = { ...recorded?.released, ...Object.fromEntries(counts) };
+  return recorded && { path: MARKER_FILE, text: markerText(recorded.origin, recorded.shards, released) };
+}
+
+export function recordedReleases(files: OutputFiles): Readonly<Record<string, number>> {
+  return readMarker(files)?.released ?? {};
+}
+
+export function markerText(origin: string, shards = 1, released?: Marker['released']): string {
+  return FILE.text({ format: FORMAT, origin, ...(shards > 1 && { shards }), ...(released && { released }) });
 }
 
 /** The origin that the directory records, or undefined if it has no marker. Throws if this version may not write it. */
@@ -67,7 +82,7 @@ export function recordedShards(files: OutputFiles): number | undefined {
   return readMarker(files)?.shards;
 }
 
-function readMarker(files: OutputFiles): Required<Marker> | undefined {
+function readMarker(files: OutputFiles): (Marker & { readonly shards: number }) | undefined {
   const marker = FILE.read(MARKER_FILE, files.get(MARKER_FILE));
   return marker && { shards: 1, ...marker };
 }

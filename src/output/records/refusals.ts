@@ -30,11 +30,16 @@ export interface ParkedSecret {
   readonly replacedBy: string;
 }
 
+/** By source, a digest of its share. */
+export type Suspects = Readonly<Record<string, string>>;
+
 export interface RefusalRecord {
   readonly provenance: Provenance;
   /** The latest come first. */
   readonly objects: readonly RefusedObject[];
   readonly secrets: readonly ParkedSecret[];
+  /** For an aggregate, the sets of shares that must not all go in together. The latest comes first. */
+  readonly suspects?: readonly Suspects[];
   /** The commit that the applier was refused. */
   readonly revision: string;
   /** How often this content has been refused. */
@@ -54,6 +59,7 @@ const SCHEMA = {
   properties: {
     objects: listOf('path', 'object', 'reason'),
     secrets: listOf('path', 'text', 'replacedBy'),
+    suspects: { type: 'array', items: { type: 'object', additionalProperties: text } },
     revision: text,
     attempts: { type: 'integer' },
     retryAt: text,
@@ -74,15 +80,13 @@ export function recordText({ provenance, ...fields }: RefusalRecord): string {
 /** A damaged record counts as none. All that follows is that the content is tried once more. */
 export function recordIn(file: OutputFile | undefined): RefusalRecord | undefined {
   if (file?.type !== 'generated' || schemaProblems(file.object, SCHEMA).length > 0) return undefined;
-  const { objects, secrets, revision, attempts, retryAt } = file.object as KubeObject & RefusalRecord;
-  return { provenance: file.provenance, objects, secrets, revision, attempts, retryAt };
+  const { objects, secrets, suspects, revision, attempts, retryAt } = file.object as KubeObject & RefusalRecord;
+  return { provenance: file.provenance, objects, secrets, suspects, revision, attempts, retryAt };
 }
 
-/** All records of a directory, sorted by path. `read` parses a file. */
-export function refusalRecords(
-  files: OutputFiles,
-  read: (path: string) => OutputFile | undefined = (path) => readOutputFile(path, files.get(path) ?? null),
-): RefusalRecord[] {
+/** All records of a directory, sorted by path. */
+export function refusalRecords(files: OutputFiles): RefusalRecord[] {
+  const read = (path: string): OutputFile => readOutputFile(path, files.get(path) ?? null);
   const paths = [...files.keys()].filter((path) => path.startsWith(REFUSALS_PREFIX));
   return paths.sort().flatMap((path) => recordIn(read(path)) ?? []);
 }

@@ -230,7 +230,8 @@ export class Ledger {
     };
     if (isWanted) return world.report('a wanted object is deleted', `the ${world.actor} deletes ${key}`, facts);
     if (isGuarded) return world.report('data is deleted unasked', `the ${world.actor} deletes ${key}`, facts);
-    if (!isNeeded) return;
+    // Of a target cluster that nothing reports on, nobody can tell what it has applied.
+    if (!isNeeded || want.cluster === 'us' || (want.cluster && !world.has('verdicts'))) return;
     const siblings = [...world.clusters.get(want.cluster).objects.values()].filter(
       (each) =>
         !isTerminating(each) &&

@@ -1,6 +1,8 @@
 // What must hold of each plan, whether or not it is ever applied.
 import { sameJson } from '../../../src/json';
 import { displayName } from '../../../src/kube/objects';
+import { readOutputFile } from '../../../src/output/generated-files';
+import { appliedFilesIn } from '../../../src/output/records/applied';
 import { readControl } from '../../../src/output/records/control';
 import { isManifest } from '../../../src/output/layout';
 import { isHandedOver, isRetiring } from '../../../src/output/leaving';
@@ -62,8 +64,11 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
 }
 
 /** A file without what is never the same twice: ciphertext, and a password that is new. */
-async function gistOf({ repository }: World, path: string, text: string | undefined) {
-  const entry = await repository.open(path, text);
+async function gistOf(world: World, path: string, text: string | undefined) {
+  const entry = await world.repository.open(path, text);
+  const applied = path.startsWith('_applied/') ? appliedFilesIn(readOutputFile(path, text ?? null)) : [];
+  if (applied.length > 0)
+    return Promise.all(applied.map(async (each) => [each.path, await gistOf(world, each.path, each.text)]));
   // A refusal's record may hold a Secret's file, and a roll-out's has digests of what was looked up.
   if (!entry) return isManifest(path) ? text : text?.replace(/^secrets:.*/ms, '').replace(/(?<=: \w{10}\/)\w{10}/g, '');
   const keys = Object.keys(entry.object.data ?? {}).filter((key) => key.startsWith('password'));

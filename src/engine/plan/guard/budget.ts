@@ -9,19 +9,6 @@ import type { Change } from '../plan';
 
 type Action = Expense['action'];
 
-/** The budget file can list thousands of paths and rarely changes, so the last two versions stay parsed. */
-const parsed = new Map<string | null | undefined, Spending>();
-
-function spendingIn(files: OutputFiles, path: string): Spending {
-  const text = files.get(path);
-  let spending = parsed.get(text);
-  if (!spending) {
-    if (parsed.size >= 2) parsed.clear();
-    parsed.set(text, (spending = readSpending(files, path)));
-  }
-  return spending;
-}
-
 /** One round's view of the budget. With files as input there is none, since their output must not depend on a clock. */
 export class Budget {
   private readonly path: string;
@@ -38,7 +25,7 @@ export class Budget {
     shard: Shard,
   ) {
     this.path = budgetPathOf(shard);
-    this.recorded = inputs.live.isCluster ? this.unexpired(inputs.previous.files) : NOTHING_SPENT;
+    this.recorded = inputs.observer.followsApplier ? this.unexpired(inputs.previous.files) : NOTHING_SPENT;
     this.planned = new Map(this.recorded.spent.length > 0 ? planned.map((change) => [change.path, change]) : []);
     const undone = new Set(this.recorded.spent.filter((expense) => this.isUndone(expense)));
     this.undone = new Set(Array.from(undone, ({ path }) => path));
@@ -86,9 +73,9 @@ export class Budget {
 
   /** The change to the budget file, if any. Expiry alone is none, so a quiet cluster makes no commit. */
   record(): Change[] {
-    const { live, previous, merged } = this.inputs;
+    const { observer, previous, merged } = this.inputs;
     const next = inOrder({ spent: this.spent, holding: [...this.holding] });
-    if (!live.isCluster || sameJson(next, this.recorded)) return [];
+    if (!observer.followsApplier || sameJson(next, this.recorded)) return [];
     // A pull request whose changes were all taken back must be left with no edit.
     const text = merged && sameJson(next, this.unexpired(merged)) ? merged.get(this.path) : spendingText(next);
     if (text === previous.files.get(this.path)) return [];
@@ -96,7 +83,7 @@ export class Budget {
   }
 
   private unexpired(files: OutputFiles): Spending {
-    const { spent, holding } = spendingIn(files, this.path);
+    const { spent, holding } = readSpending(files, this.path);
     const counts = ({ generator, at }: Expense): boolean =>
       holding.some((name) => this.nameOf(name) === this.nameOf(generator)) ||
       this.inputs.now.getTime() < Date.parse(at) + this.windowMsOf(this.nameOf(generator));
@@ -110,7 +97,7 @@ export class Budget {
     const change = this.planned.get(path);
     if (action === 'changed') {
       const isAsMerged = merged && (change ? change.text : previous.files.get(path)) === merged.get(path);
-      return Boolean(isAsMerged && !spendingIn(merged, this.path).spent.some((each) => sameJson(each, expense)));
+      return Boolean(isAsMerged && !readSpending(merged, this.path).spent.some((each) => sameJson(each, expense)));
     }
     if (change) return change.action === 'added' || change.action === 'changed';
     const file = previous.at(path);

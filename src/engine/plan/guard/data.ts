@@ -11,8 +11,8 @@ import { isManifest } from '../../../output/layout';
 import type { Environment } from '../../environment';
 import type { Settings } from '../../settings';
 import type { SourceSet } from '../../synth/source-set';
-import type { Task } from '../../task';
-import type { Change, Decision } from '../plan';
+import type { Decision, Task } from '../../task';
+import type { Change } from '../plan';
 
 type Inputs = Pick<Environment, 'settings' | 'previous'> & {
   readonly sourceSetsByName: ReadonlyMap<string, SourceSet>;
@@ -34,17 +34,17 @@ export function holdsData({ path, text, object, provenance }: GeneratedFile, inp
 /** The keys whose kept values an update takes out of a Secret, and that no Secret of its source has from then on. */
 export async function keptKeysLostBy(
   { path, text = '', action }: Change,
-  decisions: ReadonlyMap<Task, Decision>,
-  inputs: Inputs,
+  planning: { readonly inputs: Inputs; decisionOn(task: Task): Decision },
 ): Promise<string[]> {
+  const { inputs } = planning;
   const [before, after] = [inputs.previous.files.get(path) ?? '', keptKeysIn(text)];
   const dropped = keptKeysIn(before)?.filter((key) => !after?.includes(key));
   const file = action === 'changed' && after && dropped?.length !== 0 ? inputs.previous.at(path) : undefined;
   if (file?.type !== 'generated' || !holdsData(file, inputs)) return [];
 
   const source = inputs.sourceSetsByName.get(file.provenance.generator)?.sources.get(file.provenance.source);
-  const secrets = (source ? [source.task, ...source.parts.values()] : [])
-    .flatMap((task) => decisions.get(task)?.accepted ?? [])
+  const secrets = (source?.tasks ?? [])
+    .flatMap((task) => planning.decisionOn(task).accepted)
     .filter(({ role, object }) => role === 'object' && isSecret(object));
   const values = new Set(secrets.flatMap(({ object }) => Object.values(dataOf(object))));
   const old = dataOf((await inputs.previous.decrypt(file)).secret);

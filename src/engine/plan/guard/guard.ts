@@ -4,17 +4,18 @@ import type { Generator, Guard, Limit } from '../../../api/generator';
 import { compareText } from '../../../json';
 import { parseName } from '../../../kube/objects';
 import { generatorTarget } from '../../../output/records/control';
-import { kindOfPath, PATCHES_PREFIX, shortHash } from '../../../output/layout';
+import { clusterOfPath, isManifest, kindOfPath, PATCHES_PREFIX, shortHash } from '../../../output/layout';
 import { refusedHandOver } from '../../../output/leaving';
 import { ALL_SOURCES, type Provenance } from '../../../output/provenance';
 import { allShards, approvalTagOf, homeOfSource, isInShard, type Shard } from '../../../output/shards';
 import { isSpreadOverShards } from '../../scope/scope';
 import { Budget } from './budget';
-import type { PlanBuilder, PlanInputs } from '../builder';
+import type { PlanBuilder } from '../builder';
 import { guardOf, keptKeysLostBy } from './data';
 import type { Change, HeldSet } from '../plan';
 import type { Removal } from '../prune/prune';
-import { unconfirmedStep } from '../two-steps';
+import { isBlocked } from '../../blocks';
+import { needsVouching } from '../transitions/transitions';
 
 const DEFAULT_REMOVALS: Limit = { count: 10, fraction: 0.25 };
 const NONE: Limit = { count: 0, fraction: 0 };
@@ -55,8 +56,8 @@ export async function guard(
 ): Promise<Judgement> {
   const { changes, inputs } = builder;
   const lostKeys = new Map<Change, string[]>();
-  for (const change of changes.filter(({ path, action }) => action === 'changed' && !isOnlyProposed(path, inputs))) {
-    const keys = await keptKeysLostBy(change, builder.decisions, inputs);
+  for (const change of changes.filter(({ path, action }) => action === 'changed' && inputs.observer.inGit.has(path))) {
+    const keys = await keptKeysLostBy(change, builder);
     if (keys.length > 0) lostKeys.set(change, keys);
   }
   const shards = inputs.settings.shard ? [inputs.settings.shard] : allShards(inputs.shardCount);
@@ -124,17 +125,15 @@ function judge(builder: PlanBuilder, portion: Portion, options: GuardOptions): J
   }
 }
 
-/** The reasons that keep a source's output for a while, whatever its generator would make of it. */
-const UNJUDGED = ['ReadFailed', 'NoKey', 'Paused', 'TimedOut', 'Crashed'];
-
 /** Whether a generator may have changes that this round cannot see, and that will be back. */
-function mayHideChanges({ inputs, decisions, problems }: PlanBuilder, name: string): boolean {
+function mayHideChanges(builder: PlanBuilder, name: string): boolean {
+  const { inputs, problems } = builder;
   const sourceSet = inputs.sourceSetsByName.get(name);
   if (!sourceSet || problems.size > 0 || sourceSet.unknownKinds.size > 0 || inputs.catchingUp.has(name)) return true;
   if (inputs.control.paused.some(({ target }) => namesOf(sourceSet.generator).map(generatorTarget).includes(target)))
     return true;
-  return [...decisions.values()].some(
-    ({ task, outcome }) => task.provenance.generator === name && UNJUDGED.includes(String(outcome.reason)),
+  return [...sourceSet.sources.values()].some(({ tasks }) =>
+    tasks.some((task) => isBlocked(builder.decisionOn(task).outcome, 'unknown', 'paused', 'runaway')),
   );
 }
 
@@ -198,8 +197,7 @@ class GeneratorGuard {
     const { inputs } = this.builder;
     const whyOf = ({ change, sourceLives, losesData }: Removal): string | undefined => {
       if (!sourceLives) return inputs.live.input.lookalike?.(String(change.provenance?.source));
-      const isLoss = losesData && !isOnlyProposed(change.path, inputs);
-      return isLoss ? `${change.object} would be removed, with all that it holds` : undefined;
+      return losesData ? `${change.object} would be removed, with all that it holds` : undefined;
     };
     const whyLost = (change: Change): string | undefined =>
       this.lostKeys
@@ -221,10 +219,14 @@ class GeneratorGuard {
 
   private doubtsOfSteps(): Doubt[] {
     return [...this.writes, ...this.removals.map(({ change }) => change)].flatMap((change) => {
-      const { inputs } = this.builder;
-      const removed = change.action === 'removed' ? inputs.previous.at(change.path) : undefined;
+      const { previous, observer } = this.builder.inputs;
+      const cluster = clusterOfPath(change.path);
+      const file = cluster ? previous.at(change.path) : undefined;
+      if (file?.type !== 'generated') return [];
+      const unheard = `the cluster ${cluster} must first have applied the last commit, and nothing reports whether it has`;
       const why =
-        (removed?.type === 'generated' && refusedHandOver(removed.object)) || unconfirmedStep(change.path, inputs);
+        (change.action === 'removed' && refusedHandOver(file.object)) ||
+        (needsVouching(observer.recordOf(file)) && unheard);
       return why ? doubtOf([change], `${change.object} takes two steps: ${why}`) : [];
     });
   }
@@ -253,12 +255,12 @@ class GeneratorGuard {
 
   /** The generator's files in the shard. */
   private files(): readonly string[] {
-    const { settings, previous } = this.builder.inputs;
-    const all = this.builder.filesOf.get(this.name) ?? [];
-    if (settings.shard || this.shard.count === 1) return all;
-    return all.filter((path) => {
-      const file = previous.at(path);
-      return file?.type === 'generated' && isInShard(homeOfSource(file.provenance.source), this.shard);
+    const { builder, shard } = this;
+    const { settings, previous } = builder.inputs;
+    return [...previous.files.keys()].filter((path) => {
+      const from = isManifest(path) ? builder.provenanceAt(path) : undefined;
+      if (!from || builder.nameOf(from.generator) !== this.name) return false;
+      return settings.shard !== undefined || isInShard(homeOfSource(from.source), shard);
     });
   }
 
@@ -271,11 +273,6 @@ class GeneratorGuard {
     }
     return sets.map(({ why, changes }) => heldSet(this.name, changes, describe(why), this.shard));
   }
-}
-
-/** What has never been more than a proposal holds nothing yet. */
-function isOnlyProposed(path: string, { merged }: PlanInputs): boolean {
-  return merged?.has(path) === false;
 }
 
 function doubtOf(changes: readonly Change[], why: string): Doubt[] {

@@ -1,36 +1,35 @@
 // Keeps content that the API server has refused from being written again before its retry is due.
-import { failed } from '../../../api/outcomes';
 import { messageOf } from '../../../errors';
 import { idOf, isSecret, type KubeObject } from '../../../kube/objects';
-import { KeyServiceError, unlessCallFailed } from '../../../output/encryption';
+import { isEncrypted, KeyServiceError, unlessCallFailed } from '../../../output/encryption';
 import { fileText, pathsOf, readOutputFile } from '../../../output/generated-files';
-import { refusalPath } from '../../../output/layout';
+import { refusalPath, REFUSALS_PREFIX } from '../../../output/layout';
 import { describeSource, type Provenance } from '../../../output/provenance';
 import {
   describeRefusal,
   digest,
   isDue,
   recordIn,
-  refusalRecords,
+  recordText,
   type RefusalRecord,
   type RefusedObject,
+  type Suspects,
 } from '../../../output/records/refusals';
 import { sameSecret } from '../../../output/stand-ins';
 import { hasApplied, verdictOn } from '../../observe/feedback';
 import { withoutNudges } from '../../observe/nudges';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
-import type { Change, Decision } from '../plan';
+import type { Change } from '../plan';
 import type { Pruning } from '../prune/prune';
+import { blocked, type Standing } from '../../blocks';
+import { suspectsAmong } from '../../synth/faulty-shares';
+import { reject } from '../validate/validate';
+import { sameJson } from '../../../json';
 
 /** The records in the output, as a round sees them. */
 export class Refusals {
-  readonly records: readonly RefusalRecord[];
-
-  constructor(private readonly builder: PlanBuilder) {
-    const { previous } = builder.inputs;
-    this.records = refusalRecords(previous.files, (path) => previous.at(path));
-  }
+  constructor(private readonly builder: PlanBuilder) {}
 
   recordOf(provenance: Provenance): RefusalRecord | undefined {
     return recordIn(this.builder.inputs.previous.at(refusalPath(provenance)));
@@ -45,13 +44,16 @@ export class Refusals {
    * stays until the applier has answered, so that the next wait can be longer. Any other record is left to be pruned.
    */
   async failUnchanged(): Promise<void> {
-    for (const record of this.records) {
-      const task = taskOf(this.builder, record.provenance);
+    const { builder } = this;
+    const { inventory, previous } = builder.inputs;
+    for (const path of [...inventory.loose].filter((each) => each.startsWith(REFUSALS_PREFIX))) {
+      const record = recordIn(previous.at(path));
+      const task = record && builder.taskOf(record.provenance);
       if (!task) continue;
+      inventory.reopen(task);
       await this.failIfUnchanged(task, record).catch((error) => {
         if (!(error instanceof KeyServiceError)) throw error;
-        const outcome = failed('ReadFailed', error.message);
-        this.builder.decisions.set(task, { task, outcome, warnings: task.run.warnings, accepted: [] });
+        reject(builder, task, blocked('ReadFailed', error.message));
       });
     }
   }
@@ -70,9 +72,41 @@ export class Refusals {
       const isClean = refusals.length === 0 && !outage && !busy;
       return isClean && hasApplied(feedback, path, text) && (await this.entryForFile(record, path, text)) !== undefined;
     };
-    if ((await Promise.all(unchanged.map(hasPassed))).every(Boolean)) return;
-    if (!this.isDue(record)) builder.decisions.set(task, refusedDecision(task, record, unchanged));
-    else if (feedback) builder.claimed.add(refusalPath(record.provenance));
+    const isOver = (await Promise.all(unchanged.map(hasPassed))).every(Boolean);
+    if (this.isDue(record)) {
+      if (!isOver && feedback) builder.claimed.add(refusalPath(record.provenance));
+      return;
+    }
+    if (!isOver) reject(builder, task, refusedOutcome(record, unchanged));
+    this.narrowSuspects(task, record, !isOver);
+  }
+
+  /** Keeps an aggregate's record for as long as a share is under suspicion, and tells the sources of those shares. */
+  private narrowSuspects({ source, provenance }: Task, record: RefusalRecord, isRefused: boolean): void {
+    const { builder } = this;
+    const [{ gathered }, sourceSet] = [source, builder.inputs.sourceSetsByName.get(provenance.generator)];
+    if (!gathered || !sourceSet) return;
+    // Content that is known to be refused need not be sent to learn that its shares do not go together.
+    const tried = isRefused
+      ? new Map(gathered.shares.map((share) => [share.source, share.value]))
+      : new Map<string, never>();
+    const suspects = withSuspects(suspectsAmong(tried, gathered.good, sourceSet), gathered.suspects);
+    if (!suspects) return;
+    const [path, text] = [refusalPath(record.provenance), recordText({ ...record, suspects })];
+    builder.claimed.add(path);
+    if (text !== builder.inputs.previous.files.get(path))
+      builder.changes.push({ path, text, action: 'recorded', object: path });
+    for (const [name, isAtFault] of gathered.heldBack) {
+      const task = builder.taskOf({ generator: provenance.generator, source: name });
+      const outcome = isAtFault
+        ? blocked(
+            'Refused',
+            `its share is left out, since with it ${describeRefusal(record, record.objects.slice(0, 1))}`,
+          )
+        : blocked('Held', 'its share waits while the one is looked for that gets the aggregate refused');
+      if (task) builder.inputs.inventory.reopen(task);
+      if (task) reject(builder, task, outcome);
+    }
   }
 
   /**
@@ -80,7 +114,7 @@ export class Refusals {
    * as when it demands a label that this takes off. The source's other objects stay too, since that one may need them.
    */
   async withoutRefusedExits({ certain, removals }: Pruning): Promise<Pruning> {
-    const blocked = new Set<string>();
+    const stuck = new Set<string>();
     const refused = new Set<string>();
     for (const { path, text, provenance } of [...certain, ...removals.map(({ change }) => change)]) {
       const record = text !== undefined && provenance ? this.recordOf(provenance) : undefined;
@@ -91,15 +125,15 @@ export class Refusals {
       );
       if (!obstacle) continue;
       refused.add(path);
-      blocked.add(refusalPath(record.provenance));
+      stuck.add(refusalPath(record.provenance));
       this.builder.problems.add(
         `an object of ${describeSource(record.provenance)} cannot leave the output: ${obstacle}`,
       );
     }
     // A hand-over deletes nothing, and until it lands the applier may give the orphan its deleted owner back.
     const mayGo = ({ path, action, provenance, ownerless }: Change): boolean => {
-      if (blocked.size === 0 || ownerless) return true;
-      return action === 'changed' ? !refused.has(path) : !blocked.has(provenance ? refusalPath(provenance) : path);
+      if (stuck.size === 0 || ownerless) return true;
+      return action === 'changed' ? !refused.has(path) : !stuck.has(provenance ? refusalPath(provenance) : path);
     };
     return { certain: certain.filter(mayGo), removals: removals.filter(({ change }) => mayGo(change)) };
   }
@@ -112,6 +146,21 @@ export class Refusals {
   ): Promise<RefusedObject | undefined> {
     const object = await this.decrypted(path, text);
     return object && this.entryFor(record, object);
+  }
+
+  /** Whether two texts are the same Secret, for the same readers and in the same form. */
+  async isSameSecret(path: string, text: string, other: string): Promise<boolean> {
+    const [a, b] = [text, other].map((each) => readOutputFile(path, each));
+    if (a?.type !== 'generated' || b?.type !== 'generated' || !isEncrypted(a.object) || !a.sealed !== !b.sealed)
+      return false;
+    const [ours, theirs] = await Promise.all(
+      [a, b].map((each) => this.builder.inputs.previous.decrypt(each).catch(unlessCallFailed)),
+    );
+    return (
+      theirs?.current === true &&
+      sameJson(ours?.secret, theirs.secret) &&
+      sameJson(a.sealed?.encryptedData, b.sealed?.encryptedData)
+    );
   }
 
   /** Undefined for a file that cannot be read, which then counts as other content. Throws if a key's service fails. */
@@ -137,13 +186,13 @@ export function contentDigest(object: KubeObject): string {
   return digest(fileText(withoutNudges(object)));
 }
 
-/** The task that a file or a record names, if its source is still there. */
-export function taskOf({ inputs }: PlanBuilder, { generator, source, part }: Provenance): Task | undefined {
-  const found = inputs.sourceSetsByName.get(generator)?.sources.get(source);
-  return part === undefined ? found?.task : found?.parts.get(part);
+export function refusedOutcome(record: RefusalRecord, objects: readonly RefusedObject[]): Standing {
+  return blocked('Refused', describeRefusal(record, objects));
 }
 
-export function refusedDecision(task: Task, record: RefusalRecord, objects: readonly RefusedObject[]): Decision {
-  const outcome = failed('Refused', describeRefusal(record, objects));
-  return { task, outcome, warnings: task.run.warnings, accepted: [] };
+/** The sets of a record once another has been refused. Undefined if there are none. */
+export function withSuspects(refused: Suspects, earlier: readonly Suspects[] = []): readonly Suspects[] | undefined {
+  const all =
+    Object.keys(refused).length > 0 ? [refused, ...earlier.filter((each) => !sameJson(each, refused))] : earlier;
+  return all.length > 0 ? all : undefined;
 }

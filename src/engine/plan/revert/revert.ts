@@ -6,7 +6,7 @@ import { displayName, isSecret } from '../../../kube/objects';
 import { redact, secretValues } from '../../../kube/redact';
 import type { OutputFiles } from '../../../output/destination';
 import { readOutputFile } from '../../../output/generated-files';
-import { isManifest, refusalPath } from '../../../output/layout';
+import { isManifest, PATCHES_PREFIX, refusalPath, SHARES_PREFIX, sharesPath } from '../../../output/layout';
 import type { Provenance } from '../../../output/provenance';
 import {
   digest,
@@ -15,12 +15,18 @@ import {
   type ParkedSecret,
   type RefusalRecord,
   type RefusedObject,
+  type Suspects,
 } from '../../../output/records/refusals';
 import { refusedFiles, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
 import type { PlanBuilder } from '../builder';
 import type { Change } from '../plan';
-import { contentDigest, refusedDecision, taskOf, type Refusals } from './refusals';
-import { wayBack } from './way-back';
+import { contentDigest, refusedOutcome, withSuspects, type Refusals } from './refusals';
+import { wayBack, type Texts } from './way-back';
+import { doubled } from '../../../time';
+import { fileInGit } from '../../observe/last-good';
+import { suspectsAmong } from '../../synth/faulty-shares';
+import { sharesIn } from '../../synth/shares';
+import { reject } from '../validate/validate';
 
 const FIRST_RETRY_MS = 15 * 60_000;
 const LAST_RETRY_MS = 24 * 3_600_000;
@@ -33,37 +39,58 @@ export async function revertRefused(
   refusals: Refusals,
   planned: readonly Change[],
 ): Promise<Change[]> {
-  const { feedback, merged, previous } = builder.inputs;
-  // Retiring an object or handing it over rewrites its file too, but carries the refused content along.
-  const isFromSource = (change: Change): boolean => builder.claimed.has(change.path);
-  let changes = [...planned];
-  const bySource = new Map<string, RefusedFile[]>();
-  for (const refused of refusedFiles(feedback, merged ?? previous.files)) {
+  const { feedback, merged, observer } = builder.inputs;
+  const bySource = new Map<string, [RefusedFile, ...RefusedFile[]]>();
+  for (const refused of refusedFiles(feedback, observer.inGit)) {
     const path = refusalPath(refused.file.provenance);
-    bySource.set(path, [...(bySource.get(path) ?? []), refused]);
+    if (!bySource.get(path)?.push(refused)) bySource.set(path, [refused]);
   }
+  if (bySource.size === 0) return [...planned];
+
+  const changes = new Map(planned.map((change) => [change.path, change]));
+  // A proposed change may wait for days, so there only the removal of an ownerless object ends the matter. Retiring an
+  // object or handing it over rewrites its file too, but carries the refused content along.
+  const isEnded = ({ file: { path } }: RefusedFile): boolean => {
+    const change = changes.get(path);
+    return (
+      change !== undefined &&
+      (merged ? change.ownerless === true : change.text === undefined || builder.claimed.has(path))
+    );
+  };
+  const pathsOf = pathsBySource(builder, planned);
   for (const [path, refused] of bySource) {
-    // A proposed change may wait for days, so there only the removal of an ownerless object ends the matter.
-    const ends = (change: Change): boolean =>
-      merged ? change.ownerless === true : change.text === undefined || isFromSource(change);
-    if (refused.every(({ file }) => changes.some((change) => change.path === file.path && ends(change)))) continue;
-    const all = refused as [RefusedFile];
-    const reverts = await new Revert(builder, refusals, all).changes().catch((error) => {
+    if (refused.every(isEnded)) continue;
+    const paths = [...(pathsOf.get(path) ?? [])].sort();
+    const reverts = await new Revert(builder, refusals, refused, paths).changes().catch((error) => {
       builder.problems.add(
-        `${displayName(all[0].file.object)} is refused, and cannot be taken back: ${messageOf(error)}`,
+        `${displayName(refused[0].file.object)} is refused, and cannot be taken back: ${messageOf(error)}`,
       );
     });
     if (!reverts) continue;
-    if (merged) builder.warnings.add(`${all[0].verdict.name} ${AWAITS_MERGE}`);
-    const replaced = new Set([path, ...reverts.map((change) => change.path)]);
-    // Files that go back to the generator which the source has just left need that generator's other files too.
-    const owners = new Set([path, ...reverts.flatMap(({ provenance }) => (provenance ? refusalPath(provenance) : []))]);
-    const isOthers = (change: Change): boolean =>
-      !replaced.has(change.path) &&
-      (change.reverts || !change.provenance || !owners.has(refusalPath(change.provenance)));
-    changes = [...changes.filter(isOthers), ...reverts];
+    if (merged) builder.warnings.add(`${refused[0].verdict.name} ${AWAITS_MERGE}`);
+    for (const each of [path, ...paths])
+      if (!changes.get(each)?.reverts && !changes.get(each)?.ownerless) changes.delete(each);
+    for (const change of reverts) changes.set(change.path, change);
   }
-  return changes;
+  return [...changes.values()];
+}
+
+/** By the path of its refusal's record, the files that each source has, has proposed or is about to get. */
+function pathsBySource(builder: PlanBuilder, planned: readonly Change[]): Map<string, Set<string>> {
+  const { previous, observer } = builder.inputs;
+  const [all, keys] = [new Map<string, Set<string>>(), new Map<Provenance, string>()];
+  const add = (path: string, provenance: Provenance | undefined): void => {
+    if (!provenance || (!isManifest(path) && !path.startsWith(SHARES_PREFIX)) || path.startsWith(PATCHES_PREFIX))
+      return;
+    const key = keys.get(provenance) ?? refusalPath(provenance);
+    keys.set(provenance, key);
+    all.set(key, (all.get(key) ?? new Set<string>()).add(path));
+  };
+  for (const path of previous.files.keys()) add(path, builder.provenanceAt(path));
+  for (const [path, text] of observer.inGit)
+    if (text !== previous.files.get(path)) add(path, fileInGit(observer, path)?.provenance);
+  for (const { path, provenance } of planned) add(path, provenance);
+  return all;
 }
 
 /** The way back for one source or part, and its record. */
@@ -78,11 +105,12 @@ class Revert {
     private readonly builder: PlanBuilder,
     private readonly refusals: Refusals,
     private readonly refused: readonly [RefusedFile, ...RefusedFile[]],
+    private readonly paths: readonly string[],
   ) {
     this.provenance = refused[0].file.provenance;
     this.verdict = refused[0].verdict;
     this.path = refusalPath(this.provenance);
-    this.inGit = builder.inputs.merged ?? builder.inputs.previous.files;
+    this.inGit = builder.inputs.observer.inGit;
   }
 
   /** Undefined when the verdict is an old one, from before the content was sent again. Throws if it finds no way. */
@@ -98,18 +126,38 @@ class Revert {
     );
     const isRecorded = earlier && known.every(Boolean) && !refusals.isDue(earlier);
     const isProposed = isRecorded && refused.every(({ file }) => files.get(file.path) !== file.text);
-    const texts = isProposed ? new Map<string, undefined>() : await wayBack(builder, refusals, refused, this.inGit);
+    const texts: Texts | undefined = isProposed ? new Map() : await this.wayBack();
     if (!texts) return undefined;
 
     const record = isRecorded ? earlier : await this.record(earlier, known, texts);
-    const task = taskOf(builder, provenance);
+    const task = builder.taskOf(provenance);
     const entries = isRecorded ? known.filter((entry) => entry !== undefined) : record.objects.slice(0, refused.length);
-    if (task) builder.decisions.set(task, refusedDecision(task, record, entries));
+    if (task) reject(builder, task, refusedOutcome(record, entries));
     const recorded = files.get(path) === recordText(record) ? [] : [[path, recordText(record)] as const];
     // A way back that is already proposed among other changes is still a change, so that it moves to its own request.
     return [...texts, ...recorded]
       .filter(([each, text]) => files.get(each) !== text || this.inGit.get(each) !== text)
-      .map(([each, text]) => ({ ...describeChange(each, this.inGit.get(each) ?? undefined, text), reverts: true }));
+      .map(([each, text]) => ({
+        ...describeChange(each, this.inGit.get(each) ?? files.get(each) ?? undefined, text),
+        reverts: true,
+      }));
+  }
+
+  private async wayBack(): Promise<Texts | undefined> {
+    const { builder, refusals, paths, inGit } = this;
+    const { previous, proposedReverts } = builder.inputs;
+    const texts = await wayBack(builder, this.refused, paths);
+    for (const [path, text] of texts ?? []) {
+      // Ciphertext differs from run to run, and another commit would not count as the one that was reviewed.
+      const proposed = proposedReverts?.get(path);
+      if (!text || !proposed || proposed === text || !(await refusals.isSameSecret(path, text, proposed))) continue;
+      texts?.set(path, proposed);
+    }
+    // What is still proposed for the source is withdrawn, or it could be merged without the rest.
+    for (const path of paths)
+      if (!texts?.has(path) && previous.files.get(path) !== inGit.get(path))
+        texts?.set(path, inGit.get(path) ?? undefined);
+    return texts;
   }
 
   private isRetry(): boolean {
@@ -120,34 +168,51 @@ class Revert {
   private async record(
     earlier: RefusalRecord | undefined,
     known: readonly (RefusedObject | undefined)[],
-    texts: ReadonlyMap<string, string | undefined>,
+    texts: Texts,
   ): Promise<RefusalRecord> {
     const { provenance, inGit } = this;
+    const { previous, now, proposedReverts } = this.builder.inputs;
     const others = earlier?.objects.filter((entry) => !known.includes(entry)) ?? [];
     const attempts = known.some(Boolean) ? Number(earlier?.attempts) + 1 : 1;
-    const waitMs = Math.min(FIRST_RETRY_MS * 2 ** (attempts - 1), LAST_RETRY_MS);
+    const waitMs = doubled(FIRST_RETRY_MS, attempts - 1, LAST_RETRY_MS);
     const secrets = [...texts].flatMap(([path, text]): ParkedSecret[] => {
-      const file = readOutputFile(path, inGit.get(path) ?? null);
-      return file.type === 'generated' && isSecret(file.object)
+      const file = readOutputFile(path, previous.files.get(path) ?? inGit.get(path) ?? null);
+      return file.type === 'generated' && isSecret(file.object) && isManifest(path)
         ? [{ path, text: file.text, replacedBy: digest(text) }]
         : [];
     });
     // One earlier version of each object is remembered too, or two that are both refused would take turns for ever.
     const older = latestByPath(others.toReversed());
+    const revision = String(this.verdict.tried);
+    // Time alone must not change a request that waits for its checks.
+    const proposed = recordIn(readOutputFile(this.path, proposedReverts?.get(this.path) ?? null));
+    const proposedMs = proposed?.revision === revision ? Date.parse(proposed.retryAt) : NaN;
+    const retryAtMs =
+      proposedMs > now.getTime() ? Math.min(proposedMs, now.getTime() + waitMs) : now.getTime() + waitMs;
     return {
       provenance,
       objects: [...(await Promise.all(this.refused.map((each) => this.entryOf(each)))), ...older],
       secrets: latestByPath([...(earlier?.secrets ?? []), ...secrets]),
-      revision: String(this.verdict.tried),
+      suspects: withSuspects(await this.suspects(texts), earlier?.suspects),
+      revision,
       attempts,
-      retryAt: new Date(this.builder.inputs.now.getTime() + waitMs).toISOString().replace(/\.\d+Z$/, 'Z'),
+      retryAt: new Date(retryAtMs).toISOString().replace(/\.\d+Z$/, 'Z'),
     };
+  }
+
+  /** The shares that an aggregate goes back on. */
+  private async suspects(texts: Texts): Promise<Suspects> {
+    const { previous, observer, sourceSetsByName } = this.builder.inputs;
+    const [path, sourceSet] = [sharesPath(this.provenance.generator), sourceSetsByName.get(this.provenance.generator)];
+    if (!sourceSet || !texts.has(path)) return {};
+    const good = await sharesIn(readOutputFile(path, texts.get(path) ?? null), previous);
+    return suspectsAmong(await sharesIn(fileInGit(observer, path), previous), good, sourceSet);
   }
 
   private async entryOf({ file: { path, text, object }, reason }: RefusedFile): Promise<RefusedObject> {
     const clear = await this.refusals.decrypted(path, text);
     const related = [
-      ...(taskOf(this.builder, this.provenance)?.run.secrets ?? []),
+      ...(this.builder.taskOf(this.provenance)?.run.secrets ?? []),
       ...secretValues(clear ? [clear] : []),
     ];
     const masked = clear

@@ -1,182 +1,110 @@
 // Finds what was last applied for each file of a source. Going back never deletes an object that we have applied.
-import { lagOf, lastSent } from '../../../appliers/evidence';
 import { isPassedOver, passedOver } from '../../../appliers/steering';
-import { isMentioned, lacksKind } from '../../../appliers/verdict';
-import { DeriveError } from '../../../errors';
 import { sameJson } from '../../../json';
 import { Job, Pod } from '../../../kube/core';
-import { clusterOf, groupKind, idOf, isSecret, refKey, type KubeObject } from '../../../kube/objects';
-import type { OutputFiles } from '../../../output/destination';
-import {
-  appliedObject,
-  fileText,
-  readOutputFile,
-  type GeneratedFile,
-  type OutputFile,
-} from '../../../output/generated-files';
-import { clusterOfPath, isManifest, refusalPath } from '../../../output/layout';
-import { isHandedOver, isRetiring, notRetiring } from '../../../output/leaving';
-import { provenanceOf } from '../../../output/provenance';
-import { isFromFile } from '../../../output/sealed-file';
-import { verdictOn, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
+import { groupKind } from '../../../kube/objects';
+import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
+import { isManifest } from '../../../output/layout';
+import { isHandedOver, isRetiring } from '../../../output/leaving';
+import type { AppliedFile } from '../../../output/records/applied';
+import { verdictOn, type RefusedFile } from '../../observe/feedback';
+import { fileInGit, lastGoodOf } from '../../observe/last-good';
 import { withoutNudges } from '../../observe/nudges';
+import type { LastApplied } from '../../observe/observation';
 import type { PlanBuilder } from '../builder';
-import type { Refusals } from './refusals';
 
-type Texts = Map<string, string | undefined>;
+/** By path. No text removes a file. */
+export type Texts = Map<string, string | undefined>;
 
 /**
- * The text that each of the source's files is to have, where no text removes a file. Throws if that cannot be told.
+ * The text that each of the source's files is to have. `paths` are all that it has in git. Throws if that cannot be told.
  * It is undefined while the store is behind the cluster, whose next event starts another round.
  */
 export async function wayBack(
   builder: PlanBuilder,
-  refusals: Refusals,
   refused: readonly [RefusedFile, ...RefusedFile[]],
-  inGit: OutputFiles,
+  paths: readonly string[],
 ): Promise<Texts | undefined> {
-  const [{ file, verdict }] = refused;
-  if (verdict.cluster && verdict.applied && !verdict.appliedFiles)
-    throw new DeriveError(`the commit that ${verdict.name} last applied cannot be read`);
-  const { appliedFiles = new Map<string, string>() } = verdict;
-  // The source may just have moved here from another generator, whose files then go back as well.
-  const former = readOutputFile(file.path, appliedFiles.get(file.path) ?? null);
-  const hasMoved = former.type === 'generated' && former.provenance.source === file.provenance.source;
-  const owners = [file.provenance, ...(hasMoved ? [former.provenance] : [])].map(refusalPath);
-  const isItsOwn = (each: OutputFile): each is GeneratedFile =>
-    each.type === 'generated' && owners.includes(refusalPath(each.provenance));
-
+  const { observer, secretFiles } = builder.inputs;
+  const lastGood = await lastGoodOf(observer, refused[0].file.provenance);
   const texts: Texts = new Map();
-  for (const path of new Set([...inGit.keys(), ...appliedFiles.keys()])) {
-    const [now, then] = [inGit.get(path), appliedFiles.get(path)];
-    if (now === then || !isManifest(path) || verdictOn(builder.inputs.feedback, path) !== verdict) continue;
-    const [present, old] = [now, then].map((text) => (text === undefined ? undefined : readOutputFile(path, text)));
-    if (present && !isItsOwn(present)) continue;
-    // In a target cluster the file is the only record of a hand-over. Without it the object would be pruned.
-    if (present && verdict.cluster && isHandedOver(present.object)) continue;
-    if (old && isItsOwn(old)) {
-      // To seal or unseal a Secret in one commit would delete it.
-      const wouldSwitch = present !== undefined && !present.sealed !== !old.sealed;
-      if (!wouldSwitch && !wouldRunAgain(builder, old)) texts.set(path, old.text);
-    } else if (present && verdict.cluster) {
-      texts.set(path, await neverApplied(builder, present, verdict));
-    } else if (present && !ourLiveObject(builder, present)) {
-      texts.set(path, undefined);
-    } else if (present && isRetiring(present.object) && !isRetiring(file.object)) {
-      // It came after the applier's last whole commit, and the version that the refused file goes back to may need it.
-      const { secret } = await builder.inputs.previous.decrypt(present);
-      texts.set(path, await textFor(builder, present, notRetiring(secret)));
-    }
+  let isAsRecorded = true;
+  for (const { file, verdict, reason } of refused) {
+    const entry = lastGood.get(file.path);
+    // The applier's last whole commit may be an old one, so it counts only where the live object bears it out.
+    const earlier = versionsOf(file.path, entry ? entry.text : verdict.appliedFiles?.get(file.path));
+    const last = await observer.backendOf(file).lastApplied(file, earlier, reason);
+    if (entry && last !== (earlier[0] ?? 'none') && entry.text !== undefined) isAsRecorded = false;
+    texts.set(file.path, await textOf(last, file, builder));
   }
-  for (const each of refused) {
-    const text = each.verdict.cluster ? lastReported(builder, each) : lastApplied(builder, refusals, each);
-    texts.set(each.file.path, await text);
+
+  // A step on the way out says nothing against the rest, and what another applier has got is not held up.
+  const isOnlyExit = refused.every(({ file }) => isRetiring(file.object) || isHandedOver(file.object));
+  const isBeside = (path: string): boolean =>
+    !isManifest(path) || verdictOn(observer.feedback, path) === refused[0].verdict;
+  for (const path of isOnlyExit ? [] : paths.filter(isBeside)) {
+    const file = texts.has(path) ? undefined : fileInGit(observer, path);
+    const text = file && (await besideRefused(file, lastGood.get(path), isAsRecorded, builder));
+    if (file && text !== file.text) texts.set(path, text);
   }
   for (const [path, text] of texts) {
-    if (text !== undefined) texts.set(path, await builder.inputs.secretFiles.restored(path, text));
+    const file = fileInGit(observer, path);
+    if (text !== undefined) texts.set(path, await secretFiles.restored(path, text));
     // An object that we have not heard of yet must not lose its file.
-    const removed = text === undefined && !clusterOfPath(path) && readOutputFile(path, inGit.get(path) ?? null);
-    if (
-      removed &&
-      removed.type === 'generated' &&
-      (await builder.inputs.live.input.isCurrent?.(idOf(appliedObject(removed)))) === false
-    )
+    else if (file && isManifest(path) && (await observer.backendOf(file).isMissing(file)) === undefined)
       return undefined;
   }
   return texts;
 }
 
-/** Going back must not run a Job again that has been pruned or recreated meanwhile. It may be a migration. */
-function wouldRunAgain(builder: PlanBuilder, old: GeneratedFile): boolean {
-  if (![Job.id, Pod.id].includes(groupKind(old.object))) return false;
-  const existing = clusterOf(old.object) ? undefined : ourLiveObject(builder, old);
-  return !existing || !isLive(old.object, existing);
-}
-
-function isLive(object: KubeObject, existing: KubeObject): boolean {
-  return (lagOf(object, existing)?.is ?? 'possible') === 'possible';
-}
-
-/** The applier's last whole commit may be an old one, so the live object decides what a refused file goes back to. */
-async function lastApplied(
+/** The text for a file that is not refused itself. If the source has been applied since its record, that says nothing. */
+async function besideRefused(
+  file: GeneratedFile,
+  entry: AppliedFile | undefined,
+  isAsRecorded: boolean,
   builder: PlanBuilder,
-  refusals: Refusals,
-  { file, verdict }: RefusedFile,
 ): Promise<string | undefined> {
-  const { live } = builder.inputs;
-  const stored = ourLiveObject(builder, file);
-  const existing = stored && isSecret(stored) ? await live.input.secret(stored.metadata) : stored;
-  const oldText = verdict.appliedFiles?.get(file.path) ?? undefined;
-  const oldFile = readOutputFile(file.path, oldText ?? null);
-  if (!existing) {
-    // An object that was applied once may only be missing for a moment. Its file goes if that version cannot come back.
-    const { ownerReferences, namespace } = oldFile.type === 'generated' ? oldFile.object.metadata : {};
-    return oldText === file.text || live.ownersGone(ownerReferences, namespace) ? undefined : oldText;
+  const { observer, live } = builder.inputs;
+  if (!isManifest(file.path)) return entry && isAsRecorded ? entry.text : file.text;
+  const backend = observer.backendOf(file);
+  const [old] = versionsOf(file.path, entry?.text);
+  if (isHandedOver(file.object)) return file.text;
+  if (!old) {
+    const wasThere = !entry && verdictOn(observer.feedback, file.path)?.appliedFiles?.has(file.path);
+    const isSwitching = file.sealed && typeof backend.sight(file).secret !== 'string';
+    const isNew = !wasThere && !isSwitching && (await backend.progressOf(file)) === 'absent';
+    return isNew ? textOf(await backend.lastApplied(file, []), file, builder) : file.text;
   }
-  const textOf = (object: KubeObject): Promise<string> => textFor(builder, file, object);
-
-  const refusedObject = (await builder.inputs.previous.decrypt(file)).secret;
-  // What was applied may be refused too, as by a new policy or after an edit that no apply can undo. Flux would fail on
-  // it in every run. Argo CD would retry its self-heal of that one object for ever, and sync nothing else meanwhile.
-  const keepLive = (): Promise<string> => textOf(passedOver(refusedObject));
-  if (file.sealed) {
-    // The values of a live SealedSecret cannot be read, so only a file can be gone back to.
-    if (isFromFile(existing, file.text) || oldText === file.text || isHandedOver(refusedObject)) return keepLive();
-    return oldFile.type === 'generated' && oldFile.sealed ? oldText : keepLive();
-  }
-  const isRefused = (object: KubeObject): boolean => sameJson(withoutNudges(object), withoutNudges(refusedObject));
-  if (oldText === file.text && lagOf(refusedObject, existing)?.is !== 'certain') return keepLive();
-  if (isHandedOver(refusedObject)) {
-    // An earlier file may name an owner that is gone, and the garbage collector would take the object. Only the rest goes back.
-    const object = { ...(lastSent(existing, refusedObject) ?? refusedObject), metadata: refusedObject.metadata };
-    return isRefused(object) ? keepLive() : textOf(object);
-  }
-  const old = await refusals.decrypted(file.path, oldText);
-  if (old && oldText !== file.text && isLive(old, existing)) return isRefused(old) ? keepLive() : oldText;
-  const sent = lastSent(existing, refusedObject);
-  if (sent) return isRefused(sent) ? keepLive() : textOf(sent);
-  if (old) return isRefused(old) ? keepLive() : oldText;
-  throw new DeriveError('nothing shows what was last applied; restore an earlier version with "cdk8s-derive pin"');
+  // To seal or unseal a Secret in one commit would delete it, and an owner that is gone would too.
+  if (!old.sealed !== !file.sealed || live.hasLostOwners(old.object)) return file.text;
+  // A Job that has been recreated meanwhile must not run again. It may be a migration.
+  const runsOnce = [Job.id, Pod.id].includes(groupKind(old.object));
+  if (isAsRecorded && !runsOnce) return old.text;
+  if ((await backend.progressOf(file)) !== 'pending') return file.text;
+  const last = await backend.lastApplied(file, [old]);
+  return last === 'present' || last === 'none' ? file.text : textOf(last, file, builder);
 }
 
-/** In a target cluster there is no live object to go by, so a refused file goes back to the applier's last whole commit. */
-async function lastReported(builder: PlanBuilder, { file, verdict, reason }: RefusedFile): Promise<string | undefined> {
-  // Flux tries such a file only if it finds no object, but one may be there in a version that the file does not name.
-  if (isPassedOver(file.object)) return lacksKind(reason) ? file.text : undefined;
-  if (isHandedOver(file.object)) return leftAlone(builder, file);
-  const old = readOutputFile(file.path, verdict.appliedFiles?.get(file.path) ?? null);
-  if (old.type !== 'generated') return neverApplied(builder, file, verdict);
-  if (!old.sealed !== !file.sealed) return leftAlone(builder, file);
-  const text = await builder.inputs.secretFiles.restored(old.path, old.text);
-  return text === file.text ? leftAlone(builder, file) : text;
+function versionsOf(path: string, text: string | null | undefined): GeneratedFile[] {
+  const file = readOutputFile(path, text ?? null);
+  return file.type === 'generated' ? [file] : [];
 }
 
 /**
- * For a target cluster's file that was in no whole commit, and whose object a failed sync may have created all the same.
- * The file can go only if the applier says that it would not prune the object.
+ * What was applied may be refused too, as by a new policy. Flux would fail on it in every run, and Argo CD would retry
+ * its self-heal for ever. So both are told to pass such an object over.
  */
-async function neverApplied(
-  builder: PlanBuilder,
-  file: GeneratedFile,
-  { tracked }: VerdictOnFiles,
-): Promise<string | undefined> {
-  return tracked && !isMentioned(appliedObject(file), tracked) ? undefined : leftAlone(builder, file);
-}
-
-async function leftAlone(builder: PlanBuilder, file: GeneratedFile): Promise<string> {
-  if (isPassedOver(file.object)) return file.text;
-  return textFor(builder, file, passedOver((await builder.inputs.previous.decrypt(file)).secret));
-}
-
-/** The text of a file with another version of its object. */
-async function textFor({ inputs }: PlanBuilder, file: GeneratedFile, object: KubeObject): Promise<string> {
-  return isSecret(object) ? inputs.secretFiles.encrypt(object, file.sealed) : fileText(object);
-}
-
-/** The live object of a file, if it was applied from our output. Throws if the kind cannot be read. */
-function ourLiveObject({ inputs: { live } }: PlanBuilder, file: GeneratedFile): KubeObject | undefined {
-  const object = appliedObject(file);
-  const existing = live.object(groupKind(object), refKey(object.metadata));
-  if (existing === 'unknown') throw new DeriveError(live.whyUnknownOf(object));
-  return existing !== 'absent' && provenanceOf(existing) ? existing : undefined;
+async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBuilder): Promise<string | undefined> {
+  const { previous, secretFiles } = inputs;
+  if (last === 'none') return undefined;
+  if (last !== 'present') {
+    if (!('sent' in last) && !last.sealed !== !file.sealed) return last.text;
+    const [object, refused] = [
+      'sent' in last ? last.sent : (await previous.decrypt(last)).secret,
+      (await previous.decrypt(file)).secret,
+    ];
+    if (!sameJson(withoutNudges(object), withoutNudges(refused)))
+      return 'sent' in last ? secretFiles.rewritten(file, () => object) : last.text;
+  }
+  return isPassedOver(file.object) ? file.text : secretFiles.rewritten(file, passedOver);
 }

@@ -1,8 +1,7 @@
 // Decides whether a Secret is written as a SealedSecret. To change that takes two commits, since the applier would
 // prune the old object, and the live Secret with it, before the new one has taken over.
-import { failed, waiting, type Outcome } from '../../../api/outcomes';
+import { failed, type Outcome } from '../../../api/outcomes';
 import {
-  isOffered,
   isUnsealed,
   MANAGED,
   mayBeTakenOver,
@@ -18,7 +17,8 @@ import type { Emitted } from '../../emitted';
 import type { Live } from '../../observe/live';
 import { sealsFor, type Settings } from '../../settings';
 import type { PlanInputs } from '../builder';
-import { mayTakeSecondStep } from '../two-steps';
+import { blocked } from '../../blocks';
+import { nextStep, TRANSITIONS } from './transitions';
 
 /** So that each is encrypted once. */
 const forms = new WeakMap<Emitted, Emitted>();
@@ -37,25 +37,15 @@ export function forSealing(emitted: Emitted, inputs: PlanInputs): Emitted | unde
   return forms.get(emitted);
 }
 
-function sealingOf(emitted: Emitted, inputs: PlanInputs): Emitted['sealing'] {
-  const { live, previous, settings } = inputs;
+function sealingOf(emitted: Emitted, { observer, previous, settings }: PlanInputs): Emitted['sealing'] {
+  const seals = sealsFor(settings, emitted.cluster);
   const file = pathsOf(idOf(emitted.object))
     .map((path) => previous.at(path))
     .find((each): each is GeneratedFile => each?.type === 'generated' && idKey(idOf(each.object)) === emitted.key);
-  const secret = live.isCluster ? live.of(emitted.object) : 'unknown';
-  if (!sealsFor(settings, emitted.cluster)) {
-    if (!file?.sealed) return undefined;
-    const isFree =
-      secret === 'unknown'
-        ? (!live.isCluster || emitted.cluster) && file.sealed.lettingGo && mayTakeSecondStep(file, inputs)
-        : secret === 'absent' || !isUnsealed(secret);
-    return isFree ? undefined : 'letting-go';
-  }
-  if (!file || file.sealed) return 'sealed';
-  // The applier may be about to make the Secret from an earlier commit, unless the file has only been proposed.
-  if (secret === 'absent') return inputs.merged?.has(file.path) === false ? 'sealed' : 'offered';
-  if (secret === 'unknown') return isOffered(file.object) && mayTakeSecondStep(file, inputs) ? 'sealed' : 'offered';
-  return isUnsealed(secret) || (isOffered(file.object) && isOffered(secret)) ? 'sealed' : 'offered';
+  if (!file || seals === Boolean(file.sealed)) return seals ? 'sealed' : undefined;
+  const step = nextStep(seals ? TRANSITIONS.seal : TRANSITIONS.unseal, observer.recordOf(file));
+  const isOver = step === 'finish' || step === 'ask';
+  return seals ? (isOver ? 'sealed' : 'offered') : isOver ? undefined : 'letting-go';
 }
 
 /** A live object as a clash sees it. A Secret that was unsealed belongs to whoever its SealedSecret belongs to. */
@@ -72,12 +62,12 @@ export function withRealOwners(existing: KubeObject, { sealing, ref }: Emitted, 
 
 /** Why a Secret cannot be sealed yet, although its source has the right to it. */
 export function sealingObstacle({ sealing, object, ref }: Emitted, isNew: boolean, live: Live): Outcome | undefined {
-  if (!live.isCluster || (sealing !== 'sealed' && sealing !== 'offered')) return undefined;
+  if (sealing !== 'sealed' && sealing !== 'offered') return undefined;
   const [secret, sealed] = [live.of(object), live.object(SealedSecret.id, ref)];
   if (sealed === 'unknown') {
     const why = live.whyUnknown(SealedSecret.id, object.metadata.namespace);
     const isMissing = live.input.store.stateOf(SealedSecret.id).state === 'not-installed';
-    return isMissing ? waiting('KindMissing', why) : failed('ReadFailed', why);
+    return isMissing ? blocked('KindMissing', why) : blocked('ReadFailed', why);
   }
   // Where it has made its Secret, the question of whose that is has settled this one too.
   if (sealed !== 'absent' && !provenanceOf(sealed) && (typeof secret === 'string' || !isUnsealed(secret))) {
@@ -85,7 +75,7 @@ export function sealingObstacle({ sealing, object, ref }: Emitted, isNew: boolea
   }
   if (!isNew || typeof secret === 'string' || mayBeTakenOver(secret)) return undefined;
   const { namespace, name } = object.metadata;
-  return waiting(
+  return blocked(
     'Switching',
     `${displayName(object)} exists already, and the Sealed Secrets controller takes over only a Secret that is marked; ` +
       `run "kubectl -n ${namespace} annotate secret ${name} ${MANAGED}=true"`,
@@ -97,7 +87,7 @@ export function keyObstacle({ object }: Emitted, cluster: string, settings: Sett
   if (!settings.sealedSecrets || !isSecret(object)) return undefined;
   const { sealed, hasRecipients } = settings.targetClusters.get(cluster) ?? {};
   if (sealed || hasRecipients) return undefined;
-  return failed(
+  return blocked(
     'NoKey',
     `${displayName(object)} cannot be sealed with the certificate of another cluster; ` +
       `set sealedSecretsCert or ageRecipient in targetClusters.${cluster} of the config`,
@@ -108,7 +98,7 @@ export function keyObstacle({ object }: Emitted, cluster: string, settings: Sett
 export function sealingOutcome(
   { sealing, object, ref, cluster }: Emitted,
   text: string | undefined,
-  live: Live,
+  { live, observer }: PlanInputs,
 ): Outcome | undefined {
   if (!sealing) return undefined;
   const name = displayName(object);
@@ -117,9 +107,9 @@ export function sealingOutcome(
       sealing === 'offered'
         ? 'becomes a SealedSecret once the applier has marked it for the controller to take over'
         : 'stops being a SealedSecret once the controller has let go of it';
-    return waiting(
+    return blocked(
       'Switching',
-      `${name} ${step}${live.isCluster ? '' : '; have this output applied, and then run again'}`,
+      `${name} ${step}${observer.followsApplier ? '' : '; have this output applied, and then run again'}`,
     );
   }
   const sealed = cluster ? 'unknown' : live.object(SealedSecret.id, ref);

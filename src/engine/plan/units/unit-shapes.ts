@@ -9,7 +9,7 @@ import type { KubeObject } from '../../../kube/objects';
 import { CLUSTER_FOLDER, locate, namespaceOfFolder, shortHash, UNITS_FOLDER } from '../../../output/layout';
 import { unitText } from '../../../output/unit-files';
 import { sealsFor, type Settings, type UnitInfo } from '../../settings';
-import type { Folder } from './unit-folders';
+import type { Folder } from '../../inventory/folders';
 
 export function unitOf({ path, cluster }: Folder, root: Root, buckets: number | undefined): UnitInfo {
   if (cluster !== undefined) return { name: nameOf(root, `to-${cluster}`), cluster };

@@ -11,24 +11,19 @@ import {
 import { isWithin, type Verdict } from '../../../appliers/verdict';
 import { messageOf } from '../../../errors';
 import type { FileChange, OutputFiles } from '../../../output/destination';
-import {
-  CLUSTERS_PREFIX,
-  isReadByApplier,
-  locate,
-  namespaceOfFolder,
-  UNITS_FOLDER,
-  UNITS_PREFIX,
-} from '../../../output/layout';
+import { CLUSTERS_PREFIX, isReadByApplier, locate, namespaceOfFolder, UNITS_FOLDER } from '../../../output/layout';
 import { keepPath, keepText, foldersOfUnit, STOPPER_PATH, STOPPER_TEXT, unitPath } from '../../../output/unit-files';
 import { verdictOn, verdictsOver, type Feedback } from '../../observe/feedback';
 import type { Settings, UnitInfo } from '../../settings';
 import type { Change } from '../plan';
-import { survey, type Folder } from './unit-folders';
+import { Folders, type Folder } from '../../inventory/folders';
 import { unitFileText, unitOf } from './unit-shapes';
 
 export interface UnitInputs {
   /** The previous output. */
   readonly files: OutputFiles;
+  /** Those of `files`, if they are at hand. */
+  readonly folders?: Folders;
   /** What the round changes in it. */
   readonly changes: readonly FileChange[];
   readonly merged?: OutputFiles;
@@ -47,7 +42,9 @@ export interface UnitPlan {
 
 export function planUnits(inputs: UnitInputs): UnitPlan {
   const { files, changes, merged = files, feedback, settings } = inputs;
-  const { folders, strays } = survey(files, changes);
+  const { folders: all = Folders.of(files) } = inputs;
+  const hasUnits = settings.units?.split === true || Boolean(feedback?.roots?.length) || files.has(STOPPER_PATH);
+  const [folders, strays] = all.after(files, changes, () => [all.survey(hasUnits), [...all.strays].sort()] as const);
   const texts = new Map<string, string | undefined>();
   const keep = ({ path, isEmpty }: Folder): unknown =>
     texts.set(keepPath(path), keepText(merged.get(keepPath(path)), isEmpty));
@@ -55,7 +52,8 @@ export function planUnits(inputs: UnitInputs): UnitPlan {
   for (const folder of folders.values())
     if (folder.cluster !== undefined || files.has(keepPath(folder.path))) keep(folder);
 
-  const units = settings.units && feedback?.roots && new Units({ ...inputs, merged, feedback }, folders, texts);
+  const units =
+    settings.units && feedback?.roots && new Units({ ...inputs, merged, feedback }, folders, texts, all.unitPaths);
   for (const folder of units?.update() ?? []) keep(folder);
   const [stray] = settings.units?.split ? strays : [];
   const strayWarning = `${stray} is in no unit's folder, so nothing applies it; move it into one`;
@@ -84,9 +82,10 @@ class Units {
     private readonly folders: ReadonlyMap<string, Folder>,
     /** What files are to hold, where no text removes one. */
     private readonly texts: Map<string, string | undefined>,
+    private readonly unitPaths: ReadonlySet<string>,
   ) {
-    for (const [path, text] of inputs.files) {
-      const applied = path.startsWith(UNITS_PREFIX) ? foldersOfUnit(text) : undefined;
+    for (const path of unitPaths) {
+      const applied = foldersOfUnit(inputs.files.get(path) ?? null);
       if (applied) this.written.set(path, applied);
       for (const folder of applied ?? []) this.holders.set(folder, path);
     }
@@ -94,7 +93,7 @@ class Units {
 
   /** Returns the folders that are in a unit. */
   update(): Folder[] {
-    const { settings, feedback, files } = this.inputs;
+    const { settings, feedback } = this.inputs;
     const split = settings.units?.split ?? false;
     const isOnHub = (folder: string): boolean => !folder.startsWith(CLUSTERS_PREFIX);
     if (!split && [...this.holders.keys()].some(isOnHub) && !this.isAppliedWhole()) {
@@ -118,7 +117,7 @@ class Units {
     }
     this.releaseFolders(root !== undefined);
     if (root) this.texts.set(STOPPER_PATH, STOPPER_TEXT);
-    else if (feedback.roots?.length === 0 && ![...files.keys()].some(isUnitOrOther))
+    else if (feedback.roots?.length === 0 && [...this.unitPaths].every((path) => path === STOPPER_PATH))
       this.texts.set(STOPPER_PATH, undefined);
     this.noteLeftovers();
     return [...wanted.values()].flatMap(({ folders }) => folders);
@@ -260,10 +259,6 @@ class Units {
       );
     }
   }
-}
-
-function isUnitOrOther(path: string): boolean {
-  return path.startsWith(UNITS_PREFIX) && path !== STOPPER_PATH;
 }
 
 function refOf(verdict: Verdict): { namespace: string; name: string } {

@@ -4,11 +4,11 @@ import { SealedSecret } from '../../../appliers/sealed-secrets';
 import { displayName, idKey, idOf, inCluster, isSecret } from '../../../kube/objects';
 import { damagedError, type GeneratedFile } from '../../../output/generated-files';
 import { hashedPath, isReadByApplier, PATCHES_PREFIX } from '../../../output/layout';
-import { isRetiring } from '../../../output/leaving';
-import { describeSource, HEADER } from '../../../output/provenance';
+import { describeSource, HEADER, type Provenance } from '../../../output/provenance';
 import type { Emitted } from '../../emitted';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
+import { listed } from '../../../listing';
 
 export interface Place {
   readonly path: string;
@@ -19,35 +19,11 @@ export interface Place {
 }
 
 export class Placement {
-  /** The tasks that emit each object. */
-  private readonly wanted = new Map<string, Task | Set<Task>>();
   /** Who wants each contested object, in words. Thousands of sources can share one message. */
   private readonly described = new Map<string, string>();
-  /** Paths that two objects of different groups want. */
-  private readonly contested = new Set<string>();
-  /** The key of an object that wants each path. */
-  private readonly wantedPaths = new Map<string, string>();
   private handWritten?: Map<string, string>;
 
-  constructor(
-    private readonly builder: PlanBuilder,
-    tasks: readonly Task[],
-  ) {
-    for (const task of tasks) {
-      for (const { key, path } of task.run.emitted) {
-        const others = this.wanted.get(key);
-        this.wanted.set(key, others ? (others instanceof Set ? others : new Set([others])).add(task) : task);
-        if ((this.wantedPaths.get(path) ?? key) !== key) this.contested.add(path);
-        this.wantedPaths.set(path, key);
-      }
-    }
-  }
-
-  /** The other tasks that emit an object. */
-  rivals(task: Task, { key }: Emitted): Task[] | undefined {
-    const wanted = this.wanted.get(key);
-    return wanted instanceof Set ? [...wanted].filter((other) => other !== task) : undefined;
-  }
+  constructor(private readonly builder: PlanBuilder) {}
 
   /** `text` is the file that the task wants, if that is known yet. */
   place(task: Task, emitted: Emitted, text: string | undefined): Place | Outcome {
@@ -59,11 +35,11 @@ export class Placement {
     if (text !== undefined && this.builder.inputs.previous.files.get(emitted.path) === text) {
       return { path: emitted.path, current: text };
     }
-    const place = this.find(emitted);
+    const place = this.find(task, emitted);
     return 'outcome' in place ? place : (this.conflict(task, emitted, place.file) ?? place);
   }
 
-  private find(emitted: Emitted): Place | Outcome {
+  private find(task: Task, emitted: Emitted): Place | Outcome {
     const { previous } = this.builder.inputs;
     const { object } = emitted;
     const path = this.pathFor(emitted);
@@ -78,6 +54,7 @@ export class Placement {
       );
     }
     if (file?.text === null && this.builder.inputs.settings.shard) {
+      this.builder.deniedPaths.push([path, task.provenance]);
       const remedy = `see its source in ${path}, and change or delete one of them`;
       return failed('Conflict', `${displayName(object)} is held by a source of another shard; ${remedy}`);
     }
@@ -88,24 +65,24 @@ export class Placement {
 
   /** An object stays in the file that it has. A new one gets a hash if another object has or wants its plain path. */
   private pathFor(emitted: Emitted): string {
-    const { previous } = this.builder.inputs;
-    const { role, object, path } = emitted;
-    if (role === 'shares' || (previous.files.size === 0 && !this.contested.has(path))) return path;
+    const { previous, inventory } = this.builder.inputs;
+    const { role, object, path, key } = emitted;
+    const isContested = inventory.claims.wantersOf(path).length > inventory.claims.wantersOf(key).length;
+    if (role === 'shares' || (previous.files.size === 0 && !isContested)) return path;
     const hashed = (): string => (role === 'partial' ? PATCHES_PREFIX : '') + hashedPath(idOf(object));
     const file = previous.at(path);
     if (file?.type === 'generated') return holds(file, emitted) ? path : hashed();
-    return previous.files.has(hashed()) || (!file && this.contested.has(path)) ? hashed() : path;
+    return previous.files.has(hashed()) || (!file && isContested) ? hashed() : path;
   }
 
   /** Flux refuses the whole directory when two files define one object. */
   private handWrittenFile(key: string): string | undefined {
-    const { claimed } = this.builder;
-    const { previous } = this.builder.inputs;
+    const { previous, inventory } = this.builder.inputs;
     if (!this.handWritten) {
       this.handWritten = new Map();
-      for (const [path, text] of previous.files) {
+      for (const path of [...inventory.loose].sort()) {
         // Our own files need not be parsed. One with our header at a path that nobody wants may have been moved there.
-        const isOurs = claimed.has(path) || (this.wantedPaths.has(path) && text?.startsWith(HEADER));
+        const isOurs = inventory.claims.wantersOf(path).length > 0 && previous.files.get(path)?.startsWith(HEADER);
         const file = isReadByApplier(path) && !isOurs ? previous.at(path) : undefined;
         if (file?.type === 'foreign') for (const each of file.defines) this.handWritten.set(each, path);
       }
@@ -113,35 +90,28 @@ export class Placement {
     return this.handWritten.get(key);
   }
 
-  /** When several sources want one object, the one that its file names keeps it. If it has no file, all fail. */
+  /** If no file says whose an object is, all that want it fail. */
   private conflict(task: Task, emitted: Emitted, file: GeneratedFile | undefined): Outcome | undefined {
-    const wanted = this.wanted.get(emitted.key);
-    const all = wanted instanceof Set ? wanted : undefined;
+    const { builder } = this;
     const name = displayName(emitted.object);
-    if (file) {
-      const presence = this.builder.presence(file.provenance, ({ run }) => run.outcome);
-      if (presence.is === 'present' && presence.task === task) return undefined;
-      if (presence.is === 'not-loaded') {
-        const { generator } = file.provenance;
-        const remedy = `add "${generator}" to formerNames, or run "cdk8s-derive release ${generator}"`;
-        return failed('Conflict', `${name} is held by generator ${generator}, which is not loaded; ${remedy}`);
-      }
-      // A file that is on its way out holds nothing, even if its source has failed and so keeps the rest.
-      const leaving = isRetiring(file.object) || this.builder.hasLostOwners(file, presence);
-      const holding =
-        presence.is === 'present'
-          ? all?.has(presence.task) || (presence.keeps && !leaving && presence.task !== task.source.task)
-          : presence.is !== 'gone' && !leaving;
-      if (holding) {
-        const both = `${describeSource(file.provenance)} and ${describeSource(task.provenance)} both want ${name}`;
-        return failed('Conflict', `${both}, and the first holds it; change or delete one of them`);
-      }
+    if (file && builder.taskOf(file.provenance) === task) return undefined;
+    if (file && !builder.inputs.sourceSetsByName.has(file.provenance.generator)) {
+      const { generator } = file.provenance;
+      const remedy = `add "${generator}" to formerNames, or run "cdk8s-derive release ${generator}"`;
+      return failed('Conflict', `${name} is held by generator ${generator}, which is not loaded; ${remedy}`);
     }
-    if (!all) return undefined;
-    const who = this.described.get(emitted.key) ?? describeTasks([...all]);
+    if (file && builder.holds(emitted.key, file, task)) return heldBy(file.provenance, task, name);
+    const all = builder.inputs.inventory.claims.wantersOf(emitted.key);
+    if (all.length < 2) return undefined;
+    const who = this.described.get(emitted.key) ?? describeTasks(all);
     this.described.set(emitted.key, who);
     return failed('Conflict', `${who} want ${name}; change or delete all but one`);
   }
+}
+
+export function heldBy(holder: Provenance, task: Task, what: string): Outcome {
+  const both = `${describeSource(holder)} and ${describeSource(task.provenance)} both want ${what}`;
+  return failed('Conflict', `${both}, and the first holds it; change or delete one of them`);
 }
 
 function obstructed({ object }: Emitted, path: string): Outcome {
@@ -152,10 +122,6 @@ function holds({ object }: GeneratedFile, emitted: Emitted): boolean {
   return idKey(idOf(object)) === idKey(idOf(emitted.object));
 }
 
-const MAX_NAMED = 5;
-
 export function describeTasks(tasks: readonly Task[]): string {
-  const names = tasks.map(({ provenance }) => describeSource(provenance)).sort();
-  const more = names.length - MAX_NAMED;
-  return more > 0 ? `${names.slice(0, MAX_NAMED).join(', ')} and ${more} more` : names.join(' and ');
+  return listed(tasks.map(({ provenance }) => describeSource(provenance)).sort(), 5);
 }

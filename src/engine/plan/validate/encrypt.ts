@@ -10,7 +10,7 @@ import {
   type Encryption,
 } from '../../../output/encryption';
 import { fileText, readOutputFile, type GeneratedFile } from '../../../output/generated-files';
-import { withKeptKeys } from '../../../output/kept-keys';
+import { keptKeysIn, withKeptKeys } from '../../../output/kept-keys';
 import { KEYS_PREFIX } from '../../../output/layout';
 import type { PreviousOutput } from '../../../output/previous-output';
 import { sealedText, type Seal } from '../../../output/sealed-file';
@@ -63,6 +63,16 @@ export class SecretFiles {
   encrypt(secret: KubeObject, seal?: Seal): Promise<string> {
     const over = this.writer.fileOf(secret);
     return this.writer.text({ secret, seal, over, path: over?.path ?? KEYS_PREFIX });
+  }
+
+  /** A file's text after an edit of its object. With `unseals`, a sealed Secret becomes a plain one. */
+  async rewritten(file: GeneratedFile, edit: (object: KubeObject) => KubeObject, unseals = false): Promise<string> {
+    if (!isSecret(file.object)) return fileText(edit(file.object));
+    const text = await this.encrypt(
+      edit((await this.previous.decrypt(file)).secret),
+      unseals ? undefined : file.sealed,
+    );
+    return withKeptKeys(text, keptKeysIn(file.text));
   }
 
   /** The text with which a file from an earlier commit comes back. A Secret gets today's recipients. */

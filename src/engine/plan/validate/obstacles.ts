@@ -1,6 +1,6 @@
 // Finds what in the cluster keeps one object from being written: a kind that is missing, a clash, or its schema.
 import { namesOf } from '../../../api/define';
-import { failed, waiting, type Outcome } from '../../../api/outcomes';
+import { failed } from '../../../api/outcomes';
 import { INSTANCE_LABEL, isTracked, isTrackedByLabel } from '../../../appliers/keys';
 import { isRetained } from '../../../appliers/retention';
 import { isPassedOver } from '../../../appliers/steering';
@@ -16,9 +16,10 @@ import { patchHint } from '../../synth/emit';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
 import type { Place } from './conflicts';
-import type { PatchedKeys } from './patched-keys';
+import { PatchedKeys } from './patched-keys';
 import { schemaFailure, versionFailure } from '../../synth/schema-check';
 import { keyObstacle, sealingObstacle, withRealOwners } from '../transitions/sealing';
+import { blocked, type Standing } from '../../blocks';
 
 /** An object that has passed the local checks. */
 export interface Candidate extends Place {
@@ -30,19 +31,20 @@ export class Obstacles {
   /** A live object that shows how the applier tracks ours, once one has been looked for. */
   private sample?: readonly [live: KubeObject, file: KubeObject] | 'none';
 
-  constructor(
-    private readonly builder: PlanBuilder,
-    private readonly patchedKeys: PatchedKeys,
-  ) {}
+  private readonly patchedKeys: PatchedKeys;
 
-  /** Until it has, what is said of an object with the instance label may change with any other object. */
-  get hasSample(): boolean {
-    return typeof this.sample === 'object' || !this.builder.inputs.live.isCluster;
+  constructor(private readonly builder: PlanBuilder) {
+    this.patchedKeys = new PatchedKeys(builder);
+  }
+
+  /** Until some object shows how the applier tracks, the first that arrives may change what is said of this one. */
+  mayChangeUnseen({ object, cluster }: Emitted): boolean {
+    return this.sample === 'none' && !cluster && object.metadata.labels?.[INSTANCE_LABEL] !== undefined;
   }
 
   /** Why the cluster's present state keeps an object from being written, if it does. */
-  of(task: Task, candidate: Candidate, namespaceUnknown: boolean): Outcome | undefined {
-    const { live, settings } = this.builder.inputs;
+  of(task: Task, candidate: Candidate, namespaceUnknown: boolean): Standing | undefined {
+    const { live, settings, observer } = this.builder.inputs;
     const { emitted, text, current } = candidate;
     if (emitted.role === 'shares' || emitted.role === 'partial') return undefined;
     if (emitted.cluster) {
@@ -51,11 +53,11 @@ export class Obstacles {
 
     const existing = live.object(emitted.kindId, emitted.ref);
     if (existing === 'unknown' && live.input.store.stateOf(emitted.kindId).state === 'not-installed') {
-      return waiting('KindMissing', live.whyUnknown(emitted.kindId));
+      return blocked('KindMissing', live.whyUnknown(emitted.kindId));
     }
     // A Secret counts as changed, since a new process could not tell yet, and must come to the same plan.
     if ((existing === 'unknown' || namespaceUnknown) && (emitted.text === undefined || text !== current)) {
-      return failed(
+      return blocked(
         'ReadFailed',
         existing === 'unknown' ? live.whyUnknownOf(emitted.object) : live.whyUnknown(Namespace.id),
       );
@@ -72,13 +74,13 @@ export class Obstacles {
       clash ??
       tooOld ??
       this.overwrittenLabel(emitted) ??
-      sealingObstacle(emitted, current === undefined, live) ??
+      (observer.followsApplier ? sealingObstacle(emitted, current === undefined, live) : undefined) ??
       schemaFailure(emitted, live.input)
     );
   }
 
   /** Whatever selects by the instance label would match nothing, be it a ServiceMonitor or a NetworkPolicy. */
-  private overwrittenLabel({ object }: Emitted): Outcome | undefined {
+  private overwrittenLabel({ object }: Emitted): Standing | undefined {
     if (object.metadata.labels?.[INSTANCE_LABEL] === undefined) return undefined;
     this.sample ??= this.findSample();
     if (this.sample === 'none' || !isTrackedByLabel(...this.sample)) return undefined;
@@ -90,8 +92,8 @@ export class Obstacles {
   }
 
   private findSample(): readonly [KubeObject, KubeObject] | 'none' {
-    const { live, previous } = this.builder.inputs;
-    for (const path of live.isCluster ? previous.files.keys() : []) {
+    const { live, previous, observer } = this.builder.inputs;
+    for (const path of observer.followsApplier ? previous.files.keys() : []) {
       const file = isManifest(path) && !sideFolderOf(path) ? previous.at(path) : undefined;
       const object = file?.type === 'generated' ? appliedObject(file) : undefined;
       const existing =
@@ -101,7 +103,7 @@ export class Obstacles {
     return 'none';
   }
 
-  private clash(task: Task, { emitted, path, current }: Candidate, existing: KubeObject): Outcome | undefined {
+  private clash(task: Task, { emitted, path, current }: Candidate, existing: KubeObject): Standing | undefined {
     const { generator } = task.source;
     const from = provenanceOf(existing);
     const isOurs = from?.source === task.provenance.source && namesOf(generator).includes(from.generator);
@@ -115,7 +117,7 @@ export class Obstacles {
     } catch (thrown) {
       const error = thrown as HookError;
       retries.note(task, error, now);
-      return failed(error.reason, `"adopt" threw: ${error.message} (${error.thrownAt ?? generator.name})`);
+      return blocked(error.reason, `"adopt" threw: ${error.message} (${error.thrownAt ?? generator.name})`);
     }
     // Taking the file out of git would make an applier that already tracks the object prune it.
     if (current !== undefined && !isTracked(existing)) this.builder.withdrawn.add(path);

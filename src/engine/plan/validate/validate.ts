@@ -1,66 +1,66 @@
 // Checks what each source emitted against the cluster and the directory. A source's files go in together or not at all.
-import { failed, waiting, type Outcome } from '../../../api/outcomes';
-import { INSTANCE_LABEL } from '../../../appliers/keys';
+import { waiting } from '../../../api/outcomes';
 import { shortReason } from '../../../appliers/verdict';
 import { messageOf } from '../../../errors';
 import { Namespace } from '../../../kube/core';
 import { displayName } from '../../../kube/objects';
-import { describePause } from '../../../output/records/control';
 import { NoKeyError } from '../../../output/encryption';
 import { differOnlyInKeptKeys } from '../../../output/kept-keys';
+import { describePause } from '../../../output/records/control';
 import { inParallel } from '../../../parallel';
+import { blocked, isBlocked, type Standing } from '../../blocks';
+import type { Read } from '../../dependencies';
 import type { Emitted } from '../../emitted';
+import { claimSlot } from '../../inventory/claims';
 import { nudged } from '../../observe/nudges';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
-import { describeTasks, Placement } from './conflicts';
 import { maskedFor } from '../messages';
+import { forSealing, sealingOutcome } from '../transitions/sealing';
+import { describeTasks, Placement } from './conflicts';
 import { Obstacles, type Candidate } from './obstacles';
 import { pendingCrdOf } from './own-crds';
-import { PatchedKeys } from './patched-keys';
-import type { Decision } from '../plan';
-import { forSealing, sealingOutcome } from '../transitions/sealing';
-import { Selectors } from './selectors';
-import type { ValidationCache } from '../validation-cache';
+import { checkSelector } from './selectors';
 
 /** A task whose objects have all passed the quick checks. */
 interface Submission {
   readonly task: Task;
   readonly candidates: readonly Candidate[];
-  readonly outcome: Outcome;
+  readonly outcome: Standing;
   readonly warnings: readonly string[];
+  readonly reads: Read[];
 }
 
-/** The reasons that a new or newer CRD can end. */
-const AWAITS_CRD = ['KindMissing', 'InvalidOutput'];
-
-/** Decides on every task, and adds the files of those that pass to the plan. */
-export async function validate(builder: PlanBuilder, tasks: readonly Task[], cache: ValidationCache): Promise<void> {
-  const { decisions, open } = cache.sort(tasks);
-  for (const decision of decisions) {
-    if (builder.decisions.has(decision.task)) continue;
-    builder.decisions.set(decision.task, decision);
-    for (const { path, role } of decision.accepted) {
-      builder.claimed.add(path);
-      if (role !== 'shares') builder.countFile(decision.task.provenance.generator, path);
-    }
-  }
-  const active = open.filter((task) => {
+/** Decides on every open task, and adds the files of those that pass to the plan. */
+export async function validate(builder: PlanBuilder): Promise<void> {
+  const open = [...builder.inputs.inventory.open];
+  for (const task of open) {
     const pause = builder.sourcePause(task.provenance);
-    if (pause) builder.decisions.set(task, rejected(task, waiting('Paused', describePause(pause))));
-    return !pause;
-  });
-  const validator = new Validator(
-    builder,
-    new Placement(builder, active),
-    new Selectors(builder, active),
-    new Obstacles(builder, new PatchedKeys(builder, active)),
-    cache,
-  );
+    if (pause && !builder.planned.has(task)) reject(builder, task, blocked('Paused', describePause(pause)));
+  }
+  const validator = new Validator(builder, new Placement(builder), new Obstacles(builder));
   // Other objects may be bound for a Namespace that is itself output.
   const makesNamespace = ({ run }: Task): boolean => run.emitted.some(isOwnNamespace);
-  await validator.decide(active.filter(makesNamespace));
-  await validator.decide(active.filter((task) => !makesNamespace(task)));
+  await validator.decide(open.filter(makesNamespace));
+  await validator.decide(open.filter((task) => !makesNamespace(task)));
+  warnOfSharedClaims(builder, open);
+}
+
+export function reject({ planned }: PlanBuilder, task: Task, outcome: Standing, reads: readonly Read[] = []): void {
+  planned.set(task, { decision: { task, outcome, warnings: task.run.warnings, accepted: [] }, reads, isAtRest: false });
+}
+
+function warnOfSharedClaims(builder: PlanBuilder, tasks: readonly Task[]): void {
+  const described = new Map<string, string>();
+  for (const task of tasks) {
+    for (const claim of task.run.claims.length > 0 ? task.run.claims.toSorted() : []) {
+      const all = builder.inputs.inventory.claims.wantersOf(claimSlot(claim));
+      if (all.length < 2) continue;
+      const warning = described.get(claim) ?? `${claim} is used by ${describeTasks(all)}`;
+      described.set(claim, warning);
+      builder.overrule(task, { warnings: [...builder.decisionOn(task).warnings, warning] });
+    }
+  }
 }
 
 /** Whether it is a Namespace for the sidecar's own cluster. */
@@ -68,39 +68,35 @@ function isOwnNamespace({ kindId, cluster }: Emitted): boolean {
   return kindId === Namespace.id && !cluster;
 }
 
-function rejected(task: Task, outcome: Outcome): Decision {
-  return { task, outcome, warnings: task.run.warnings, accepted: [] };
-}
-
 class Validator {
   constructor(
     private readonly builder: PlanBuilder,
     private readonly placement: Placement,
-    private readonly selectors: Selectors,
     private readonly obstacles: Obstacles,
-    private readonly cache: ValidationCache,
   ) {}
 
   async decide(tasks: readonly Task[]): Promise<void> {
-    const { decisions, inputs } = this.builder;
+    const { builder } = this;
+    const { live } = builder.inputs;
     const slow: Submission[] = [];
     const isSlow = ({ text, current }: Candidate): boolean =>
-      text === undefined || (text !== current && inputs.live.input.dryRun !== undefined);
-    // A task whose content has been refused has its decision already.
-    for (const task of tasks.filter((each) => !decisions.has(each))) {
-      const submission = this.check(task);
-      if (!('candidates' in submission)) decisions.set(task, rejected(task, submission));
+      text === undefined || (text !== current && live.input.dryRun !== undefined);
+    // A task that is paused, or whose content has been refused, has its decision already.
+    for (const task of tasks.filter((each) => !builder.planned.has(each))) {
+      const reads: Read[] = [];
+      const submission = live.recordingInto(reads, () => this.check(task, reads));
+      if (!('candidates' in submission)) reject(builder, task, submission, reads);
       else if (submission.candidates.some(isSlow)) slow.push(submission);
-      else this.accept(submission);
+      else live.recordingInto(reads, () => this.accept(submission));
     }
     await inParallel(slow, async (submission) => {
       const problem = await this.finish(submission);
-      if (problem) decisions.set(submission.task, rejected(submission.task, problem));
-      else this.accept(submission);
+      if (problem) reject(builder, submission.task, problem, submission.reads);
+      else live.recordingInto(submission.reads, () => this.accept(submission));
     });
   }
 
-  private check(task: Task): Submission | Outcome {
+  private check(task: Task, reads: Read[]): Submission | Standing {
     const { live, secretFiles, previous } = this.builder.inputs;
     let { outcome, warnings } = task.run;
     const candidates: Candidate[] = [];
@@ -109,7 +105,7 @@ class Validator {
       const { namespace } = emitted.object.metadata;
       const home = live.homeOf(emitted.object);
       if (home === 'terminating' && emitted.role !== 'partial') {
-        outcome = waiting('NamespaceTerminating', `the namespace ${namespace} is being deleted`);
+        outcome = blocked('NamespaceTerminating', `the namespace ${namespace} is being deleted`);
         continue;
       }
       if (home === 'absent' && !this.isOutput(namespace, task)) {
@@ -118,7 +114,7 @@ class Validator {
         continue;
       }
       if (live.ownersGone(emitted.owners, namespace)) {
-        outcome = waiting('OwnerGone', `the owner of ${displayName(emitted.object)} is gone or being deleted`);
+        outcome = blocked('OwnerGone', `the owner of ${displayName(emitted.object)} is gone or being deleted`);
         continue;
       }
 
@@ -128,33 +124,34 @@ class Validator {
       const candidate = { emitted, text: emitted.text ?? secretFiles.remembered(emitted, place.current), ...place };
       const problem = this.obstacles.of(task, candidate, home === 'unknown');
       if (problem) {
-        const crd = AWAITS_CRD.includes(problem.reason) && pendingCrdOf(emitted, task, live);
+        const crd = isBlocked(problem, 'unfit') && pendingCrdOf(emitted, task, live);
         if (!crd) return problem;
-        outcome = waiting(
+        outcome = blocked(
           'KindMissing',
           `${displayName(emitted.object)} follows once ${crd.object.metadata.name}, its CRD, is applied`,
         );
         continue;
       }
-      const shared = this.selectors.check(task, emitted, place.current);
+      const shared = checkSelector(this.builder, task, emitted, place.current);
       if (typeof shared === 'object') return shared;
       if (shared) warnings = [...warnings, shared];
       candidates.push(candidate);
 
-      const rivals = this.placement.rivals(task, emitted);
+      const wanters = this.builder.inputs.inventory.claims.wantersOf(emitted.key);
+      const rivals = wanters.length > 1 && wanters.filter((other) => other !== task);
       if (rivals) warnings = [...warnings, `${displayName(emitted.object)} is also wanted by ${describeTasks(rivals)}`];
     }
-    return { task, candidates, outcome, warnings };
+    return { task, candidates, outcome, warnings, reads };
   }
 
   /** Whether a Namespace comes with this round, from this task or an earlier one. */
   private isOutput(namespace: string | undefined, { run }: Task): boolean {
     const emitsIt = run.emitted.some((each) => isOwnNamespace(each) && each.ref === namespace);
-    return emitsIt || this.builder.namespaces.has(String(namespace));
+    return emitsIt || this.builder.isOutput(String(namespace));
   }
 
   /** The steps that take time: encryption, and the API server's opinion. */
-  private async finish({ task, candidates }: Submission): Promise<Outcome | undefined> {
+  private async finish({ task, candidates }: Submission): Promise<Standing | undefined> {
     const { secretFiles, merged, live } = this.builder.inputs;
     try {
       for (const candidate of candidates) {
@@ -167,30 +164,28 @@ class Validator {
         const problem = await live.dryRun(emitted);
         if (!problem) continue;
         const reason = shortReason(maskedFor(task, problem));
-        return failed('Refused', `the API server refuses ${displayName(emitted.object)}: ${reason}`);
+        return blocked('Refused', `the API server refuses ${displayName(emitted.object)}: ${reason}`);
       }
       return undefined;
     } catch (error) {
-      return failed(error instanceof NoKeyError ? 'NoKey' : 'ReadFailed', messageOf(error));
+      return blocked(error instanceof NoKeyError ? 'NoKey' : 'ReadFailed', messageOf(error));
     }
   }
 
-  private accept({ task, candidates, outcome, warnings }: Submission): void {
+  private accept({ task, candidates, outcome, warnings, reads }: Submission): void {
     const { builder } = this;
     const accepted: Emitted[] = [];
     for (const { emitted, path, text, current } of candidates) {
       const { object, role } = emitted;
-      const pause =
-        builder.inputs.control.paused.length > 0 && role !== 'shares' && builder.objectPause(displayName(object));
+      const pause = role !== 'shares' && builder.objectPause(object);
       if (pause) {
-        outcome = waiting('Paused', describePause(pause));
+        outcome = blocked('Paused', describePause(pause));
         continue;
       }
-      if (outcome.outcome !== 'failed') outcome = sealingOutcome(emitted, text, builder.inputs.live) ?? outcome;
+      if (outcome.outcome !== 'failed') outcome = sealingOutcome(emitted, text, builder.inputs) ?? outcome;
       accepted.push(emitted);
       builder.claimed.add(path);
       if (isOwnNamespace(emitted)) builder.namespaces.add(object.metadata.name);
-      if (current !== undefined && role !== 'shares') builder.countFile(task.provenance.generator, path);
       if (text === current) continue;
       if (role === 'shares' || (text && current && differOnlyInKeptKeys(text, current))) {
         builder.changes.push({ path, text, action: 'recorded', object: path });
@@ -201,15 +196,17 @@ class Validator {
     }
     // A copy has no spare capacity, and every source keeps one.
     const decision = { task, outcome, warnings, accepted: accepted.slice() };
-    builder.decisions.set(task, decision);
     const asEvaluated = outcome === task.run.outcome && warnings === task.run.warnings;
-    if (asEvaluated && candidates.every((candidate) => this.isAtRest(candidate))) this.cache.add(decision);
+    builder.planned.set(task, {
+      decision,
+      reads,
+      isAtRest: asEvaluated && candidates.every((each) => this.isAtRest(each)),
+    });
   }
 
-  /** Whether the decision may be cached: the file is in git at its usual path, and no new Namespace or patched key is involved. */
+  /** Whether the file is in git at its usual path, and nothing that no read stands for can change that. */
   private isAtRest({ emitted, path, text, current }: Candidate): boolean {
-    if (emitted.object.metadata.labels?.[INSTANCE_LABEL] !== undefined && !this.obstacles.hasSample) return false;
-    if (text !== current || path !== emitted.path || isOwnNamespace(emitted) || emitted.metadataPatch) return false;
+    if (text !== current || path !== emitted.path || this.obstacles.mayChangeUnseen(emitted)) return false;
     return this.builder.inputs.live.homeOf(emitted.object) === 'active';
   }
 }

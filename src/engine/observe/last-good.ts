@@ -1,0 +1,35 @@
+// Reads the record of what a source had when it was last seen applied as a whole.
+import { readOutputFile, type GeneratedFile } from '../../output/generated-files';
+import { appliedPath, isManifest } from '../../output/layout';
+import type { Provenance } from '../../output/provenance';
+import { appliedFilesIn, type AppliedFile } from '../../output/records/applied';
+import { digest } from '../../output/records/refusals';
+import type { Observer } from './observer';
+
+/** A file that the applier sees. Without pull requests it is parsed once. */
+export function fileInGit({ inGit, previous }: Observer, path: string): GeneratedFile | undefined {
+  const text = inGit.get(path) ?? null;
+  const file = text === previous.files.get(path) ? previous.at(path) : readOutputFile(path, text);
+  return file?.type === 'generated' ? file : undefined;
+}
+
+/** By path, what a source's last change replaced. It is empty once all of that change has been applied. */
+export async function lastGoodOf(observer: Observer, provenance: Provenance): Promise<Map<string, AppliedFile>> {
+  const files = appliedFilesIn(fileInGit(observer, appliedPath(provenance))).filter(
+    ({ path, replacedBy }) => digest(observer.inGit.get(path)) === replacedBy,
+  );
+  for (const { path } of files) {
+    const file = isManifest(path) ? fileInGit(observer, path) : undefined;
+    if (file && (await progressOf(observer, file)) !== 'applied')
+      return new Map(files.map((each) => [each.path, each]));
+  }
+  return new Map();
+}
+
+/** What cannot be read counts as on its way. */
+export function progressOf(observer: Observer, file: GeneratedFile): Promise<'applied' | 'absent' | 'pending'> {
+  return observer
+    .backendOf(file)
+    .progressOf(file)
+    .catch(() => 'pending');
+}

@@ -1,0 +1,112 @@
+// The one place that answers "has it been applied?". Only it knows whether a cluster, an applier or nobody says so.
+import { isRetained } from '../../appliers/retention';
+import { isUnsealed, SealedSecret } from '../../appliers/sealed-secrets';
+import { namesOf } from '../../api/define';
+import { Secret } from '../../kube/core';
+import { clusterOf, displayName, groupKind, idKey, idOf, type KubeObject } from '../../kube/objects';
+import { isCarrier } from '../../kube/patches';
+import type { FileChange, OutputFiles } from '../../output/destination';
+import type { GeneratedFile } from '../../output/generated-files';
+import { clusterOfPath, hashedPath } from '../../output/layout';
+import { isHandedOver } from '../../output/leaving';
+import type { PreviousOutput } from '../../output/previous-output';
+import { provenanceOf } from '../../output/provenance';
+import type { Emitted } from '../emitted';
+import type { Settings } from '../settings';
+import type { Source } from '../task';
+import { ClusterBackend, isCopy } from './cluster-backend';
+import type { Feedback } from './feedback';
+import type { Live } from './live';
+import type { Backend, ObjectRecord, Observation } from './observation';
+import { ReportBackend } from './report-backend';
+
+/** What the back ends go by. */
+export interface Sources {
+  readonly live: Live;
+  readonly previous: PreviousOutput;
+  readonly settings: Settings;
+  readonly feedback?: Feedback;
+  readonly merged?: OutputFiles;
+  readonly patchProblems: ReadonlyMap<string, string>;
+  textOf(emitted: Emitted, current: string | undefined): string | undefined;
+  fileIn(files: OutputFiles, emitted: Emitted): FileChange | undefined;
+}
+
+export class Observer implements Sources {
+  /** That of the present round. */
+  feedback?: Feedback;
+  /** The files on the base branch, when the previous output is only proposed. */
+  merged?: OutputFiles;
+  /** Why metadata patches cannot be written, by the `idKey` of their targets. */
+  patchProblems: ReadonlyMap<string, string> = new Map();
+  private readonly cluster = new ClusterBackend(this);
+  private readonly reports = new ReportBackend(this);
+
+  constructor(
+    readonly live: Live,
+    readonly previous: PreviousOutput,
+    readonly settings: Settings,
+    /** The file of an emitted Secret, if that is known. */
+    private readonly secretText: (secret: Emitted, current: string | undefined) => string | undefined,
+  ) {}
+
+  /** The files that the applier sees. */
+  get inGit(): OutputFiles {
+    return this.merged ?? this.previous.files;
+  }
+
+  /** Throws if a read fails. */
+  async observe(emitted: Emitted): Promise<Observation> {
+    const observation = await (emitted.cluster ? this.reports : this.cluster).observe(emitted);
+    if (observation.is === 'applied' || observation.is === 'unknown') return observation;
+    if (!this.merged || this.fileIn(this.merged, emitted)) return observation;
+    const what = `the pull request with ${displayName(emitted.object)} to be merged`;
+    return { is: 'proposed', what, isNew: observation.is === 'absent', needsVerdict: observation.needsVerdict };
+  }
+
+  /** Whether it is of any use to wait for the applier. Files as input never show what it has done. */
+  get followsApplier(): boolean {
+    return this.live.isCluster;
+  }
+
+  backendOf({ path }: GeneratedFile): Backend {
+    return clusterOfPath(path) ? this.reports : this.cluster;
+  }
+
+  recordOf(file: GeneratedFile): ObjectRecord {
+    const { merged } = this;
+    const isOnlyProposed = merged?.has(file.path) === false;
+    if (this.live.isCluster) return { file, isOnlyProposed, ...this.backendOf(file).sight(file) };
+    // With files as input, each run takes one step, or with pull requests each merge.
+    const report = merged && merged.get(file.path) !== file.text ? 'pending' : 'applied';
+    return { file, isOnlyProposed, live: 'absent', secret: 'absent', report };
+  }
+
+  /** The objects that a source has in any cluster, other than those with these keys, and that are not meant to stay. */
+  leftoversOf({ name, generator }: Source, wanted: ReadonlySet<string>): KubeObject[] {
+    if (!this.live.isCluster) return [];
+    const creates = (kindId: string): boolean =>
+      generator.creates?.some(({ id }) => id === (kindId === SealedSecret.id ? Secret.id : kindId)) ?? false;
+    return [...this.cluster.objectsOf(name, creates), ...this.reports.objectsOf(name)].filter((object) => {
+      const id =
+        groupKind(object) === SealedSecret.id ? { ...idOf(object), apiVersion: 'v1', kind: 'Secret' } : idOf(object);
+      if (wanted.has(idKey(id)) || wanted.has(idKey(idOf(object)))) return false;
+      if (!namesOf(generator).includes(String(provenanceOf(object)?.generator))) return false;
+      if (isHandedOver(object) || isRetained(object) || isCarrier(object)) return false;
+      return clusterOf(object) !== undefined || isUnsealed(object) || !isCopy(object);
+    });
+  }
+
+  textOf(emitted: Emitted, current: string | undefined): string | undefined {
+    return emitted.text ?? this.secretText(emitted, current);
+  }
+
+  /** The file of an emitted object, if it is among `files` exactly as it is emitted. */
+  fileIn(files: OutputFiles, emitted: Emitted): FileChange | undefined {
+    for (const path of [emitted.path, ...(emitted.role === 'partial' ? [] : [hashedPath(idOf(emitted.object))])]) {
+      const text = this.textOf(emitted, this.previous.files.get(path) ?? undefined);
+      if (text !== undefined && files.get(path) === text) return { path, text };
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,90 @@
+// What becomes of a file that no source wants. The first rule that has an answer decides.
+import { isTerminating } from '../../../kube/objects';
+import { isCarrier } from '../../../kube/patches';
+import { isManifest, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
+import { isHandedOver } from '../../../output/leaving';
+import { provenanceOf } from '../../../output/provenance';
+import { verdictOn } from '../../observe/feedback';
+import type { Fate } from '../../observe/garbage';
+import type { ObjectRecord } from '../../observe/observation';
+import type { PlanBuilder, Presence } from '../builder';
+
+/** A file that no source has claimed in this round. */
+export interface Unclaimed extends ObjectRecord {
+  readonly presence: Presence;
+  readonly fate: Fate | undefined;
+  /** Its source is unknown, waits, fails or lingers. */
+  readonly isKept: boolean;
+}
+
+export type Ruling =
+  /** The file stays. `warning` says why, if nothing else does. */
+  | { readonly does: 'keep'; readonly warning?: string }
+  /** The file goes at once, since that deletes nothing. With `ownerless`, the cluster deletes the object anyway. */
+  | { readonly does: 'drop'; readonly ownerless?: boolean }
+  /** The object stays live. With `begin`, the file is prepared for that even if it has been before. */
+  | { readonly does: 'hand-over'; readonly begin?: boolean }
+  /** The object is deleted, once the guard agrees and what replaces it is there. */
+  | { readonly does: 'remove' };
+
+type Rule = (file: Unclaimed, builder: PlanBuilder) => Ruling | undefined | false;
+
+const KEEP: Ruling = { does: 'keep' };
+const DROP: Ruling = { does: 'drop' };
+const REMOVE: Ruling = { does: 'remove' };
+
+export const RULES = {
+  /** Removing a partial manifest does nothing to its target, and a stale one can fail the sync or do harm. */
+  partialManifest: ({ file, presence }) =>
+    file.path.startsWith(PATCHES_PREFIX) && (presence.is === 'not-loaded' || presence.is === 'unknown' ? KEEP : DROP),
+
+  record: ({ file, isKept }) => !isManifest(file.path) && (isKept ? KEEP : DROP),
+
+  /** Until the file goes, the applier keeps recreating what the garbage collector deletes. So no pause stops this. */
+  collected: ({ fate }) => fate === 'collected' && { does: 'drop', ownerless: true },
+
+  orphaned: ({ fate }) => fate === 'orphaned' && { does: 'hand-over', begin: true },
+
+  mayBeOrphaned: ({ fate, file }, { inputs: { live } }) =>
+    fate === 'unreadable' && {
+      does: 'keep',
+      warning: `${file.path} has lost its owner, but may be an orphan: ${live.whyUnknownOf(file.object)}`,
+    },
+
+  generatorNotLoaded: ({ presence }) => presence.is === 'not-loaded' && KEEP,
+
+  /** The file would make the applier take over somebody else's object. */
+  withdrawn: ({ file }, { withdrawn }) => withdrawn.has(file.path) && DROP,
+
+  paused: ({ file }, builder) => (builder.sourcePause(file.provenance) ?? builder.objectPause(file.object)) && KEEP,
+
+  abandoned: ({ fate }) => fate === 'abandoned' && REMOVE,
+
+  sourceStandsStill: ({ isKept }) => isKept && KEEP,
+
+  /** A folder is passing from one unit to another, and the new one prunes only what it has applied. */
+  betweenUnits: ({ file, live }, { inputs: { feedback } }) => {
+    if (!feedback?.roots?.length || sideFolderOf(file.path) || typeof live === 'string' || !provenanceOf(live))
+      return false;
+    const verdict = verdictOn(feedback, file.path);
+    return (!verdict || (verdict.applied === undefined && !verdict.outage && verdict.refusals.length === 0)) && KEEP;
+  },
+
+  handedOver: ({ file }) => isHandedOver(file.object) && { does: 'hand-over' },
+
+  /** A carrier records our finalizer, so it stays until its source has gone. */
+  carrierOfLeavingSource: ({ file, presence }) => {
+    const source = presence.is === 'present' ? presence.task.source.object : undefined;
+    return isCarrier(file.object) && source !== undefined && isTerminating(source) && KEEP;
+  },
+} satisfies Record<string, Rule>;
+
+const IN_ORDER: readonly Rule[] = Object.values(RULES);
+
+export function rulingOn(file: Unclaimed, builder: PlanBuilder): Ruling {
+  for (const rule of IN_ORDER) {
+    const ruling = rule(file, builder);
+    if (ruling) return ruling;
+  }
+  return REMOVE;
+}

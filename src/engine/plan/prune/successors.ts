@@ -1,0 +1,132 @@
+// Make before break. An object goes once the rest of its source is applied, and its successors are healthy.
+import { isHealthyAtOnce } from '../../../kube/health';
+import { displayName, groupKind } from '../../../kube/objects';
+import type { GeneratedFile } from '../../../output/generated-files';
+import { ALL_SUCCESSORS, isRetiring, successorsOf } from '../../../output/leaving';
+import { describeSource } from '../../../output/provenance';
+import { keepsOutput } from '../../blocks';
+import type { Emitted } from '../../emitted';
+import type { Observation } from '../../observe/observation';
+import type { Task } from '../../task';
+import type { PlanBuilder } from '../builder';
+import type { Unclaimed } from './rules';
+
+/** An annotation must stay small. Beyond this, all objects of the kind count as successors. */
+const MAX_NAMED = 8;
+
+export interface Succession {
+  /** Set while what would replace the object fails or waits. The file then stays as it is. */
+  readonly obstacle?: string;
+  /** What replaces it is not there yet. */
+  readonly isEarly: boolean;
+  /** The new objects of its kind. */
+  readonly successors: readonly string[];
+}
+
+interface Arrival {
+  readonly emitted: Emitted;
+  readonly observation: Observation;
+}
+
+/** For one round. */
+export class Successions {
+  private readonly arrivals = new Map<Task, Promise<Arrival[]>>();
+  /** The sources and parts that have files which they do not emit. */
+  private readonly withFiles: ReadonlySet<string>;
+  /** The objects that wait for successors of their own. */
+  private readonly relaying: ReadonlySet<string>;
+
+  constructor(
+    private readonly builder: PlanBuilder,
+    unclaimed: readonly GeneratedFile[],
+  ) {
+    this.withFiles = new Set(unclaimed.map(({ provenance }) => describeSource(provenance)));
+    this.relaying = new Set(
+      unclaimed.flatMap(({ object }) => (successorsOf(object).length > 0 ? displayName(object) : [])),
+    );
+  }
+
+  async of(unclaimed: Unclaimed): Promise<Succession> {
+    const { object } = unclaimed.file;
+    const { whole, parts, obstacle } = this.heirsOf(unclaimed);
+    if (obstacle || !this.builder.inputs.observer.followsApplier) return { obstacle, isEarly: false, successors: [] };
+
+    const [own, others] = [await this.arrivalsOf(whole), await this.arrivalsOf(parts)];
+    // Parts do not wait for each other's updates.
+    const isThere = own.every(isDone) && !others.some((each) => isNew(each) || each.observation.is === 'unknown');
+    const kindId = groupKind(object);
+    const alike = isHealthyAtOnce(kindId) ? [] : [...own, ...others].filter(({ emitted }) => emitted.kindId === kindId);
+    const added = alike.filter(isNew).map(({ emitted }) => displayName(emitted.object));
+    const successors = isRetiring(object)
+      ? successorsOf(object)
+      : added.length > MAX_NAMED
+        ? [ALL_SUCCESSORS]
+        : added.sort();
+    const isUnready = ({ emitted, observation }: Arrival): boolean =>
+      (successors[0] === ALL_SUCCESSORS || successors.includes(displayName(emitted.object))) &&
+      (observation.is === 'applied' ? !observation.healthy : observation.is !== 'unreported');
+    return {
+      isEarly: !isThere || alike.some(isUnready) || successors.some((name) => this.relaying.has(name)),
+      successors,
+    };
+  }
+
+  /** The tasks that take over from a file: its own, the parts of its source, or the generator that the source has moved to. */
+  private heirsOf({ file: { provenance }, presence }: Unclaimed): { whole: Task[]; parts: Task[]; obstacle?: string } {
+    const { builder } = this;
+    if (presence.is === 'present') {
+      const { task } = presence;
+      const parts = task === task.source.task ? [...task.source.parts.values()] : [];
+      const unready = provenance.part === undefined ? undefined : parts.find((part) => this.mayBeRenamedTo(part));
+      const obstacle =
+        unready &&
+        `the output of ${describeSource(provenance)} is kept until the part ${unready.provenance.part} succeeds`;
+      return { whole: [task], parts, obstacle };
+    }
+    const heirs = builder.inputs.sourceSets.flatMap(({ generator, sources }) =>
+      presence.is === 'gone' && generator.type === 'generator' ? (sources.get(provenance.source) ?? []) : [],
+    );
+    const unready = heirs.find(({ task }) => builder.presence(task.provenance).keeps);
+    const obstacle =
+      unready &&
+      `${provenance.source} has left generator ${provenance.generator}, whose output for it is kept until generator ${unready.generator.name} succeeds for it`;
+    return { whole: heirs.flatMap(({ task, parts }) => [task, ...parts.values()]), parts: [], obstacle };
+  }
+
+  /** A part that waits, or is new and fails, may be the new name of one that has gone. */
+  private mayBeRenamedTo(part: Task): boolean {
+    // In a fan-out, whoever obstructs the copy in one namespace must not keep those in the others from going.
+    const fansOut = part.source.task.run.reads.some(({ type }) => type === 'list');
+    const { outcome } = fansOut ? part.run : this.builder.decisionOn(part);
+    return (
+      keepsOutput(outcome) && (outcome.outcome === 'waiting' || !this.withFiles.has(describeSource(part.provenance)))
+    );
+  }
+
+  private async arrivalsOf(tasks: readonly Task[]): Promise<Arrival[]> {
+    const all: Arrival[] = [];
+    for (const task of tasks) {
+      const arrivals = this.arrivals.get(task) ?? this.observe(task);
+      this.arrivals.set(task, arrivals);
+      for (const arrival of await arrivals) all.push(arrival);
+    }
+    return all;
+  }
+
+  private observe(task: Task): Promise<Arrival[]> {
+    const { observer } = this.builder.inputs;
+    const objects = this.builder.decisionOn(task).accepted.filter(({ role }) => role === 'object');
+    const unknown: Observation = { is: 'unknown', why: 'it cannot be read' };
+    return Promise.all(
+      objects.map(async (emitted) => ({ emitted, observation: await observer.observe(emitted).catch(() => unknown) })),
+    );
+  }
+}
+
+function isDone({ observation }: Arrival): boolean {
+  return observation.is === 'applied' || observation.is === 'unreported';
+}
+
+function isNew({ observation }: Arrival): boolean {
+  return observation.is === 'absent' || (observation.is === 'proposed' && observation.isNew);
+}
