@@ -103,9 +103,13 @@ export function metadataCarrierOf(patch: KubeObject, author: string, namespace: 
 
 const carried = new WeakMap<KubeObject, KubeObject | undefined>();
 
-/** The patch in a carrier. One that is malformed is none. */
 export function metadataPatchIn(object: KubeObject): KubeObject | undefined {
-  const text: unknown = groupKind(object) === 'ConfigMap' && own((object as Carrier).data, METADATA_CARRIER_KEY);
+  return patchIn(object, METADATA_CARRIER_KEY);
+}
+
+/** The patch under a key of a carrier. One that is malformed is none. */
+export function patchIn(object: KubeObject, key: string): KubeObject | undefined {
+  const text: unknown = groupKind(object) === 'ConfigMap' && own((object as Carrier).data, key);
   if (typeof text !== 'string') return undefined;
   if (!carried.has(object)) carried.set(object, parsedPatch(text, displayName(object)));
   return carried.get(object);

@@ -88,6 +88,11 @@ export class ObjectStore {
     return state.state === 'known' ? objects.get(refKey(object.metadata)) : undefined;
   }
 
+  /** What is stored under a `refKey`, however long ago the kind could last be read. */
+  lastSeen(kindId: string, key: string): KubeObject | undefined {
+    return this.table(kindId).objects.get(key);
+  }
+
   /** Objects among which are all those of a namespace that fit a selector. Throws when the kind is unreadable. */
   candidates(kindId: string, namespace: string | undefined, selector: LabelSelector | undefined): KubeObject[] {
     const objects = this.objects(kindId);

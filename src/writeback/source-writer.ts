@@ -9,8 +9,8 @@ import type { Kind } from '../kube/kinds';
 import { isTerminating, type KubeObject } from '../kube/objects';
 import type { ObjectStore } from '../kube/store';
 import type { Log } from '../log';
+import { agreesToRelease } from '../maintenance/can-release';
 import { Event, failureEvent, repeated, REPEAT_MS } from './events';
-import { agreesToRelease } from './release';
 
 export interface WriterContext {
   readonly client: ClusterClient;

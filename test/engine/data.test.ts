@@ -5,6 +5,7 @@ import {
   ConfigMap,
   defineAggregate,
   failed,
+  FinalizerPatch,
   Namespace,
   PersistentVolumeClaim,
   RoleBinding,
@@ -201,12 +202,37 @@ describe('a mark that says "keep"', () => {
     expect(again.changes).toEqual(['added PersistentVolumeClaim/shop/w0']);
   });
 
+  test("keeps the file of a target cluster's Secret, so that a source of the same name has its password", async () => {
+    const far = widgets({
+      creates: [Secret],
+      targetClusters: ['eu'],
+      async synth(scope, _source, cluster) {
+        const password = await cluster.keepSecret({ name: 'a', key: 'password', cluster: 'eu' });
+        emit(new TargetCluster(scope, 'eu', { name: 'eu' }), Secret, 'a', { stringData: { password } }, MARKS[0]);
+      },
+    });
+    const world = await running(far);
+    const before = await world.output();
+    expect(before).toMatchObject([{ data: { password: expect.any(String) } }]);
+    await settle(world.delete(widget('a')));
+    await settle(world.put(widget('a', {}, { uid: 'another' })));
+    expect((await world.output()).map(({ data }) => data)).toEqual([before[0].data]);
+  });
+
   test('must be on the live object before the file goes', async () => {
     const world = await running(claims(() => ({})));
     await world.restart(claims(() => MARKS[0])).round();
     expect((await world.put(widget('a', { empty: true })).round()).changes).toEqual([]);
     expect((await (await world.apply()).round()).changes).toEqual(['removed PersistentVolumeClaim/shop/a']);
   });
+});
+
+test('sources with a finalizer are deleted without approval, however many', async () => {
+  const finalizer = 'example.com/in-use';
+  const synth = (scope, target) => void new FinalizerPatch(scope, 'patch', { target, finalizer });
+  const world = await running(widgets({ finalizers: [finalizer], synth }), [...many(16), namespace('cdk8s-derive')]);
+  const round = await world.delete(...many(12)).round();
+  expect([round.changes.length, round.held]).toEqual([12, []]);
 });
 
 describe('parts', () => {

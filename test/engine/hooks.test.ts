@@ -2,7 +2,7 @@
 import { HookRunner } from '../../src/engine';
 import { ConfigMap, defineAggregate, DeriveError, Reason, removeOutput, Secret, Service } from '../../src/index';
 import { Scenario } from '../../src/testing';
-import { agreesToRelease } from '../../src/writeback/release';
+import { agreesToRelease } from '../../src/maintenance/can-release';
 import { emit, newEncryption, Widget, widget, widgets, World } from './world';
 
 const FINALIZER = 'example.com/hold';

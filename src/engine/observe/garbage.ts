@@ -1,8 +1,8 @@
 // What the garbage collector makes of an object whose owner, namespace or source has gone.
 import { wasLetGo } from '../../appliers/sealed-secrets';
-import { metadataPatchIn } from '../../kube/metadata-patch';
+import { metadataPatchIn, patchIn } from '../../kube/metadata-patch';
 import { groupKind, isTerminating } from '../../kube/objects';
-import { isCarrier } from '../../kube/patches';
+import { CARRIER_KEY, isCarrier } from '../../kube/patches';
 import { appliedObject } from '../../output/generated-files';
 import { isRetiring } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';
@@ -47,7 +47,9 @@ export function fateOf(record: ObjectRecord, circumstances: Circumstances): Fate
 
 /** The carrier of a patch to an object that is gone has nothing left to do. */
 function hasLostTarget({ file }: ObjectRecord, live: Live): boolean {
-  const patch = metadataPatchIn(file.object);
+  const patch = isCarrier(file.object)
+    ? (metadataPatchIn(file.object) ?? patchIn(file.object, CARRIER_KEY))
+    : undefined;
   const target = patch && live.of(patch);
   return target === 'absent' || (typeof target === 'object' && target.metadata.uid !== patch?.metadata.uid);
 }

@@ -84,7 +84,7 @@ export class Live {
     return !object || isOurs || this.asked.has(`${kindId} ${refKey(object.metadata)}`);
   }
 
-  /** The live objects that name a source. */
+  /** The live objects that name a source. One that can no longer be read counts as still there. */
   derivedFrom(source: string, hasKind: (kindId: string) => boolean): KubeObject[] {
     const { store } = this.input;
     if (!this.derived) {
@@ -93,7 +93,7 @@ export class Live {
     }
     return [...(this.derived.get(source) ?? [])].flatMap((key) => {
       const [kindId = '', ref = ''] = key.split(/ (.*)/s);
-      return hasKind(kindId) && store.stateOf(kindId).state === 'known' ? (store.objects(kindId).get(ref) ?? []) : [];
+      return hasKind(kindId) ? (store.lastSeen(kindId, ref) ?? []) : [];
     });
   }
 

@@ -7,7 +7,7 @@ import { clusterOf, displayName, groupKind, idKey, idOf, type KubeObject } from 
 import { isCarrier } from '../../kube/patches';
 import type { FileChange, OutputFiles } from '../../output/destination';
 import type { GeneratedFile } from '../../output/generated-files';
-import { clusterOfPath, hashedPath } from '../../output/layout';
+import { clusterOfPath, hashedPath, isManifest } from '../../output/layout';
 import { isHandedOver } from '../../output/leaving';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf } from '../../output/provenance';
@@ -83,11 +83,11 @@ export class Observer implements Sources {
   }
 
   /** The objects that a source has in any cluster, other than those with these keys, and that are not meant to stay. */
-  leftoversOf({ name, generator }: Source, wanted: ReadonlySet<string>): KubeObject[] {
+  leftoversOf({ name, generator }: Source, wanted: ReadonlySet<string>, unseen: readonly KubeObject[]): KubeObject[] {
     if (!this.live.isCluster) return [];
     const creates = (kindId: string): boolean =>
       generator.creates?.some(({ id }) => id === (kindId === SealedSecret.id ? Secret.id : kindId)) ?? false;
-    return [...this.cluster.objectsOf(name, creates), ...this.reports.objectsOf(name)].filter((object) => {
+    return [...this.cluster.objectsOf(name, creates), ...this.reports.objectsOf(name), ...unseen].filter((object) => {
       const id =
         groupKind(object) === SealedSecret.id ? { ...idOf(object), apiVersion: 'v1', kind: 'Secret' } : idOf(object);
       if (wanted.has(idKey(id)) || wanted.has(idKey(idOf(object)))) return false;
@@ -95,6 +95,18 @@ export class Observer implements Sources {
       if (isHandedOver(object) || isRetained(object) || isCarrier(object)) return false;
       return clusterOf(object) !== undefined || isUnsealed(object) || !isCopy(object);
     });
+  }
+
+  /** By source, the objects of these files that may be live, for all that can be read. */
+  unreadable(paths: Iterable<string>): Map<string, KubeObject[]> {
+    const files = [...paths].flatMap((path) => {
+      const file = isManifest(path) && !clusterOfPath(path) ? this.previous.at(path) : undefined;
+      return file?.type === 'generated' && this.live.of(file.object) === 'unknown' ? file : [];
+    });
+    const bySource = new Map<string, KubeObject[]>();
+    for (const { object, provenance } of files)
+      if (!bySource.get(provenance.source)?.push(object)) bySource.set(provenance.source, [object]);
+    return bySource;
   }
 
   textOf(emitted: Emitted, current: string | undefined): string | undefined {

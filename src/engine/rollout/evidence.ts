@@ -74,7 +74,7 @@ export class Evidence {
   }
 
   async conditionsOf(sources: readonly Source[], plan: Planned): Promise<Map<Source, Condition>> {
-    const results = new Results(this.environment.observer);
+    const results = new Results(this.environment);
     const unwritten = new Set(
       [...plan.changes, ...plan.held.flatMap(({ changes }) => changes)].flatMap(({ provenance }) =>
         provenance?.generator === this.from.name ? provenance.source : [],

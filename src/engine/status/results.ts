@@ -2,13 +2,14 @@
 import type { PartResult, Result, SourceResult } from '../../api/status';
 import { messageOf } from '../../errors';
 import { compareText, extended } from '../../json';
-import { displayName, groupKind, idOf, isTerminating, refKey, type KubeObject } from '../../kube/objects';
+import { clusterOf, displayName, groupKind, idOf, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import { redact } from '../../kube/redact';
 import { clusterOfPath } from '../../output/layout';
 import { describeSource, provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';
 import type { Read } from '../dependencies';
 import type { Emitted } from '../emitted';
+import type { Environment } from '../environment';
 import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../observe/feedback';
 import type { Decision, Task } from '../task';
 import { mayTarget } from '../../api/define';
@@ -33,7 +34,11 @@ type Found = Omit<Examined, 'result'>;
 export class Results {
   private readonly refused: readonly RefusedFile[];
 
-  constructor(private readonly observer: Observer) {
+  private readonly observer: Observer;
+  private unreadable?: ReadonlyMap<string, readonly KubeObject[]>;
+
+  constructor(private readonly environment: Environment) {
+    const observer = (this.observer = environment.observer);
     this.refused = refusedFiles(observer.feedback, observer.inGit);
   }
 
@@ -132,9 +137,10 @@ export class Results {
     const leftovers = new Map<Task, KubeObject[]>();
     if (source.object && isTerminating(source.object)) return leftovers;
     const wanted = new Set([accepted, ...partDecisions.map((each) => each.accepted)].flat().map(({ key }) => key));
+    this.unreadable ??= this.observer.unreadable(this.environment.inventory.loose);
     const isKept = partDecisions.some(({ outcome }) => keepsOutput(outcome));
     for (const object of this.observer
-      .leftoversOf(source, wanted)
+      .leftoversOf(source, wanted, this.unreadable.get(source.name) ?? [])
       .sort((a, b) => compareText(displayName(a), displayName(b)))) {
       const part = source.parts.get(String(provenanceOf(object)?.part));
       // What a part that fails or waits keeps of the others is told by that part.
@@ -145,7 +151,11 @@ export class Results {
   }
 
   private awaitingRemoval(result: Result, leftover: KubeObject, { awaits }: Found): Result {
-    const { merged, previous } = this.observer;
+    const { merged, previous, live } = this.observer;
+    if (!clusterOf(leftover) && live.of(leftover) === 'unknown') {
+      awaits.add('read');
+      return waitingFor(result, `${displayName(leftover)} to be removed (${redact(live.whyUnknownOf(leftover))})`);
+    }
     const [name, paths] = [
       displayName(leftover),
       pathsOf(idOf(leftover)).map((path) => path.replace('/sealedsecret.', '/secret.')),

@@ -126,7 +126,7 @@ export class StatusTracker {
     for (const source of this.retries.takeDue(now)) this.stale.add(source);
     for (const { source } of this.environment.inventory.takeTouched()) replanned.add(source);
     backlog.take();
-    const results = new Results(this.environment.observer);
+    const results = new Results(this.environment);
     const due = new Map<Source, () => Promise<void>>();
     for (const source of new Set([...replanned, ...this.stale, ...this.doubted])) {
       if (this.underWay.has(source) || (pending.has(source) && decisions.has(source.task))) continue;

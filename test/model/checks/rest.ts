@@ -100,6 +100,8 @@ function checkSources(world: World): void {
       const hasReason = {
         Committed: () => wants.some(({ cluster }) => cluster === 'us' || (cluster && !world.has('verdicts'))),
         Refused: () => wants.some(({ cluster, role, content }) => isRefused(world, cluster, role, content)),
+        // No claim is ever bound here.
+        NotApplied: () => /once PersistentVolumeClaim\S+ is healthy/.test(message),
         // An orphan that is not sealed must be marked by hand before a source can adopt it.
         Switching: () =>
           wants.some((want) => want.role === 'secret' && isHandedOver(world.live(keyOfWant(want)) ?? source)),

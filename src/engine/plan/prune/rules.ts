@@ -1,7 +1,9 @@
 // What becomes of a file that no source wants. The first rule that has an answer decides.
+import { isRetained } from '../../../appliers/retention';
 import { isTerminating } from '../../../kube/objects';
 import { isCarrier } from '../../../kube/patches';
-import { isManifest, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
+import { keptKeysIn } from '../../../output/kept-keys';
+import { clusterOfPath, isManifest, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
 import { isHandedOver } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import { verdictOn } from '../../observe/feedback';
@@ -57,6 +59,14 @@ export const RULES = {
   withdrawn: ({ file }, { withdrawn }) => withdrawn.has(file.path) && DROP,
 
   paused: ({ file }, builder) => (builder.sourcePause(file.provenance) ?? builder.objectPause(file.object)) && KEEP,
+
+  /** Nobody reads a target cluster's Secret, so a source of the same name finds its kept values only in the file. */
+  retainedOutOfSight: ({ file }, builder) =>
+    isRetained(file.object) &&
+    clusterOfPath(file.path) !== undefined &&
+    Boolean(keptKeysIn(file.text)?.length) &&
+    !builder.isLiving(file.provenance) &&
+    KEEP,
 
   abandoned: ({ fate }) => fate === 'abandoned' && REMOVE,
 
