@@ -3,7 +3,8 @@ import { dirname, join, relative } from 'node:path';
 import { ROOT } from './support/cli';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
-const pages = ['README.md', ...readdirSync(join(ROOT, 'docs'), { recursive: true }).map((path) => `docs/${path}`)]
+const manual = readdirSync(join(ROOT, 'docs'), { recursive: true }).map((path) => `docs/${path}`);
+const pages = ['README.md', 'CHANGELOG.md', ...manual]
   .filter((path) => path.endsWith('.md'))
   .map((path) => join(ROOT, path));
 
