@@ -20,7 +20,7 @@ export { maskedStatus } from './hooks/masked-status';
 export { HookRunner } from './hooks/runner';
 export { StoreReader, type ObjectReader } from './hooks/store-reader';
 export type { Input, Narrowing, WatchSpec } from './input';
-export { needsAttention, type Change, type HeldSet, type Plan, type RolloutStatus } from './plan/plan';
+export { gapsIn, needsAttention, type Change, type HeldSet, type Plan, type RolloutStatus } from './plan/plan';
 export { planUnits } from './plan/units/units';
 export { isBlocked, plainOutcome } from './blocks';
 export type { ObjectRecord } from './observe/observation';

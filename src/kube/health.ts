@@ -76,6 +76,14 @@ export function isHealthy(object: KubeObject): boolean {
   return BY_KIND.get(groupKind(object))?.(object) ?? (!conditionOf(object, 'Ready') || isTrue(object, 'Ready'));
 }
 
+/** Whether a workload may still run pods of an earlier template. One without a status has never run any. */
+export function hasOldPods({ metadata, spec, status = {} }: Observed): boolean {
+  const pods = Number(status.replicas ?? status.currentNumberScheduled ?? 0);
+  const updated = Number(status.updatedReplicas ?? status.updatedNumberScheduled ?? 0);
+  if (!isRecord(spec?.template) || pods === 0 || status.observedGeneration === undefined) return false;
+  return status.observedGeneration !== metadata.generation || updated < pods;
+}
+
 const WITHOUT_STATE = new Set([
   ...['ConfigMap', 'Secret', 'ServiceAccount', 'Namespace', 'LimitRange', 'ResourceQuota'],
   ...['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'].map((kind) => `${kind}.rbac.authorization.k8s.io`),

@@ -112,13 +112,15 @@ export async function release(props: ReleaseProps): Promise<ReleaseResult> {
   const fromFiles = origin === FROM_FILES;
   const encryption = await openEncryption(options);
   const client = fromFiles && disposal !== 'hand-over' ? undefined : await connect(options);
+  const handsOver = disposal === 'hand-over';
+  const holdsIn = (client: ClusterClient): Promise<Holds> =>
+    findHolds({ client, files: ours, loaded, named, kept, handsOver, settings: options.settings });
   try {
     let found: Holds = { holds: [], inUse: [], warnings: [] };
     let patched: PatchedTarget[] = [];
     if (client && !fromFiles) {
       checkOrigin(origin, (await readCluster(client, options, log, [])).origin);
-      const handsOver = disposal === 'hand-over';
-      found = await findHolds({ client, files: ours, loaded, named, kept, handsOver, settings: options.settings });
+      found = await holdsIn(client);
       patched = await findPatchedTargets({
         client,
         generators,
@@ -150,7 +152,21 @@ export async function release(props: ReleaseProps): Promise<ReleaseResult> {
     }
     const unfreed = client ? await run.free(client, found.holds, patched) : [];
     const { waiting, problems } = await run.finish();
-    return { ...plan, written: run.written.size > 0, waiting, problems: [...inUse, ...unfreed, ...problems] };
+    // A running sidecar hears of the release only with its first commit.
+    const { holds } = client && found.holds.length > 0 && unfreed.length === 0 ? await holdsIn(client) : { holds: [] };
+    const restored = holds.map(({ source, finalizers }) =>
+      run.leave(
+        source,
+        `finalizer ${finalizers.join(', ')}`,
+        'a running sidecar has put it back; stop that, and run this again with the generator loaded',
+      ),
+    );
+    return {
+      ...plan,
+      written: run.written.size > 0,
+      waiting,
+      problems: [...inUse, ...unfreed, ...restored, ...problems],
+    };
   } finally {
     client?.close();
   }

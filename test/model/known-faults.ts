@@ -86,7 +86,7 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     needs: ['roll-outs'],
     signs: {
       'a plan differs from a fresh one': ({ paths }) =>
-        paths.length > 0 && paths.every((path) => /\.(rollouts|budget)$/.test(path)),
+        paths.some((path) => path.endsWith('.rollouts')) || paths.join() === '.cdk8s-derive.budget',
     },
   },
 ];

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { approve } from '../../control/approve';
 import { deliverEdit } from '../../control/edit';
-import type { Round } from '../../engine';
+import { gapsIn, type Round } from '../../engine';
 import { DeriveError } from '../../errors';
 import { reportOf } from '../../report/report';
 import { describeRollout } from '../../report/rollouts';
@@ -41,7 +41,7 @@ export function define(command: Command): void {
         id,
         held: round?.held,
         rollouts: round?.rollouts,
-        problems: round?.problems,
+        problems: round && gapsIn(round),
         reason: flags.reason,
       };
       printEdit(await deliverEdit(open, (files) => approve(files, request)), open, flags);
@@ -51,6 +51,8 @@ export function define(command: Command): void {
     await withReview(options, { log, onProgress: progress('Synthesizing') }, ({ open, round, input }) => {
       if (id !== undefined) return record(open, round);
       const { held, rollouts } = reportOf(round, input);
+      const [gap] = gapsIn(round);
+      if (gap) log.warn(`More may be held, since not all could be planned: ${gap}. Pass the sidecar's flags and key.`);
       if (flags.json)
         return printJson({ output: open.destination.location, held, rollouts, approved: round.control.approved });
       const underWay = (rollouts ?? []).flatMap((each) =>

@@ -116,7 +116,7 @@ export class ClusterBackend implements Backend {
       this.known.set(emitted, (known = { stored, lag: isSealed ? unsealedLag(object, whole) : lagOf(object, whole) }));
     }
     const { lag } = known;
-    const applied = { is: 'applied', healthy: isHealthy(stored) } as const;
+    const applied = { is: 'applied', healthy: isHealthy(stored), live: stored } as const;
     if (isSealed) {
       // A hook that asks has a Secret whose file is not made yet, and goes by the content alone.
       const text = this.from.textOf(emitted, previous.files.get(emitted.path) ?? undefined);

@@ -8,7 +8,7 @@ export type Seen = KubeObject | 'absent' | 'unknown';
 
 /** How far an emitted object has got. */
 export type Observation = { readonly needsVerdict?: boolean } & (
-  | { readonly is: 'applied'; readonly healthy: boolean }
+  | { readonly is: 'applied'; readonly healthy: boolean; readonly live?: KubeObject }
   /** `what` is awaited, as in `spec.ports of Service/shop/web to be applied`. A pending object is there in another version. */
   | { readonly is: 'absent' | 'pending'; readonly what: string }
   | { readonly is: 'proposed'; readonly what: string; readonly isNew: boolean }

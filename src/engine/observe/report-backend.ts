@@ -27,13 +27,18 @@ export class ReportBackend implements Backend {
   constructor(private readonly from: Sources) {}
 
   async observe(emitted: Emitted): Promise<Observation> {
-    const { feedback, previous, settings } = this.from;
+    const { feedback, previous, merged, settings } = this.from;
     if (isSilent(String(emitted.cluster), feedback, settings)) {
       const why = `the cluster ${emitted.cluster} has applied, since ${feedback ? 'it pulls' : 'the applier is not being read'}`;
       return { is: 'unreported', why, needsVerdict: true };
     }
     const paths = pathsOf(idOf(emitted.object));
-    for (const file of paths.map((path) => previous.at(path))) {
+    // A proposal that is being withdrawn differs from what is merged.
+    const files = [
+      ...paths.map((path) => previous.at(path)),
+      ...paths.map((path) => merged && readOutputFile(path, merged.get(path) ?? null)),
+    ];
+    for (const file of files) {
       if (file?.type !== 'generated' || !hasApplied(feedback, file.path, file.text)) continue;
       if (await this.holds(file, emitted)) return { is: 'applied', healthy: this.isHealthy(file), needsVerdict: true };
     }

@@ -3,6 +3,7 @@ import type { Control } from '../../output/records/control';
 import type { FileChange } from '../../output/destination';
 import type { Provenance } from '../../output/provenance';
 import type { Stop } from '../../output/records/rollouts';
+import { isBlocked } from '../blocks';
 import type { Decision, Task } from '../task';
 
 export interface Change extends FileChange {
@@ -67,4 +68,10 @@ export interface Plan {
 export function needsAttention(plan: Plan): boolean {
   if (plan.problems.length > 0 || plan.held.length > 0 || plan.rollouts?.some(({ stopped }) => stopped)) return true;
   return [...plan.decisions.values()].some(({ outcome }) => outcome.outcome === 'failed');
+}
+
+/** What kept a plan from covering everything, such as a missing key. Whoever has that may plan more. */
+export function gapsIn({ problems, decisions }: Plan): string[] {
+  const unknown = [...decisions.values()].filter(({ outcome }) => isBlocked(outcome, 'unknown'));
+  return [...problems, ...unknown.map(({ task, outcome }) => `${task.source.name}: ${outcome.message}`)];
 }

@@ -129,7 +129,7 @@ export async function runWithoutFaultyShares(
     } else {
       const { outcome, reason, message } = problem || fault;
       for (const name of some)
-        faultyShares.set(name, { outcome, reason, message: `its share is left out, since with it ${message}` });
+        faultyShares.set(name, { outcome, reason, message: `its new share is not used, since with it ${message}` });
     }
   };
   await admit(names);

@@ -1,5 +1,6 @@
 // Make before break. An object goes once the rest of its source is applied, and its successors are healthy.
-import { isHealthyAtOnce } from '../../../kube/health';
+import { ConfigMap, Secret, ServiceAccount } from '../../../kube/core';
+import { hasOldPods, isHealthyAtOnce } from '../../../kube/health';
 import { displayName, groupKind } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
 import { ALL_SUCCESSORS, isRetiring, successorsOf } from '../../../output/leaving';
@@ -13,6 +14,9 @@ import type { Unclaimed } from './rules';
 
 /** An annotation must stay small. Beyond this, all objects of the kind count as successors. */
 const MAX_NAMED = 8;
+
+/** What a pod needs to start. A volume claim is left out, since Kubernetes keeps one that is in use. */
+const MOUNTED = new Set([ConfigMap.id, Secret.id, ServiceAccount.id]);
 
 export interface Succession {
   /** Set while what would replace the object fails or waits. The file then stays as it is. */
@@ -34,16 +38,20 @@ export class Successions {
   /** The sources and parts that have files which they do not emit. */
   private readonly withFiles: ReadonlySet<string>;
   /** The objects that wait for successors of their own. */
-  private readonly relaying: ReadonlySet<string>;
+  private readonly relaying = new Set<string>();
+  /** The specs of those objects as JSON, by source. */
+  private readonly awaiting = new Map<string, string[]>();
 
   constructor(
     private readonly builder: PlanBuilder,
     unclaimed: readonly GeneratedFile[],
   ) {
     this.withFiles = new Set(unclaimed.map(({ provenance }) => describeSource(provenance)));
-    this.relaying = new Set(
-      unclaimed.flatMap(({ object }) => (successorsOf(object).length > 0 ? displayName(object) : [])),
-    );
+    for (const { object, provenance } of unclaimed.filter((each) => successorsOf(each.object).length > 0)) {
+      const spec = JSON.stringify((object as { spec?: unknown }).spec ?? null);
+      this.relaying.add(displayName(object));
+      if (!this.awaiting.get(provenance.source)?.push(spec)) this.awaiting.set(provenance.source, [spec]);
+    }
   }
 
   async of(unclaimed: Unclaimed): Promise<Succession> {
@@ -56,7 +64,9 @@ export class Successions {
     const isThere = own.every(isDone) && !others.some((each) => isNew(each) || each.observation.is === 'unknown');
     const kindId = groupKind(object);
     const alike = isHealthyAtOnce(kindId) ? [] : [...own, ...others].filter(({ emitted }) => emitted.kindId === kindId);
-    const added = alike.filter(isNew).map(({ emitted }) => displayName(emitted.object));
+    const added = alike
+      .filter((each) => isNew(each) || isYoungerThan(unclaimed, each))
+      .map(({ emitted }) => displayName(emitted.object));
     const successors = isRetiring(object)
       ? successorsOf(object)
       : added.length > MAX_NAMED
@@ -65,10 +75,22 @@ export class Successions {
     const isUnready = ({ emitted, observation }: Arrival): boolean =>
       (successors[0] === ALL_SUCCESSORS || successors.includes(displayName(emitted.object))) &&
       (observation.is === 'applied' ? !observation.healthy : observation.is !== 'unreported');
-    return {
-      isEarly: !isThere || alike.some(isUnready) || successors.some((name) => this.relaying.has(name)),
-      successors,
-    };
+    const isAwaited = alike.some(isUnready) || successors.some((name) => this.relaying.has(name));
+    return { isEarly: !isThere || isAwaited || this.mayBeMounted(unclaimed, [...own, ...others]), successors };
+  }
+
+  /** The pods that serve until their successors do must be able to start again. Nothing shows what those of a roll-out name. */
+  private mayBeMounted({ file: { object, provenance } }: Unclaimed, arrivals: readonly Arrival[]): boolean {
+    if (!MOUNTED.has(groupKind(object))) return false;
+    if (
+      arrivals.some(
+        ({ observation: seen }) => seen.is === 'applied' && !seen.healthy && seen.live && hasOldPods(seen.live),
+      )
+    )
+      return true;
+    return (
+      this.awaiting.get(provenance.source)?.some((spec) => spec.includes(JSON.stringify(object.metadata.name))) ?? false
+    );
   }
 
   /** The tasks that take over from a file: its own, the parts of its source, or the generator that the source has moved to. */
@@ -129,4 +151,10 @@ function isDone({ observation }: Arrival): boolean {
 
 function isNew({ observation }: Arrival): boolean {
   return observation.is === 'absent' || (observation.is === 'proposed' && observation.isNew);
+}
+
+/** A successor may have been applied while its source waited or was paused. */
+function isYoungerThan({ live }: Unclaimed, { observation }: Arrival): boolean {
+  if (observation.is !== 'applied' || observation.healthy || typeof live === 'string') return false;
+  return (observation.live?.metadata.creationTimestamp ?? '') > (live.metadata.creationTimestamp ?? '');
 }

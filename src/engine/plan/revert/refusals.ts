@@ -101,9 +101,9 @@ export class Refusals {
       const outcome = isAtFault
         ? blocked(
             'Refused',
-            `its share is left out, since with it ${describeRefusal(record, record.objects.slice(0, 1))}`,
+            `its new share is not used, since with it ${describeRefusal(record, record.objects.slice(0, 1))}`,
           )
-        : blocked('Held', 'its share waits while the one is looked for that gets the aggregate refused');
+        : blocked('Held', 'the aggregate was refused, and its new share waits until the share at fault is found');
       if (task) builder.inputs.inventory.reopen(task);
       if (task) reject(builder, task, outcome);
     }

@@ -44,7 +44,7 @@ export const TRANSITIONS = {
   /** The Secret is offered to the controller. Then a SealedSecret takes its place. */
   seal: {
     shownBy: 'secret',
-    isPrepared: ({ object }) => isOffered(object),
+    isPrepared: ({ object }) => isOffered(object) && !isPassedOver(object),
     hasArrived: (secret, { object }) => isUnsealed(secret) || (isOffered(object) && isOffered(secret)),
     // The applier may be about to make the Secret from an earlier commit.
     endsIfAbsent: ({ isOnlyProposed }) => isOnlyProposed,
@@ -52,7 +52,7 @@ export const TRANSITIONS = {
   /** The controller lets go of the Secret. Then that takes the place of the SealedSecret. */
   unseal: {
     shownBy: 'secret',
-    isPrepared: ({ sealed }) => sealed?.lettingGo === true,
+    isPrepared: ({ object, sealed }) => sealed?.lettingGo === true && !isPassedOver(object),
     hasArrived: (secret) => !isUnsealed(secret),
     endsIfAbsent: () => true,
   },
