@@ -1,13 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { call } from '../support/call';
 import { cli } from '../support/cli';
 import { tempDir } from '../support/temp';
 
 const EMPTY = 'apiVersion: v1\nkind: List\nitems: []\n';
 
-function synth(config, args = [], env = {}) {
+function synth(config, args = [], env = {}, launch = call) {
   const cwd = tempDir({ 'sub/in.yaml': EMPTY, 'sub/config.ts': config });
-  return cli(['synth', '--config', 'sub/config.ts', ...args], { cwd, env }).then((result) => ({ ...result, cwd }));
+  return launch(['synth', '--config', 'sub/config.ts', ...args], { cwd, env }).then((result) => ({ ...result, cwd }));
 }
 
 test.concurrent.each([
@@ -44,6 +45,9 @@ test.concurrent.each([
 test.concurrent('a promise that user code drops is reported by its place, and the run goes on', async () => {
   const { status, stderr } = await synth(
     'void Promise.reject(new Error("hunter2"));\nawait new Promise(setImmediate);\nexport default { from: ["in.yaml"] }',
+    [],
+    {},
+    cli,
   );
   expect([status, stderr]).toEqual([
     0,

@@ -1,6 +1,7 @@
 import { existsSync, readdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { toYaml } from '../../src/yaml/stringify';
+import { call } from '../support/call';
 import { cli } from '../support/cli';
 import { freePort } from '../support/daemon';
 import { tempDir, writeFiles } from '../support/temp';
@@ -28,16 +29,16 @@ function tree(dir) {
 }
 
 /** A project whose output is up to date with two egresses. */
-async function project() {
+async function project(launch = call) {
   const cwd = tempDir({ 'in/all.yaml': yaml(router, egress('a'), egress('b')), 'dist/README.md': 'Mine.\n' });
-  const synth = (...args) => cli(['synth', '--from', 'in', ...args], { cwd });
+  const synth = (...args) => launch(['synth', '--from', 'in', ...args], { cwd });
   const first = await synth();
   const dist = join(cwd, 'dist');
   return { cwd, dist, synth, first, before: tree(dist) };
 }
 
 test.concurrent('says what it did, and a second run rewrites nothing', async () => {
-  const { dist, synth, first } = await project();
+  const { dist, synth, first } = await project(cli);
   expect(first).toEqual({
     status: 0,
     stderr: '',

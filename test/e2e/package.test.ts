@@ -41,17 +41,27 @@ const tarball = once(async () => {
   return join(dir, `cdk8s-derive-${version}.tgz`);
 });
 
-function installed(type: string, spec: () => Promise<string>) {
-  return once(async () => {
-    const tools = Object.fromEntries(TOOLS.map((name) => [name, devDependencies[name]]));
-    const dir = tempDir({ 'package.json': JSON.stringify({ type, devDependencies: tools }) });
-    await shell(dir, 'npm install "$SPEC"', { SPEC: await spec() });
-    return dir;
-  });
+async function install(type: string, spec: string, dir = tempDir()) {
+  const tools = Object.fromEntries(TOOLS.map((name) => [name, devDependencies[name]]));
+  writeFiles(dir, { 'package.json': JSON.stringify({ type, devDependencies: tools }) });
+  await shell(dir, 'npm install "$SPEC"', { SPEC: spec });
+  return dir;
 }
 
-const fromTarball = installed('commonjs', tarball);
-const fromGit = installed('module', async () => `git+file://${await copy()}`);
+const fromTarball = once(async () => install('commonjs', await tarball()));
+
+/** It starts with the other's dependencies, so that npm has only our package to get. */
+const fromGit = once(async () => {
+  const dir = tempDir();
+  await shell(
+    dir,
+    'cp -a "$OTHER/node_modules" .; rm -r node_modules/{cdk8s-derive,.bin/cdk8s-derive,.package-lock.json}',
+    {
+      OTHER: await fromTarball(),
+    },
+  );
+  return install('module', `git+file://${await copy()}`, dir);
+});
 
 /** Carries out the steps of a project's Dockerfile that do not depend on the base image, and runs what they give. */
 async function expectWorkingImage(project: string) {
@@ -152,7 +162,7 @@ describe.each([
     const files = (await filesIn(join(await project(), 'node_modules/cdk8s-derive'))).trim().split('\n');
     const compiled = files.filter((file) => /^lib\/(src|imports)\//.test(file));
     const others = files.filter((file) => !compiled.includes(file) && !/^(deploy|docs|examples)\//.test(file));
-    expect(others.filter((file) => file !== 'README.md')).toEqual(['LICENSE', 'package.json']);
+    expect(others.filter((file) => file !== 'README.md')).toEqual(['CHANGELOG.md', 'LICENSE', 'package.json']);
     expect(files).toEqual(expect.arrayContaining(['docs/tutorial.md', 'examples/web-app/web-app.ts']));
     expect(files.filter((file) => file.includes('throw-away'))).toEqual([]);
     expect(files.some((file) => file.startsWith('deploy/'))).toBe(existsSync(join(await copy(), 'deploy')));

@@ -47,8 +47,9 @@ const CARELESS = `
       if (name === 'warns') cluster.warn('warned ' + both);
       if (name.startsWith('claims')) cluster.claim('claimed ' + both);
       if (name === 'label') return emit('ConfigMap', {}, { labels: { told: both } });
-      if (name === 'schema') return emit('Service', { spec: { ports: [{ port: 1 }], publishNotReadyAddresses: both } });
-      if (name === 'server') return emit('Service', { spec: { ports: [{ port: 1 }], externalIPs: [both] } });
+      if (name === 'leaks') return emit('ConfigMap', { data: { both } });
+      if (name === 'schema') return emit('Service', { spec: { ports: [{ port: 1 }], publishNotReadyAddresses: cluster.reveal(both) } });
+      if (name === 'server') return emit('Service', { spec: { ports: [{ port: 1 }], externalIPs: [cluster.reveal(both)] } });
       emit('Secret', { stringData: { copy: cached, edition: spec.edition } });
     },
     async status({ metadata: { name } }, { reason, message }, cluster) {
@@ -57,7 +58,8 @@ const CARELESS = `
       return { note, conditions: [{ type: 'Ready', status: 'False', reason, message }] };
     },
   })] };`;
-const TALKERS = 'throws fails waits parses warns claims claims-too label schema server status-throws status-reads';
+const TALKERS =
+  'throws fails waits parses warns claims claims-too label leaks schema server status-throws status-reads';
 const TOLD = { key: 'Planted-7-told', word: 'swordfish' };
 const ANY_TOLD = new RegExp(['Planted-7', ...Object.values(TOLD).flatMap((value) => [value, btoa(value)])].join('|'));
 
@@ -124,7 +126,7 @@ describeWith(CONTROL_PLANE, 'the values of Secrets', () => {
       for (const sign of signs) expect(text).toContain(sign);
     };
     const MESSAGES = ['threw *** *** ***', 'failed *** ***', 'invalid JSON'];
-    const REFUSALS = ['publishNotReadyAddresses is "*** ***"', 'Invalid value: "*** ***"'];
+    const REFUSALS = ['publishNotReadyAddresses is "*** ***"', 'Invalid value: "*** ***"', 'is not encrypted in git'];
 
     beforeAll(async () => {
       const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };

@@ -54,15 +54,17 @@ describeWith([...ARGO, 'sops'], 'Secrets', () => {
   let cluster, argo, repo, sidecar, authority, ours, argos, encryption, dir;
   /** Everything that the program has printed. */
   const printed = [];
+  /** Recipients beside ours and Argo CD's. */
+  const others = [];
 
   const flags = () => [
     ...['--kubeconfig', cluster.kubeconfigFor('sidecar'), '--repo', repo.url],
     ...['--config', join(dir, 'config.ts'), '--age-key-file', join(dir, 'ours.key')],
-    ...['--age-recipient', argos.recipient],
+    ...[argos.recipient, ...others].flatMap((recipient) => ['--age-recipient', recipient]),
   ];
-  async function restart(...more) {
+  async function restart() {
     if (sidecar) printed.push(JSON.stringify(await sidecar.stop('SIGKILL')));
-    sidecar = await Sidecar.start([...flags(), '--log-level', 'debug', ...more]);
+    sidecar = await Sidecar.start([...flags(), '--log-level', 'debug']);
   }
 
   const pathOf = (name) => `dist/shop/secret.${name}.yaml`;
@@ -174,9 +176,10 @@ describeWith([...ARGO, 'sops'], 'Secrets', () => {
     await restart();
     expect(repo.head()).toBe(head);
 
-    await restart('--age-recipient', added.recipient);
+    others.push(added.recipient);
+    await restart();
     await argo.untilSynced('secrets', repo);
-    await restart('--age-recipient', added.recipient);
+    await restart();
 
     expect(repo.log()[1].sha).toBe(head);
     const theirEncryption = await encryptionOf(added.identity);
