@@ -33,7 +33,8 @@ interface Resource {
  * `web` when cluster-scoped or in `default`.
  */
 export class ApiClient {
-  protected readonly agent = new Agent({ keepAlive: true, maxSockets: 16 });
+  /** It drops idle connections well before the API server does, which could be just as one is used again. */
+  protected readonly agent = new Agent({ keepAlive: true, maxSockets: 16, timeout: 30_000 });
   private readonly resources = new Map<string, Resource>();
 
   constructor(
