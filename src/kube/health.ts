@@ -84,6 +84,11 @@ export function hasOldPods({ metadata, spec, status = {} }: Observed): boolean {
   return status.observedGeneration !== metadata.generation || updated < pods;
 }
 
+/** What a pod needs to start. A volume claim is left out, since Kubernetes keeps one that is in use. */
+export function isNeededByPods(kindId: string): boolean {
+  return ['ConfigMap', 'Secret', 'ServiceAccount'].includes(kindId);
+}
+
 const WITHOUT_STATE = new Set([
   ...['ConfigMap', 'Secret', 'ServiceAccount', 'Namespace', 'LimitRange', 'ResourceQuota'],
   ...['Role', 'RoleBinding', 'ClusterRole', 'ClusterRoleBinding'].map((kind) => `${kind}.rbac.authorization.k8s.io`),

@@ -67,10 +67,9 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
   };
 
   await inParallel([...files], async ([path, before]) => {
-    if (before === null) return;
-    // Such a record may hold old ciphertext, and is safe to lose.
+    if (before === null || !CIPHERTEXT.test(before)) return;
+    // Without such a record, a revert goes by the live objects alone.
     if (path.startsWith(APPLIED_PREFIX)) return void removals.push({ path, text: undefined });
-    if (!CIPHERTEXT.test(before)) return;
     const file = readOutputFile(path, before);
     if (file.type === 'damaged') problems.push(damagedError(path, file.problem).message);
     if (file.type === 'foreign' && isManifest(path)) foreign.push(path);

@@ -2,13 +2,15 @@
 import { PATCH_ANNOTATION } from '../appliers/partial-manifest';
 import { isRetained } from '../appliers/retention';
 import { DeriveError } from '../errors';
+import { isDataKind } from '../kube/data';
+import { isNeededByPods } from '../kube/health';
 import { metadataPatchIn } from '../kube/metadata-patch';
-import { clusterOf, idOf, isTerminating, type KubeObject } from '../kube/objects';
+import { clusterOf, groupKind, idOf, isTerminating, type KubeObject } from '../kube/objects';
 import type { SourcePatch } from '../kube/patches';
 import type { Encryption } from '../output/encryption';
 import { appliedObject, type GeneratedFile } from '../output/generated-files';
 import { isManifest } from '../output/layout';
-import { handedOver, isHandedOver, isRetiring, refusedHandOver } from '../output/leaving';
+import { handedOver, isHandedOver, isRetiring, refusedHandOver, successorsOf } from '../output/leaving';
 import { amended } from '../secrets/rewrite';
 import type { Find } from './live-metadata';
 import { isPartial, recordedPatch, withPatch } from './recorded';
@@ -44,7 +46,13 @@ export function holdsObject(file: GeneratedFile): boolean {
 
 /** A retained object is handed over even where the others are removed. */
 export function staysLive(file: GeneratedFile, disposal: Disposal | undefined): boolean {
+  if (isRetiring(file.object)) return disposal === 'hand-over' && mayStillServe(file.object);
   return holdsObject(file) && (disposal === 'hand-over' || isRetained(file.object));
+}
+
+/** A retiring object may be all that works while its successor does not. */
+function mayStillServe(object: KubeObject): boolean {
+  return successorsOf(object).length > 0 || isDataKind(groupKind(object)) || isNeededByPods(groupKind(object));
 }
 
 function isRecordOfPatch(file: GeneratedFile): boolean {
@@ -65,8 +73,9 @@ export async function nextStep(
   const refused = handsOver && refusedHandOver(object);
   if (refused) throw new DeriveError(`${refused}, and then delete its file`);
   const record = await recordOf(file, find, hasArrived);
-  const { live } = record;
-  if (live === 'absent' ? !(fromFiles && handsOver) : live !== 'unknown' && isTerminating(live)) return DROP;
+  const { live, secret } = record;
+  const isGone = live === 'absent' && (handsOver ? !fromFiles : secret === 'absent');
+  if (isGone || (typeof live !== 'string' && isTerminating(live))) return DROP;
 
   const exit = handsOver ? towardsHandOver(record, handedOver) : towardsRemoval(record);
   if (exit.step !== 'prepare') return exit.step === 'finish' ? DROP : WAIT;

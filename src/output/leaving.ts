@@ -44,7 +44,9 @@ export function isHandedOver({ metadata }: KubeObject): boolean {
 export function handedOver(object: KubeObject, mark = 'true'): KubeObject {
   // In a target cluster only the applier can show that the mark has arrived, so it must not pass the file over.
   const applied = clusterOf(object) === undefined ? object : appliedAgain(object);
-  return neverPruned(withAnnotations(applied, { [HANDED_OVER_ANNOTATION]: mark }));
+  return neverPruned(
+    withAnnotations(withoutAnnotations(applied, [RETIRING_ANNOTATION]), { [HANDED_OVER_ANNOTATION]: mark }),
+  );
 }
 
 /** Why a target cluster's object would be pruned if its file went, although the file hands it over and has been applied. */

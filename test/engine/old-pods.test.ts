@@ -1,5 +1,8 @@
 // The pods that serve until their successors do can still be started again.
 import { ConfigMap, Deployment, RoleBinding, waiting } from '../../src';
+import { staysLive } from '../../src/maintenance/release-steps';
+import { generatedFiles } from '../../src/output/generated-files';
+import { handedOver, isRetiring } from '../../src/output/leaving';
 import { emit, widget, widgets, World } from './world';
 
 const apps = widgets({
@@ -60,6 +63,18 @@ test('a Deployment that waits for its successor keeps the ConfigMap that it name
     'Deployment next',
     'RoleBinding c2',
   ]);
+});
+
+test('a hand-over leaves both of those live, and not the RoleBinding that is being revoked', async () => {
+  const world = (await running()).put(widget('a', { config: 'c2', name: 'next' }));
+  await world.round();
+  const leaving = generatedFiles(world.files).filter(({ object }) => isRetiring(object));
+  expect(Object.fromEntries(leaving.map((file) => [file.object.kind, staysLive(file, 'hand-over')]))).toEqual({
+    ConfigMap: true,
+    Deployment: true,
+    RoleBinding: false,
+  });
+  expect(leaving.filter(({ object }) => isRetiring(handedOver(object)))).toEqual([]);
 });
 
 test('a successor that was applied while its source waited is waited for', async () => {

@@ -24,13 +24,14 @@ interface Flags {
 
 /** The plan has named them all already. */
 const MAX_WAITING = 3;
-const SIDECAR_WARNING = 'a sidecar that still runs a released generator puts its finalizers and files back';
+const SIDECAR_WARNING =
+  "take the generator out of the sidecar's config, or its next start puts the finalizers and files back";
 
 export function define(command: Command): void {
   command
     .description(
-      'Retires generators: takes their finalizers off their sources, in use or not, and their patches off other objects, ' +
-        'and takes their files out of git. ' +
+      'Retires generators: takes their finalizers off their sources and their patches off other objects, and takes ' +
+        'their files out of git. Only with --hand-over does a deleted source that is in use keep its finalizer. ' +
         'It works from what git records, so a generator need not be loaded. First stop the sidecar, or take the ' +
         'generator out of its config; leave the applier running.',
     )

@@ -1,5 +1,5 @@
 // Tells what has been applied from the live objects. The applier's verdict only settles what those leave open.
-import { lagOf, lastSent, traceOf, type Lag } from '../../appliers/evidence';
+import { lagOf, lastSent, type Lag } from '../../appliers/evidence';
 import { isApplierManager } from '../../appliers/keys';
 import { PATCH_ANNOTATION } from '../../appliers/partial-manifest';
 import { asUnsealed, isUnsealed } from '../../appliers/sealed-secrets';
@@ -11,6 +11,7 @@ import type { Secret } from '../../kube/core';
 import { isHealthy } from '../../kube/health';
 import { missingFrom } from '../../kube/metadata-patch';
 import { displayName, idKey, idOf, isSecret, type KubeObject } from '../../kube/objects';
+import { ownershipOf } from '../../kube/ownership';
 import { additionsTo } from '../../kube/patches';
 import { unlessCallFailed } from '../../output/encryption';
 import { appliedObject, type GeneratedFile } from '../../output/generated-files';
@@ -154,8 +155,8 @@ export class ClusterBackend implements Backend {
 
 /** Controllers copy annotations to the objects that they make, and no applier prunes those. */
 export function isCopy(live: KubeObject): boolean {
-  const { manager } = traceOf(live);
-  return manager !== undefined && !isApplierManager(manager);
+  const { managers } = ownershipOf(live);
+  return managers.length > 0 && !managers.some(({ manager = '' }) => isApplierManager(manager));
 }
 
 /** The controller writes the Secret, so there is no trace of the applier to go by. It writes all of `data` at once. */

@@ -1,6 +1,5 @@
 // Make before break. An object goes once the rest of its source is applied, and its successors are healthy.
-import { ConfigMap, Secret, ServiceAccount } from '../../../kube/core';
-import { hasOldPods, isHealthyAtOnce } from '../../../kube/health';
+import { hasOldPods, isHealthyAtOnce, isNeededByPods } from '../../../kube/health';
 import { displayName, groupKind } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
 import { ALL_SUCCESSORS, isRetiring, successorsOf } from '../../../output/leaving';
@@ -14,9 +13,6 @@ import type { Unclaimed } from './rules';
 
 /** An annotation must stay small. Beyond this, all objects of the kind count as successors. */
 const MAX_NAMED = 8;
-
-/** What a pod needs to start. A volume claim is left out, since Kubernetes keeps one that is in use. */
-const MOUNTED = new Set([ConfigMap.id, Secret.id, ServiceAccount.id]);
 
 export interface Succession {
   /** Set while what would replace the object fails or waits. The file then stays as it is. */
@@ -81,7 +77,7 @@ export class Successions {
 
   /** The pods that serve until their successors do must be able to start again. Nothing shows what those of a roll-out name. */
   private mayBeMounted({ file: { object, provenance } }: Unclaimed, arrivals: readonly Arrival[]): boolean {
-    if (!MOUNTED.has(groupKind(object))) return false;
+    if (!isNeededByPods(groupKind(object))) return false;
     if (
       arrivals.some(
         ({ observation: seen }) => seen.is === 'applied' && !seen.healthy && seen.live && hasOldPods(seen.live),

@@ -181,8 +181,9 @@ class Revert {
         ? [{ path, text: file.text, replacedBy: digest(text) }]
         : [];
     });
-    // One earlier version of each object is remembered too, or two that are both refused would take turns for ever.
-    const older = latestByPath(others.toReversed());
+    // What the source wants and what it went back to may both be refused, and would take turns if either were forgotten.
+    const latest = latestByPath(others.toReversed());
+    const older = [...latest, ...latestByPath(others.filter((each) => !latest.includes(each)).toReversed())];
     const revision = String(this.verdict.tried);
     // Time alone must not change a request that waits for its checks.
     const proposed = recordIn(readOutputFile(this.path, proposedReverts?.get(this.path) ?? null));
