@@ -1,9 +1,9 @@
 // Finds the values of Secrets in the parts of the output that are not encrypted.
-import { unescape } from 'node:querystring';
 import { fieldPath, isRecord } from '../json';
 import type { Secret } from './core';
 import { displayName } from './objects';
-import { piecesOf } from './secret-pieces';
+import { countIn, outlineOf, type Outline } from './outline';
+import { editingBase64, piecesOf } from './secret-pieces';
 import { inBase64 } from './value-index';
 
 /** A value that does not belong in clear, and what a message calls it. */
@@ -29,25 +29,46 @@ export function guardedValuesOf(secret: Secret): GuardedValue[] {
   });
 }
 
+/** The scheme and host of a URL that has no password. */
+const ORIGIN = /^\w+:\/\/[^/@?]*(?=[/?]|$)/;
+const ORDINARY = [
+  /^(?=.{1,15}$)([A-Z]?[a-z]+){0,2}[A-Z]*$/, // postgres, PostgreSQL
+  /^\d{1,5}$/,
+  /^(?=.*[._:-])(([a-z\d]{1,15}|[a-z]{16,30})([._:-](?!$)|$))+$/, // orders-db:5432
+  /^([a-z\d-]{1,63}\.)+[a-z]{2,15}\.?(:\d{1,5})?$/, // a host name with a domain
+];
+
 /** Whether it reads as a word, a number or a host name, which a generator may well compare with one of its own. */
 export function isOrdinary({ bytes }: GuardedValue): boolean {
-  return /^([a-z]{1,15}|[A-Z][a-z]{1,14}|\d{1,5}|[a-z\d]{1,15}([._:-][a-z\d]{1,15})+)$/.test(bytes.toString().trim());
+  const text = bytes.toString().trim();
+  return text.length < 256 && ORDINARY.some((pattern) => pattern.test(text));
 }
 
-/** A value that differs in one character, the last letter or digit, and so mostly has the same syntax. */
+/** Whether it reads as random, and so is nowhere by chance: letters, digits and capitals take turns all through it. */
+export function isStrong(value: GuardedValue): boolean {
+  const text = value.bytes.toString().trim().replace(ORIGIN, '');
+  const turns = text.match(/[a-z](?=[A-Z\d])|[A-Z](?=\d)|\d(?=[A-Za-z])/g)?.length ?? 0;
+  return turns >= Math.max(5, text.length / 6) && !/\s/.test(text) && !isOrdinary(value);
+}
+
+/**
+ * A value that differs in one letter or digit near its end, and so mostly has the same syntax. The last but one is
+ * better than the last, which base64 blends with whatever follows.
+ */
 export function decoyOf({ name, bytes }: GuardedValue): GuardedValue {
   const text = bytes.toString('latin1');
-  const at = text.search(/[A-Za-z\d][^A-Za-z\d]*$/);
+  const last = outlineOf(text).at(-1);
   const decoy = Buffer.from(bytes);
-  const index = at < 0 ? bytes.length - 1 : at;
+  const index = last ? last.end - Math.min(2, last.run.length) : bytes.length - 1;
   decoy[index] = Number(bytes[index]) + (/[aA0]/.test(text.charAt(index)) ? 1 : -1);
   return { name, bytes: decoy };
 }
 
 /** `bytes` with the decoy in the place of each of `values`. */
 export function withDecoys(bytes: Buffer, values: readonly GuardedValue[]): Buffer {
-  const result = Buffer.from(bytes);
-  for (const value of values) {
+  const inside = (text: string): string => withDecoys(Buffer.from(text), values).toString('latin1');
+  const result = Buffer.from(editingBase64(bytes.toString('latin1'), inside), 'latin1');
+  for (const value of values.filter((each) => bytes.includes(each.bytes))) {
     const decoy = decoyOf(value).bytes;
     for (let at = bytes.indexOf(value.bytes); at >= 0; at = bytes.indexOf(value.bytes, at + decoy.length)) {
       // Only where it differs, since one value may lie inside another.
@@ -72,14 +93,14 @@ export class ClearText {
 
   /** The fields that hold a value, as in `ConfigMap/shop/web: data.url`, once for each time that they do. */
   placesOf(value: GuardedValue): string[] {
-    const spellings = spellingsOf(value).filter((spelling) => this.whole.includes(spelling));
-    return spellings.flatMap((spelling) =>
-      this.texts.flatMap(({ place, text }) => Array<string>(text.split(spelling).length - 1).fill(place)),
+    const outlines = outlinesOf(value).filter((outline) => outline.every(({ run }) => this.whole.includes(run)));
+    return outlines.flatMap((outline) =>
+      this.texts.flatMap(({ place, text }) => Array<string>(countIn(text, outline)).fill(place)),
     );
   }
 
   has(value: GuardedValue): boolean {
-    return spellingsOf(value).some((spelling) => this.whole.includes(spelling));
+    return this.placesOf(value).length > 0;
   }
 }
 
@@ -102,21 +123,24 @@ function compact(text: string): string {
   return text.replace(/\s+/g, '');
 }
 
-const spellings = new WeakMap<GuardedValue, string[]>();
+const outlines = new WeakMap<GuardedValue, Outline[]>();
 
-function spellingsOf(value: GuardedValue): string[] {
-  let known = spellings.get(value);
+/** Of the value as text, in hex and in base64. */
+function outlinesOf(value: GuardedValue): Outline[] {
+  let known = outlines.get(value);
   if (!known) {
     const text = value.bytes.toString().trim();
-    const escaped = [JSON.stringify(text).slice(1, -1), encodeURIComponent(text), inUrl(text), unescape(text)];
-    const forms = [text, ...escaped, value.bytes.toString('hex'), ...inBase64(value.bytes)].map(compact);
-    known = compact(text).length < MIN_GUARDED_LENGTH ? [] : [...new Set(forms)];
-    spellings.set(value, known);
+    const forms = [text, value.bytes.toString('hex'), ...inBase64(value.bytes)];
+    known = compact(text).length < MIN_GUARDED_LENGTH ? [] : forms.flatMap(outlinesOfForm);
+    outlines.set(value, known);
   }
   return known;
 }
 
-/** `URL` escapes fewer signs than `encodeURIComponent`. */
-function inUrl(password: string): string {
-  return /^[\w-]*$/.test(password) ? password : Object.assign(new URL('http://host'), { password }).password;
+/** A text with hardly a Latin letter or digit has to be there whole. */
+function outlinesOfForm(text: string): Outline[] {
+  const outline = outlineOf(text);
+  if (outline.map(({ run }) => run).join('').length >= MIN_GUARDED_LENGTH) return [outline];
+  const spellings = new Set([text, JSON.stringify(text).slice(1, -1), encodeURIComponent(text)].map(compact));
+  return [...spellings].map((run) => [{ signs: '', run, end: run.length }]);
 }

@@ -48,11 +48,67 @@ test.each([
   ],
   ['a password out of JSON', '{"user":"app","password":"open-sesame"}', ({ value }) => JSON.parse(value).password],
   ['a password out of a connection string', 'Server=db;Pwd=S3cret!x;', ({ value }) => value.split(';')[1]],
+  ['a password that ends inside a group of base64', 'hunter3', ({ value }) => btoa(`app:${value}`)],
+  ['a password in base64 for URLs', 'a?b>c?d>e?', ({ value }) => Buffer.from(value).toString('base64url')],
+  ['a password in Cyrillic, in a URL', unescape(encodeURI('пароль')), ({ value }) => escape(value)],
+  ['a password out of a MySQL DSN', 'app:open/sesame@tcp(db:3306)/app', ({ value }) => value.split(/[:@]/)[1]],
+  ['a password after its user', 'admin:sesame', ({ value }) => value.split(':')[1]],
+  ['a password out of .pgpass', 'db:5432:app:app:sesame\n', ({ value }) => value.split(':')[4]],
+  [
+    'a password out of a Docker config',
+    JSON.stringify({ auths: { 'example.org': { auth: btoa('robot:sesame') } } }),
+    ({ value }) => atob(JSON.parse(value).auths['example.org'].auth).split(':')[1],
+  ],
+  ['a password with signs out of JSON', '{"password":"a;b,c\\u0026d\\"e"}', ({ value }) => JSON.parse(value).password],
   ['a token that is checked first', PASSWORD, ({ value }) => (value.endsWith('3D') ? value : '')],
 ])('%s in a ConfigMap fails the source, and nothing is written', async (_, value, textOf) => {
   const { outcome, changes } = await copying({ value }, textOf);
   expect([changes, outcome.reason]).toEqual([[], 'InvalidOutput']);
   expect(outcome.message).toMatch(/^ConfigMap\/shop\/a: data.text holds .*the key value of Secret\/shop\/given/);
+});
+
+test.each([
+  ['a query', (value) => new URLSearchParams({ value }).toString()],
+  ["Go's JSON", (value) => JSON.stringify(value).replace(/[&<]/g, (sign) => `\\u00${sign.charCodeAt(0).toString(16)}`)],
+  ['XML', (value) => value.replaceAll('&', '&amp;').replaceAll('<', '&lt;')],
+  ['SQL', (value) => value.replaceAll("'", "''")],
+  ['a shell', (value) => value.replaceAll("'", `'"'"'`)],
+  ["a container's variables", (value) => value.split('$').join('$$')],
+  ['JSON inside JSON', (value) => JSON.stringify(JSON.stringify({ value }))],
+])('a password that is escaped for %s fails the source', async (_, escaped) => {
+  const { outcome } = await copying({ value: `it's a&b<c$d"e\\f!1` }, ({ value }) => `${escaped(value)} 0 1 2`);
+  expect(outcome.message).toContain('data.text holds the key value');
+});
+
+test.each([PASSWORD, 'k9&Tz<4mWq7!xB2e', '9f86d081884c7d659a2feaa0c55ad015'])(
+  'a hook that caches its result does not get %s through',
+  async (password) => {
+    let cached;
+    const { outcome } = await copying({ password }, (values) => (cached ??= values.password));
+    expect(outcome.message).toContain('data.text holds the key password');
+  },
+);
+
+test('a random id that the source gives too fails nothing', async () => {
+  const synth = async (scope, { spec }, cluster) => {
+    await cluster.get(Secret, { name: 'given' });
+    emit(scope, ConfigMap, 'a', { data: { ...spec } });
+  };
+  const { outcome } = await roundOf(synth, widget('a', { id: PASSWORD }), secretWith({ id: PASSWORD }));
+  expect(outcome.reason).toBe('Generated');
+});
+
+test.each([
+  'PostgreSQL',
+  'customeranalytics-rw',
+  'customeranalytics-rw.shop.svc',
+  'a1b2c3d4e5f6a7b8c9d0-1234.elb.example.org:5432',
+])('%s fails nothing in a generator that insists on it', async (expected) => {
+  const { outcome } = await copying({ value: expected }, ({ value }) => {
+    if (value !== expected) throw new Error('not supported');
+    return expected;
+  });
+  expect(outcome.reason).toBe('Generated');
 });
 
 test('a plain word is found beside one that the generator depends on', async () => {
@@ -74,6 +130,9 @@ test.each([
   ['a host name', 'orders-db.shop.svc', () => 'orders-db.shop.svc:5432'],
   ['a port', '5432', () => '5432 5431'],
   ['a URL', 'https://api.example.org/v1', () => 'https://api.example.org/v1'],
+  ['a URL with an id', 'https://a1b2c3d4.api.example.org/v1', () => 'https://a1b2c3d4.api.example.org/v1'],
+  ['the port of a host', 'db.example.org:5432', ({ value }) => value.split(':')[1]],
+  ['the address in a DSN', `app:${PASSWORD}@tcp(db:3306)/app`, ({ value }) => value.split('@')[1]],
   ['the host of a URL', `postgres://app:${PASSWORD}@db.example.org/app`, ({ value }) => new URL(value).host],
   ['a value that is declared public', 'db.example.org', ({ value }, cluster) => `host: ${cluster.reveal(value)}`],
   [

@@ -4,7 +4,7 @@ import { isRetained, hasKeepMark, withoutKeepMarks } from '../../appliers/retent
 import { sameJson } from '../../json';
 import type { Secret } from '../../kube/core';
 import { isDataKind } from '../../kube/data';
-import { ClearText, decoyOf, isOrdinary, withDecoys, type GuardedValue } from '../../kube/leaks';
+import { ClearText, decoyOf, isOrdinary, isStrong, withDecoys, type GuardedValue } from '../../kube/leaks';
 import { displayName, isSecret } from '../../kube/objects';
 import type { Emitted } from '../emitted';
 import type { Alteration, RunContext } from '../hooks/context';
@@ -31,7 +31,9 @@ export async function checkForLeaks(emitted: readonly Emitted[], context: RunCon
       const decoy = decoyOf(value);
       const place =
         surplus(altered.placesOf(decoy), output.placesOf(decoy)) ??
-        (isOrdinary(value) ? undefined : surplus(output.placesOf(value), altered.placesOf(value)));
+        (isOrdinary(value) ? undefined : surplus(output.placesOf(value), altered.placesOf(value))) ??
+        // A hook that caches its result shows the real value again.
+        (isStrong(value) && !clearInputOf(context).has(value) ? altered.placesOf(value)[0] : undefined);
       if (place === undefined) continue;
       throw new InvalidOutput(
         `${place} holds ${value.name}, and is not encrypted in git; refer to the Secret instead, ` +
@@ -98,6 +100,11 @@ function clearTextOf(emitted: readonly Emitted[]): ClearText {
   return new ClearText(
     objects.map((each) => [displayName(each), isSecret(each) ? { ...each, data: undefined } : each]),
   );
+}
+
+/** What has another origin than a Secret may be the same by chance, however random it looks. */
+function clearInputOf({ handed, shares }: RunContext): ClearText {
+  return new ClearText([['', [handed.filter((object) => !isSecret(object)), shares]]]);
 }
 
 function decoysFor(values: readonly (GuardedValue | SharedValue)[]): Alteration {
