@@ -1,8 +1,9 @@
 // Files, folders and standard input in the place of a cluster.
 import { resolve } from 'node:path';
 import type { Input, WatchSpec } from '../engine';
+import { DeriveError } from '../errors';
 import { isRecord } from '../json';
-import { asStored } from '../kube/as-stored';
+import { asStored, METADATA_FIELDS } from '../kube/as-stored';
 import type { Kind } from '../kube/kinds';
 import { groupKind } from '../kube/objects';
 import { schemaProblems } from '../kube/schema';
@@ -40,11 +41,19 @@ export async function readFileInput(
   const { manifests, incomplete } = combine(parts);
   const input = placedInputOf(manifests, watchSpecs);
   const kinds = new Map(watchSpecs.map(({ kind }) => [kind.id, kind]));
+  for (const manifest of manifests) if (kinds.has(groupKind(manifest.object))) checkMetadataFields(manifest);
   return {
     ...input,
     lookalike: lookalikesAmong(manifests, kinds),
     incomplete: [...incomplete, ...manifests.flatMap((manifest) => doubtAbout(manifest, kinds) ?? [])],
   };
+}
+
+/** With `namepsace`, a source would move to `default` and lose its output. A cluster's own fields are no slips. */
+function checkMetadataFields({ object: { kind, metadata }, place }: Manifest): void {
+  const unknown = metadata.uid ? undefined : Object.keys(metadata).find((key) => !METADATA_FIELDS.has(key));
+  if (unknown === undefined) return;
+  throw new DeriveError(`${place}: ${kind}: Kubernetes has no field metadata.${unknown}; correct or remove it`);
 }
 
 /** A doubt that takes knowledge of the kinds. */

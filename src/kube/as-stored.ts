@@ -8,6 +8,11 @@ type Fields = Record<string, unknown>;
 
 const NAMESPACE_LABEL = 'kubernetes.io/metadata.name';
 const TEXT_FIELDS = ['name', 'namespace', 'uid', 'resourceVersion', 'creationTimestamp', 'deletionTimestamp'];
+export const METADATA_FIELDS: ReadonlySet<string> = new Set([
+  ...TEXT_FIELDS,
+  ...['labels', 'annotations', 'finalizers', 'ownerReferences', 'generateName', 'generation', 'managedFields'],
+  ...['selfLink', 'deletionGracePeriodSeconds'],
+]);
 const OWNER_FIELDS = ['apiVersion', 'kind', 'name', 'uid'];
 const DATA_FIELDS = ['data', 'stringData', 'binaryData'];
 const PLACEHOLDER = /\{\{|\$[{(]/;

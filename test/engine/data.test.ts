@@ -323,21 +323,38 @@ describe('with files as input', () => {
     return plan(...(edited ? [{ ...widget('a', { enabled: true }), ...edited }] : []));
   }
 
-  test.each([{ apiVersion: 'exmaple.com/v1' }, { apiVersion: 'v1' }, { kind: 'Widgte' }])(
-    'a source that is misspelt as %j is not taken for deleted',
-    async (slip) => {
-      const { changes, held } = await planAfter(spaces, slip);
-      expect([changes, held.map(({ why }) => why)]).toEqual([
-        [],
-        [expect.stringContaining('write example.com/v1 Widget')],
-      ]);
-      const aggregated = await planAfter(names, slip);
-      expect([aggregated.changes, aggregated.problems]).toEqual([[], [expect.stringContaining('its share is kept')]]);
-    },
-  );
+  test.each([
+    { apiVersion: 'exmaple.com/v1' },
+    { apiVersion: 'v1' },
+    { kind: 'Widgte' },
+    { kind: 'WebWidget' },
+    { apiVersion: 'example.org/v1', kind: 'widget' },
+    { apiVersion: 'exmaple.com/v1', kind: 'Widgets' },
+    { apiVersion: 'example.org/v1', kind: 'WebWidget' },
+    { kind: 'Widgte', metadata: { name: 'a', namepsace: 'shop' } },
+  ])('a source that is misspelt as %j is not taken for deleted', async (slip) => {
+    const { changes, held } = await planAfter(spaces, slip);
+    expect([changes, held.map(({ why }) => why)]).toEqual([
+      [],
+      [expect.stringContaining('write example.com/v1 Widget')],
+    ]);
+    const aggregated = await planAfter(names, slip);
+    expect([aggregated.changes, aggregated.problems]).toEqual([[], [expect.stringContaining('its share is kept')]]);
+  });
 
-  test.each([undefined, { kind: 'Gadgetry' }])('a source that is gone needs no approval, beside %j', async (other) => {
+  test.each([
+    undefined,
+    { kind: 'Gadgetry' },
+    { apiVersion: 'apps/v1', kind: 'Deployment' },
+    { apiVersion: 'monitoring.example.net/v1', kind: 'WidgetMonitor' },
+  ])('a source that is gone needs no approval, beside %j', async (other) => {
     expect((await planAfter(spaces, other)).changes).toEqual(['removed Namespace/a']);
+  });
+
+  test('a misspelt field in the metadata of a source stops the run', async () => {
+    await expect(planAfter(spaces, { metadata: { name: 'a', namepsace: 'shop' } })).rejects.toThrow(
+      'in.json:1: Widget: Kubernetes has no field metadata.namepsace',
+    );
   });
 
   test('an object in an undeclared version fails its source, before `where` can misread it, and those that look it up', async () => {
@@ -374,5 +391,45 @@ describe('the instance label', () => {
     const { outcomes } = await world.put(widget('b', { instance: 'b' })).round();
     expect([outcomes['Widget/shop/a'].reason, outcomes['Widget/shop/b'].reason]).toEqual(['Generated', reason]);
     expect(world.files.get('shop/configmap.b.yaml')?.includes(`${LABEL}: b`) ?? false).toBe(reason === 'Generated');
+  });
+
+  /** Makes a live ConfigMap look as if Argo CD had applied it on that day of the month. */
+  function applyOn(day, world, name, tracking) {
+    const { metadata, ...rest } = world.objects.get(`ConfigMap/shop/${name}`);
+    const fieldsV1 = { 'f:metadata': { 'f:annotations': { 'f:cdk8s-derive/source': {} } } };
+    const managedFields = [
+      { manager: 'argocd-controller', operation: 'Update', time: `2026-01-0${day}T00:00:00Z`, fieldsV1 },
+    ];
+    const tracked =
+      tracking === 'label'
+        ? { labels: { [LABEL]: 'derived' } }
+        : { annotations: { ...metadata.annotations, ...trackingId } };
+    world.store.put('ConfigMap', recordOwnershipOf({ ...rest, metadata: { ...metadata, ...tracked, managedFields } }));
+  }
+
+  test('a stale label fails nothing once Argo CD has applied any object without it', async () => {
+    const world = await running(labelled);
+    await settle(world.put(widget('b')));
+    for (const name of ['a', 'b']) applyOn(1, world, name, 'label');
+    const before = await world.put(widget('c', { instance: 'c' })).round();
+    expect(before.outcomes['Widget/shop/c'].message).toContain('sync the whole Application once');
+    applyOn(2, world, 'b', 'annotation');
+    expect((await world.round()).outcomes['Widget/shop/c'].reason).toBe('Generated');
+  });
+
+  test.each([
+    ['label', 'InvalidOutput'],
+    ['annotation', 'Generated'],
+  ])('in a target cluster, where Argo CD tracks by %s', async (tracking, reason) => {
+    const far = widgets({
+      targetClusters: ['eu'],
+      synth(scope, { metadata: { name }, spec }) {
+        if (!spec.instance) emit(scope, ConfigMap, name);
+        else emit(new TargetCluster(scope, 'eu', { name: 'eu' }), ConfigMap, name, {}, { labels: { [LABEL]: name } });
+      },
+    });
+    const world = await running(far);
+    applyOn(1, world, 'a', tracking);
+    expect((await world.put(widget('b', { instance: 'b' })).round()).outcomes['Widget/shop/b'].reason).toBe(reason);
   });
 });

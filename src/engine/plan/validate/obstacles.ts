@@ -1,6 +1,7 @@
 // Finds what in the cluster keeps one object from being written: a kind that is missing, a clash, or its schema.
 import { namesOf } from '../../../api/define';
 import { failed } from '../../../api/outcomes';
+import { traceOf } from '../../../appliers/evidence';
 import { INSTANCE_LABEL, isTracked, isTrackedByLabel } from '../../../appliers/keys';
 import { isRetained } from '../../../appliers/retention';
 import { isPassedOver } from '../../../appliers/steering';
@@ -38,8 +39,8 @@ export class Obstacles {
   }
 
   /** Until some object shows how the applier tracks, the first that arrives may change what is said of this one. */
-  mayChangeUnseen({ object, cluster }: Emitted): boolean {
-    return this.sample === 'none' && !cluster && object.metadata.labels?.[INSTANCE_LABEL] !== undefined;
+  mayChangeUnseen({ object }: Emitted): boolean {
+    return this.sample === 'none' && object.metadata.labels?.[INSTANCE_LABEL] !== undefined;
   }
 
   /** Why the cluster's present state keeps an object from being written, if it does. */
@@ -48,7 +49,11 @@ export class Obstacles {
     const { emitted, text, current } = candidate;
     if (emitted.role === 'shares' || emitted.role === 'partial') return undefined;
     if (emitted.cluster) {
-      return versionFailure(emitted, settings.kubernetesVersion) ?? keyObstacle(emitted, emitted.cluster, settings);
+      return (
+        versionFailure(emitted, settings.kubernetesVersion) ??
+        this.overwrittenLabel(emitted) ??
+        keyObstacle(emitted, emitted.cluster, settings)
+      );
     }
 
     const existing = live.object(emitted.kindId, emitted.ref);
@@ -87,20 +92,26 @@ export class Obstacles {
     return failed(
       'InvalidOutput',
       `${displayName(object)} has the label ${INSTANCE_LABEL}, which Argo CD overwrites to track its objects; ` +
-        'set application.resourceTrackingMethod to "annotation" in argocd-cm, or remove the label',
+        'remove the label, or set application.resourceTrackingMethod to "annotation" in argocd-cm and sync the whole Application once: ' +
+        `kubectl patch application NAME -n argocd --type merge -p '{"operation":{"sync":{}}}'`,
     );
   }
 
+  /** A label outlasts a change of Argo CD's settings, so where there is one, the object that it applied last decides. */
   private findSample(): readonly [KubeObject, KubeObject] | 'none' {
     const { live, previous, observer } = this.builder.inputs;
+    let newest: { sample: readonly [KubeObject, KubeObject]; time: string } | undefined;
     for (const path of observer.followsApplier ? previous.files.keys() : []) {
       const file = isManifest(path) && !sideFolderOf(path) ? previous.at(path) : undefined;
       const object = file?.type === 'generated' ? appliedObject(file) : undefined;
       const existing =
         object && !isPassedOver(object) && object.kind !== 'CustomResourceDefinition' ? live.of(object) : 'absent';
-      if (object && typeof existing !== 'string' && provenanceOf(existing)) return [existing, object];
+      if (!object || typeof existing === 'string' || !provenanceOf(existing)) continue;
+      if (!newest && !isTrackedByLabel(existing, object)) return [existing, object];
+      const { time = '' } = traceOf(existing);
+      if (!newest || time > newest.time) newest = { sample: [existing, object], time };
     }
-    return 'none';
+    return newest?.sample ?? 'none';
   }
 
   private clash(task: Task, { emitted, path, current }: Candidate, existing: KubeObject): Standing | undefined {
