@@ -26,6 +26,7 @@ import { KeyRetries } from './hooks/key-retries';
 import { Live } from './observe/live';
 import { SecretFiles } from './plan/validate/encrypt';
 import { OrphanDeletions } from './observe/orphans';
+import { Strays } from './observe/strays';
 import type { Change, Plan } from './plan/plan';
 import { plan } from './plan/planner';
 import { Rollouts } from './rollout/rollouts';
@@ -95,6 +96,7 @@ export class Engine {
   private readonly advice = new Advice();
   private readonly pauses = new Pauses();
   private readonly orphanDeletions: OrphanDeletions;
+  private readonly strays: Strays;
   private readonly statuses: StatusTracker;
   private readonly adoptRetries = new Retries<Task>();
   private readonly keyRetries: KeyRetries;
@@ -135,6 +137,7 @@ export class Engine {
     input.store.takeChanges();
     this.scheduler = new Scheduler(generators, this.environment);
     this.rollouts = new Rollouts(this.scheduler, this.environment);
+    this.strays = new Strays(this.environment.observer);
     this.orphanDeletions = new OrphanDeletions(live);
     this.sourceSetsByName = sourceSetsByName(this.scheduler.sourceSets);
     this.statuses = new StatusTracker(this.environment, this.scheduler.breaker, this.sourceSetsByName);
@@ -283,6 +286,7 @@ export class Engine {
       retries: this.adoptRetries,
       secretFiles,
       orphanDeletions: this.orphanDeletions,
+      strays: this.strays,
       sourceSets: scheduler.sourceSets,
       sourceSetsByName,
       catchingUp,
@@ -302,6 +306,7 @@ export class Engine {
     this.scheduler.noteReadsSoFar();
     for (const change of input.store.takeChanges()) {
       const cause = this.scheduler.breaker.causeOf(change);
+      this.strays.noteChange(change);
       const wasRead = [
         this.scheduler.noteChange(change, cause),
         inventory.noteChange(change),
@@ -328,6 +333,7 @@ export class Engine {
     for (const delta of previous.update(files)) {
       const { path, text, before } = delta;
       inventory.noteFile(delta);
+      this.strays.noteFile(delta);
       // Entries that are not read come and go unnoticed.
       if (typeof (text ?? before) !== 'string' || !this.edits.isTheirs(path, text)) continue;
       this.scheduler.noteEdit(path);

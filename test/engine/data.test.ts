@@ -227,6 +227,39 @@ describe('a mark that says "keep"', () => {
   });
 });
 
+describe('a kept value that only git can show', () => {
+  const far = (name) =>
+    widgets({
+      name,
+      creates: [Secret],
+      targetClusters: ['eu'],
+      where: ({ spec }) => (spec.by ?? 'one') === name,
+      async synth(scope, { spec }, cluster) {
+        if (spec.empty) return;
+        const password = await cluster.keepSecret({ name: 'a', key: 'password', cluster: 'eu' });
+        emit(new TargetCluster(scope, 'eu', { name: 'eu' }), Secret, 'a', { stringData: { password } });
+      },
+    });
+  const dataIn = async (world) => (await world.output()).map(({ data }) => data);
+
+  test('is the same when its source moves to another generator', async () => {
+    const world = await running([far('one'), far('two')]);
+    const before = await dataIn(world);
+    await settle(world.put(widget('a', { by: 'two' })));
+    expect(await world.output()).toMatchObject([{ metadata: { annotations: { 'cdk8s-derive/generator': 'two' } } }]);
+    expect(await dataIn(world)).toEqual(before);
+  });
+
+  test('is the same when its removal is undone before that is merged', async () => {
+    const world = await running(far('one'));
+    const [before, merged] = [await dataIn(world), new Map(world.files)];
+    await world.put(widget('a', { empty: true })).round({ merged, allowDeletes: true });
+    expect(await dataIn(world)).toEqual([]);
+    await world.put(widget('a')).round({ merged });
+    expect(await dataIn(world)).toEqual(before);
+  });
+});
+
 test('sources with a finalizer are deleted without approval, however many', async () => {
   const finalizer = 'example.com/in-use';
   const synth = (scope, target) => void new FinalizerPatch(scope, 'patch', { target, finalizer });

@@ -24,6 +24,7 @@ import type { Task } from '../task';
 import { KeptSecrets } from './kept-secrets';
 import { mayBeDropped, RecordedLookups } from './lookups';
 import type { StoreReader } from './store-reader';
+import { fileInGit } from '../observe/last-good';
 import { VERDICT_PATH, type Observation } from '../observe/observation';
 import type { Observer } from '../observe/observer';
 
@@ -253,8 +254,24 @@ export class RunContext extends RecordedLookups implements Context {
     }
     const ref = { ...this.resolveOutput(Secret, given), key: given.key };
     if (typeof ref.key !== 'string') throw new DeriveError('keepSecret got no key; pass { name, key }');
-    this.kept ??= new KeptSecrets([(each) => this.lastWritten(Secret, each), (each) => this.adoptableSecret(each)]);
+    this.kept ??= new KeptSecrets([
+      (each) => this.lastWritten(Secret, each),
+      (each) => this.adoptableSecret(each),
+      (each) => this.outgoingSecret(each),
+    ]);
     return this.kept.keep(ref, make ?? (() => this.environment.newSecret(ref)));
+  }
+
+  /** The source's Secret as the applier has it: from the generator that it moves from, or before a proposal is merged. */
+  private async outgoingSecret(ref: OutputRef): Promise<Secret | undefined> {
+    const { previous, observer } = this.environment;
+    const id = { apiVersion: Secret.apiVersion, kind: Secret.kind, ...ref };
+    const file = pathsOf(id)
+      .flatMap((path) => fileInGit(observer, path) ?? [])
+      .find(
+        ({ object, provenance }) => idKey(idOf(object)) === idKey(id) && provenance.source === this.task.source.name,
+      );
+    return file && this.receive(previous.decrypt(file).then(({ secret }) => secret as Secret));
   }
 
   private isOurs(object: KubeObject): boolean {

@@ -61,6 +61,8 @@ export class ClusterBackend implements Backend {
   }
 
   async lastApplied(file: GeneratedFile, earlier: readonly GeneratedFile[]): Promise<LastApplied> {
+    // During a switch back no SealedSecret is watched.
+    if (file.sealed && this.sight(file).live === 'unknown') return 'present';
     const existing = await this.ourObject(file);
     const others = earlier.filter(({ text }) => text !== file.text);
     // An object that was applied once may only be missing for a moment.

@@ -4,6 +4,7 @@ import { appliedPath, isManifest } from '../../output/layout';
 import type { Provenance } from '../../output/provenance';
 import { appliedFilesIn, type AppliedFile } from '../../output/records/applied';
 import { digest } from '../../output/records/refusals';
+import { verdictOn } from './feedback';
 import type { Observer } from './observer';
 
 /** A file that the applier sees. Without pull requests it is parsed once. */
@@ -21,7 +22,7 @@ export async function lastGoodOf(observer: Observer, provenance: Provenance): Pr
   for (const { path } of files) {
     const file = isManifest(path) ? fileInGit(observer, path) : undefined;
     if (file && (await progressOf(observer, file)) !== 'applied')
-      return new Map(files.map((each) => [each.path, each]));
+      return new Map(caughtUp(files, provenance, observer).map((each) => [each.path, each]));
   }
   return new Map();
 }
@@ -32,4 +33,22 @@ export function progressOf(observer: Observer, file: GeneratedFile): Promise<'ap
     .backendOf(file)
     .progressOf(file)
     .catch(() => 'pending');
+}
+
+/** A version in between may have been applied whole after the next was written. Its commit has a record with the same start. */
+function caughtUp(
+  files: readonly AppliedFile[],
+  provenance: Provenance,
+  { feedback }: Observer,
+): readonly AppliedFile[] {
+  const [verdict, other] = new Set(
+    files.filter(({ path }) => isManifest(path)).map(({ path }) => verdictOn(feedback, path)),
+  );
+  const [applied, path] = [other ? undefined : verdict?.appliedFiles, appliedPath(provenance)];
+  const earlier = appliedFilesIn(readOutputFile(path, applied?.get(path) ?? null));
+  const shared = earlier.filter((each) => each.text !== undefined && files.some((file) => file.path === each.path));
+  const isSameStart = shared.every((each) => files.some((file) => file.path === each.path && file.text === each.text));
+  return shared.length > 0 && isSameStart
+    ? files.map((each) => ({ ...each, text: applied?.get(each.path) ?? undefined }))
+    : files;
 }

@@ -12,6 +12,7 @@ import type { Decision, Task } from '../task';
 import { holdsData } from './guard/data';
 import type { SecretFiles } from './validate/encrypt';
 import type { OrphanDeletions } from '../observe/orphans';
+import type { Strays } from '../observe/strays';
 import type { Change } from './plan';
 import { Namespace } from '../../kube/core';
 import { displayName, isTerminating, type KubeObject } from '../../kube/objects';
@@ -34,6 +35,7 @@ export interface PlanInputs extends Environment {
   readonly retries: Retries<Task>;
   readonly secretFiles: SecretFiles;
   readonly orphanDeletions: OrphanDeletions;
+  readonly strays: Strays;
   readonly sourceSets: readonly SourceSet[];
   /** Former names included. */
   readonly sourceSetsByName: ReadonlyMap<string, SourceSet>;

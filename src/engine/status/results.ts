@@ -2,7 +2,16 @@
 import type { PartResult, Result, SourceResult } from '../../api/status';
 import { messageOf } from '../../errors';
 import { compareText, extended } from '../../json';
-import { clusterOf, displayName, groupKind, idOf, isTerminating, refKey, type KubeObject } from '../../kube/objects';
+import {
+  clusterOf,
+  displayName,
+  groupKind,
+  idKey,
+  idOf,
+  isTerminating,
+  refKey,
+  type KubeObject,
+} from '../../kube/objects';
 import { redact } from '../../kube/redact';
 import { clusterOfPath } from '../../output/layout';
 import { describeSource, provenanceOf } from '../../output/provenance';
@@ -18,6 +27,7 @@ import { listed } from '../../listing';
 import { pathsOf } from '../../output/generated-files';
 import { keepsOutput, plainOutcome } from '../blocks';
 import { VERDICT_PATH, type Observation } from '../observe/observation';
+import { isNeverPruned, manifestOf } from '../observe/strays';
 import type { Observer } from '../observe/observer';
 
 export interface Examined {
@@ -136,7 +146,13 @@ export class Results {
     const { source } = task;
     const leftovers = new Map<Task, KubeObject[]>();
     if (source.object && isTerminating(source.object)) return leftovers;
-    const wanted = new Set([accepted, ...partDecisions.map((each) => each.accepted)].flat().map(({ key }) => key));
+    const emitted = [accepted, ...partDecisions.map((each) => each.accepted)].flat();
+    // A target cluster may be the sidecar's own.
+    const twins = emitted
+      .filter(({ cluster }) => cluster)
+      .map(({ object }) => ({ ...idOf(object), cluster: undefined }));
+    const unfiled = twins.filter((id) => !pathsOf(id).some((path) => this.observer.inGit.has(path)));
+    const wanted = new Set([...emitted.map(({ key }) => key), ...unfiled.map(idKey)]);
     this.unreadable ??= this.observer.unreadable(this.environment.inventory.loose);
     const isKept = partDecisions.some(({ outcome }) => keepsOutput(outcome));
     for (const object of this.observer
@@ -163,6 +179,13 @@ export class Results {
     if (merged && paths.some((path) => merged.get(path) !== previous.files.get(path))) {
       awaits.add('merge');
       return waitingFor(result, `the pull request that removes ${name} to be merged`);
+    }
+    if (!paths.some((path) => previous.files.has(path)) && isNeverPruned(leftover) && !manifestOf(leftover)) {
+      awaits.add('applier');
+      return waitingFor(
+        result,
+        `${name} to be deleted by hand, since its file has gone and Argo CD prunes nothing that has an owner`,
+      );
     }
     const successors = successorsOf(leftover);
     const after =

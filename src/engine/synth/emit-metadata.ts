@@ -1,4 +1,5 @@
 // Decides which of a constructed object's labels, annotations, finalizers and owners are the generator's own.
+import { METADATA_FIELDS } from '../../kube/as-stored';
 import { HELM_HOOK, hookKeys } from '../../appliers/hooks';
 import { INSTANCE_LABEL, isApplierKey } from '../../appliers/keys';
 import { hasKeepMark, withoutKeepMark, withoutKeepMarks } from '../../appliers/retention';
@@ -7,13 +8,6 @@ import { displayName, groupKind, withoutKeys, type KubeObject, type ObjectMeta }
 import { InvalidOutput } from '../hooks/hook-error';
 import { withoutCopiedMetadata } from './copies';
 import type { Emitter } from './emit';
-
-/** All fields of Kubernetes' ObjectMeta. Those that the server sets are left out of the output without a word. */
-const METADATA_FIELDS = new Set([
-  ...['name', 'namespace', 'labels', 'annotations', 'finalizers', 'ownerReferences', 'generateName', 'uid', 'selfLink'],
-  ...['resourceVersion', 'generation', 'creationTimestamp', 'deletionTimestamp', 'deletionGracePeriodSeconds'],
-  'managedFields',
-]);
 
 /** `namespace` is the one that the object goes to. */
 export function ownMetadata(constructed: KubeObject, namespace: string | undefined, emitter: Emitter): ObjectMeta {

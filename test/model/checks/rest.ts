@@ -101,7 +101,9 @@ function checkSources(world: World): void {
         Committed: () => wants.some(({ cluster }) => cluster === 'us' || (cluster && !world.has('verdicts'))),
         Refused: () => wants.some(({ cluster, role, content }) => isRefused(world, cluster, role, content)),
         // No claim is ever bound here.
-        NotApplied: () => /once PersistentVolumeClaim\S+ is healthy/.test(message),
+        NotApplied: () =>
+          /once PersistentVolumeClaim\S+ is healthy/.test(message) ||
+          world.ledger.mayLinger.has(/^Waiting for (\S+) to be deleted by hand/.exec(message)?.[1]),
         // An orphan that is not sealed must be marked by hand before a source can adopt it.
         Switching: () =>
           wants.some((want) => want.role === 'secret' && isHandedOver(world.live(keyOfWant(want)) ?? source)),

@@ -59,7 +59,10 @@ function liveOutput(world: World, source: string, generator: string) {
       const [from, role] = [provenanceOf(object), object.metadata.annotations?.[ROLE]];
       if (from?.source !== source || from.generator !== generator || !role || role === 'archive') return [];
       const key = inCluster(cluster, keyOf(object));
-      const stays = isHandedOver(object) || world.ledger.mayLinger.has(key);
+      // Once its file has gone, a new process has no way to learn of an object that it may not read.
+      const isHidden =
+        !cluster && world.server.forbiddenKinds.has(object.kind) && !world.repository.head.entries.has(key);
+      const stays = isHandedOver(object) || world.ledger.mayLinger.has(key) || isHidden;
       return object.kind === 'SealedSecret' || isTerminating(object) || stays ? [] : { key, cluster };
     }),
   );

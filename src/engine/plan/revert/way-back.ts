@@ -8,7 +8,7 @@ import { isManifest } from '../../../output/layout';
 import { isHandedOver, isRetiring } from '../../../output/leaving';
 import type { AppliedFile } from '../../../output/records/applied';
 import { verdictOn, type RefusedFile } from '../../observe/feedback';
-import { fileInGit, lastGoodOf } from '../../observe/last-good';
+import { fileInGit, lastGoodOf, progressOf } from '../../observe/last-good';
 import { withoutNudges } from '../../observe/nudges';
 import type { LastApplied } from '../../observe/observation';
 import type { PlanBuilder } from '../builder';
@@ -72,7 +72,7 @@ async function besideRefused(
   if (!old) {
     const wasThere = !entry && verdictOn(observer.feedback, file.path)?.appliedFiles?.has(file.path);
     const isSwitching = file.sealed && typeof backend.sight(file).secret !== 'string';
-    const isNew = !wasThere && !isSwitching && (await backend.progressOf(file)) === 'absent';
+    const isNew = !wasThere && !isSwitching && (await progressOf(observer, file)) === 'absent';
     return isNew ? textOf(await backend.lastApplied(file, []), file, builder) : file.text;
   }
   // To seal or unseal a Secret in one commit would delete it, and an owner that is gone would too.
@@ -80,7 +80,7 @@ async function besideRefused(
   // A Job that has been recreated meanwhile must not run again. It may be a migration.
   const runsOnce = [Job.id, Pod.id].includes(groupKind(old.object));
   if (isAsRecorded && !runsOnce) return old.text;
-  if ((await backend.progressOf(file)) !== 'pending') return file.text;
+  if ((await backend.progressOf(file).catch(() => undefined)) !== 'pending') return file.text;
   const last = await backend.lastApplied(file, [old]);
   return last === 'present' || last === 'none' ? file.text : textOf(last, file, builder);
 }
@@ -97,6 +97,8 @@ function versionsOf(path: string, text: string | null | undefined): GeneratedFil
 async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBuilder): Promise<string | undefined> {
   const { previous, secretFiles } = inputs;
   if (last === 'none') return undefined;
+  // Argo CD goes on reporting a failed repair, even of objects that it has since been told to pass over.
+  if (isPassedOver(file.object)) return file.text;
   if (last !== 'present') {
     if (!('sent' in last) && !last.sealed !== !file.sealed) return last.text;
     const [object, refused] = [
@@ -106,5 +108,5 @@ async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBu
     if (!sameJson(withoutNudges(object), withoutNudges(refused)))
       return 'sent' in last ? secretFiles.rewritten(file, () => object) : last.text;
   }
-  return isPassedOver(file.object) ? file.text : secretFiles.rewritten(file, passedOver);
+  return secretFiles.rewritten(file, passedOver);
 }
