@@ -163,7 +163,10 @@ export class GitDestination implements Destination {
       // The commit is a child of the tip that the lease names, so this can only be a fast-forward.
       const result = await clone.push(this.ref, commit, tip);
       if (result.landed) {
-        this.advance({ tip: commit, base: commit }, new Map(changes.map((change) => [change.path, asRead(change)])));
+        // A file that has been passed on is another writer's from now on.
+        const seen = (change: FileChange): ReturnType<typeof asRead> =>
+          change.text !== undefined && this.options.hides?.(change.path, change.text) ? null : asRead(change);
+        this.advance({ tip: commit, base: commit }, new Map(changes.map((change) => [change.path, seen(change)])));
         return 'written';
       }
       // The first loss only shows that someone wrote since we last looked. A second shows that they are writing now.

@@ -13,8 +13,10 @@ const now = new Date('2030-01-01T00:00:00Z');
 const generators = [
   widgets({
     crossNamespace: true,
-    synth: (scope, { metadata }) =>
-      void emit(scope, ConfigMap, 'shared', { data: { from: metadata.namespace } }, { namespace: 'shop' }),
+    synth(scope, { metadata }) {
+      for (const name of ['first', 'shared'])
+        emit(scope, ConfigMap, name, { data: { from: metadata.namespace } }, { namespace: 'shop' });
+    },
   }),
 ];
 const sourceIn = (home) => widget('w', {}, { namespace: home, uid: `uid-${home}` });

@@ -211,6 +211,14 @@ describe('sharing a branch', () => {
     expect(await destination.write(put('c.yaml', 'ours'), 'Add')).toBe('stale');
   });
 
+  test("a file that a shard passes on is no longer that shard's to read or write", async () => {
+    const destination = await sandbox.read(remote({ 'dist/a.yaml': 'a' }).url, {
+      hides: (_path, text) => text === 'theirs',
+    });
+    expect(await destination.write(put('a.yaml', 'theirs'), 'Pass on')).toBe('written');
+    expect(plain(destination.files)).toEqual({ 'a.yaml': null });
+  });
+
   test('is stale when it loses the race inside the server', async () => {
     const repo = remote({ 'dist/a.yaml': 'a' });
     const theirs = repo.commit({ 'dist/a.yaml': 'theirs' }, 'Theirs', 'side');

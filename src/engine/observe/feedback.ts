@@ -1,5 +1,6 @@
 // The applier as an input: its verdicts, tied to the files that they are about.
 import { SealedSecret } from '../../appliers/sealed-secrets';
+import { isPassedOver } from '../../appliers/steering';
 import type { Root } from '../../appliers/units';
 import { shortReason, type Refusal, type Verdict } from '../../appliers/verdict';
 import { groupOf, idOf, refKey } from '../../kube/objects';
@@ -84,6 +85,8 @@ export function refusedFiles(feedback: Feedback | undefined, files: OutputFiles)
     verdict.refusals.flatMap((refusal) =>
       filesOf(refusal, verdict)
         .filter(({ path, text }) => files.get(path) === text)
+        // Argo CD sends nothing that it passes over, but reports a failed repair again for later commits.
+        .filter(({ object }) => verdict.applier !== 'argo-cd' || !isPassedOver(object))
         .map((file) => ({ file, reason: refusal.reason, verdict })),
     ),
   );

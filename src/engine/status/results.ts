@@ -12,6 +12,7 @@ import {
   refKey,
   type KubeObject,
 } from '../../kube/objects';
+import { isNeededByPods } from '../../kube/health';
 import { redact } from '../../kube/redact';
 import { clusterOfPath } from '../../output/layout';
 import { describeSource, provenanceOf } from '../../output/provenance';
@@ -157,7 +158,7 @@ export class Results {
     const isKept = partDecisions.some(({ outcome }) => keepsOutput(outcome));
     for (const object of this.observer
       .leftoversOf(source, wanted, this.unreadable.get(source.name) ?? [])
-      .sort((a, b) => compareText(displayName(a), displayName(b)))) {
+      .sort((a, b) => successorsOf(b).length - successorsOf(a).length || compareText(displayName(a), displayName(b)))) {
       const part = source.parts.get(String(provenanceOf(object)?.part));
       // What a part that fails or waits keeps of the others is told by that part.
       if (!part && isKept) continue;
@@ -187,9 +188,13 @@ export class Results {
         `${name} to be deleted by hand, since its file has gone and Argo CD prunes nothing that has an owner`,
       );
     }
-    const successors = successorsOf(leftover);
-    const after =
-      successors.length > 0 ? `, once ${listed(successors).replace('*', 'what replaces it')} is healthy` : '';
+    const successors = listed(successorsOf(leftover)).replace('*', 'what replaces it');
+    const mayBeInUse = !result.healthy && isNeededByPods(groupKind(leftover));
+    const after = successors
+      ? `, once ${successors} is healthy; if the two cannot run together, delete the old one's file from git`
+      : mayBeInUse
+        ? ', once no old pods of the source are left'
+        : '';
     return this.awaitingApplier(result, `${name} to be removed${after}`, String(paths[0]), awaits);
   }
 

@@ -54,6 +54,8 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   }
   const heldIn = ({ held }) => held.map(({ id }) => id).sort();
   if (different.length === 0 && sameJson(heldIn(plan), heldIn(fresh))) return;
+  // A new process reads a Secret's values anew, and may find it applied before the watch says so.
+  if (view.lagging.has('Secret') && different.every((path) => !ours.has(path))) return;
   // Only a process that was running can have seen the finalizer of an orphan deletion.
   const texts = [...files.values()].join();
   if ([...view.orphanDeletions].some((mark) => texts.includes(`: ${mark}\n`))) return;

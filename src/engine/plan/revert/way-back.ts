@@ -97,8 +97,6 @@ function versionsOf(path: string, text: string | null | undefined): GeneratedFil
 async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBuilder): Promise<string | undefined> {
   const { previous, secretFiles } = inputs;
   if (last === 'none') return undefined;
-  // Argo CD goes on reporting a failed repair, even of objects that it has since been told to pass over.
-  if (isPassedOver(file.object)) return file.text;
   if (last !== 'present') {
     if (!('sent' in last) && !last.sealed !== !file.sealed) return last.text;
     const [object, refused] = [
@@ -108,5 +106,5 @@ async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBu
     if (!sameJson(withoutNudges(object), withoutNudges(refused)))
       return 'sent' in last ? secretFiles.rewritten(file, () => object) : last.text;
   }
-  return secretFiles.rewritten(file, passedOver);
+  return isPassedOver(file.object) ? file.text : secretFiles.rewritten(file, passedOver);
 }

@@ -54,7 +54,8 @@ export class Placement {
       );
     }
     if (file?.text === null && this.builder.inputs.settings.shard) {
-      this.builder.deniedPaths.push([path, task.provenance]);
+      for (const each of task.run.emitted.map((wanted) => this.pathFor(wanted)))
+        if (previous.files.get(each) === null) this.builder.deniedPaths.push([each, task.provenance]);
       const remedy = `see its source in ${path}, and change or delete one of them`;
       return failed('Conflict', `${displayName(object)} is held by a source of another shard; ${remedy}`);
     }
