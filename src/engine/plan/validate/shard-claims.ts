@@ -44,7 +44,7 @@ export async function passedOnToShard(file: GeneratedFile, { inputs }: PlanBuild
     return isSecret(object) ? ({ ...passed, data: withoutKeys((object as Secret).data, isKept) } as Secret) : passed;
   };
   const text = await secretFiles.rewritten(file, edit).catch(() => undefined);
-  return text === undefined ? undefined : { ...removalOf(file), action: 'changed', text };
+  return text === undefined ? undefined : { ...removalOf(file), action: 'changed', text, provenance: undefined };
 }
 
 function claimText(path: string, provenance: Provenance): string {
