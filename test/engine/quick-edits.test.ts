@@ -1,6 +1,6 @@
 // The applier is still at work on one commit when the next is written.
 import { ConfigMap, RoleBinding, Secret, TargetCluster } from '../../src';
-import { LAST_APPLIED } from '../../src/kube/objects';
+import { LAST_APPLIED, withAnnotations } from '../../src/kube/objects';
 import { recordOwnership } from '../../src/kube/ownership';
 import { configMap } from '../support/bundles';
 import { inShop, listing, member, wanting } from './listed-objects';
@@ -51,6 +51,13 @@ describe('an object that is created after its file has gone', () => {
 
   test.each(['kustomize-controller', 'kube-controller-manager'])('gets no file if %s made it', async (manager) => {
     expect((await (await strayed(manager)).world.round()).changes).toEqual([]);
+  });
+
+  test('gets no file if it has been retired, and has its owner from somebody else', async () => {
+    const { world, stray } = await strayed('argocd-controller');
+    applyAs('argocd-controller', world, withAnnotations(stray, { 'cdk8s-derive/retiring': 'true' }));
+    expect((await world.round()).changes).toEqual([]);
+    expect((await resultOf(world)).message).toContain('to be deleted by hand');
   });
 
   test('is named with the remedy if it is a Secret', async () => {

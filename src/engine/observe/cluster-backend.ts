@@ -15,7 +15,7 @@ import { ownershipOf } from '../../kube/ownership';
 import { additionsTo } from '../../kube/patches';
 import { unlessCallFailed } from '../../output/encryption';
 import { appliedObject, type GeneratedFile } from '../../output/generated-files';
-import { isHandedOver } from '../../output/leaving';
+import { isHandedOver, isRetiring } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';
 import { isFromFile } from '../../output/sealed-file';
 import type { Emitted } from '../emitted';
@@ -50,7 +50,13 @@ export class ClusterBackend implements Backend {
 
   sight(file: GeneratedFile): ReturnType<Backend['sight']> {
     const live = this.from.live.of(appliedObject(file));
-    return { live, secret: file.sealed ? this.from.live.of(file.object) : live };
+    const isReported =
+      live === 'unknown' && isRetiring(file.object) && hasApplied(this.from.feedback, file.path, file.text);
+    return {
+      live,
+      secret: file.sealed ? this.from.live.of(file.object) : live,
+      report: isReported ? 'applied' : undefined,
+    };
   }
 
   async progressOf(file: GeneratedFile): Promise<'applied' | 'absent' | 'pending'> {

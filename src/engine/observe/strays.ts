@@ -8,6 +8,7 @@ import { ownershipOf } from '../../kube/ownership';
 import type { StoreChange } from '../../kube/store';
 import { pathsOf, readOutputFile } from '../../output/generated-files';
 import { clusterOfPath, isManifest } from '../../output/layout';
+import { isRetiring } from '../../output/leaving';
 import type { FileDelta } from '../../output/previous-output';
 import { provenanceOf } from '../../output/provenance';
 import { isCopy } from './cluster-backend';
@@ -50,10 +51,14 @@ export function isNeverPruned(live: KubeObject): boolean {
   return isShieldedByOwner(live) && !isTerminating(live) && !isCopy(live) && traceOf(live).manager !== FLUX_MANAGER;
 }
 
-/** What the file of a live object was, if the object shows that. A Secret's values are not at hand. */
+/**
+ * The file with which a stray can be removed. A Secret's values are not at hand, and an object that has been retired has
+ * its owner from somebody else.
+ */
 export function manifestOf(live: KubeObject): KubeObject | undefined {
   const sent = traceOf(live).sent ?? ownershipOf(live).lastApplied;
-  if (!sent || !provenanceOf(sent) || isSecret(live) || groupKind(live) === SealedSecret.id) return undefined;
+  if (!sent || !provenanceOf(sent) || isRetiring(live) || isSecret(live) || groupKind(live) === SealedSecret.id)
+    return undefined;
   return idKey(idOf(sent)) === idKey(idOf(live))
     ? withoutTracking(sent, { ...sent, metadata: { name: '' } })
     : undefined;
