@@ -1,6 +1,7 @@
 // Where a refused source ends up, and what it costs to get there.
 import { ConfigMap, Deployment } from '../../src/index';
 import { Scenario } from '../../src/testing';
+import { DEFAULT_NOW } from '../../src/testing/scenario';
 import { configMap } from '../support/bundles';
 import { WorkCounter } from '../support/work';
 import { inShop, listing, wanting } from './listed-objects';
@@ -76,6 +77,16 @@ test("a refusal goes back to what is live, though Argo CD's last whole sync is o
   }
   await world.restart().round({ feedback: refusing(['x'], files[3], files[0]) });
   expect((await world.output()).map(({ data }) => data.value)).toEqual(['3', '3']);
+});
+
+test("an object stays passed over when Argo CD's retry reports it again for a later commit", async () => {
+  const scenario = new Scenario(listing(), { applier: 'argo-cd' }).apply(maps('1', 'x'));
+  await scenario.run();
+  await scenario.refuse(ConfigMap, inShop('x'), 'no').patch(ConfigMap, inShop('x'), DRIFT).run();
+  const { files, engine } = scenario;
+  expect(files.get('shop/configmap.x.yaml')).toContain('hook: Skip');
+  const { changes } = await engine.round(files, { now: DEFAULT_NOW, feedback: refusing(['x'], new Map(files)) });
+  expect(changes.map(({ path }) => path)).toEqual([]);
 });
 
 /** Counts the entries that are read from it. */
