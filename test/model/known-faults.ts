@@ -57,6 +57,22 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     },
   },
   {
+    name: 'it comes to rest when a target cluster refuses the first step of a switch',
+    seed: 10102,
+    needs: ['verdicts', 'sealing', 'target clusters', 'policies'],
+    after: 'switch begun',
+    signs: {
+      'never at rest': ({ paths, refusedLive }) =>
+        refusedLive > 0 && paths.some((path) => /^_clusters.*\/secret\./.test(path)),
+    },
+  },
+  {
+    name: 'an orphan stays when Argo CD is refused the return of its owner',
+    seed: 66,
+    needs: ['verdicts', 'policies', 'restored owners'],
+    signs: { 'an orphan is deleted': ({ isRefused }) => isRefused },
+  },
+  {
     name: 'a source is applied again when its proposed edit for a target cluster is undone',
     seed: 75,
     needs: ['verdicts', 'pull requests', 'target clusters'],
@@ -81,12 +97,12 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     },
   },
   {
-    name: "a roll-out's record and budget do not depend on what the process has planned before",
+    name: 'a roll-out does not depend on what the process has planned before',
     seed: 164,
     needs: ['roll-outs'],
     signs: {
-      'a plan differs from a fresh one': ({ paths }) =>
-        paths.some((path) => path.endsWith('.rollouts')) || paths.join() === '.cdk8s-derive.budget',
+      'a plan differs from a fresh one': ({ paths, isRolloutElsewhere }) =>
+        isRolloutElsewhere || paths.some((path) => path.endsWith('.rollouts')) || paths.join() === '.cdk8s-derive.budget',
     },
   },
 ];

@@ -69,6 +69,15 @@ export const RARE: Record<string, History[]> = {
     put('a', 'pair', '1', second), put('b', 'map', '1'), put('c', 'map', '1'), deliver,
     put('a', 'pair', '2'), put('b', 'map', '2'), put('c', 'map', '2'), deliver,
   ),
+  'a paused object is no longer wanted': underEachApplier(
+    put('a', 'map', '1'), turn, ['pause', 'ConfigMap/shop/a'], edit({ has: [] }), turn,
+  ),
+  "somebody else's finalizer holds a source that has data": underEachApplier(
+    put('a', 'secret', '1'), ['toggleFinalizer', 'shop/a'], turn, ['delete', 'shop/a'], ['turns', 2],
+  ),
+  'a sidecar whose watch lags finds the files that another writer has made for a new source': underEachApplier(
+    turn, ['lag', 'Widget.example.com'], put('a', 'map', '1'), ['finishSync'], ['fetch'], ['apply'], turn,
+  ),
   'an object is replaced, and its user is refused': under(['argo-cd', 'policies', 'no owners'],
     put('a', 'pair', '1'), turn, refuse('user'), edit({ value: '2' }),
   ),
@@ -101,6 +110,15 @@ export const RARE: Record<string, History[]> = {
   ),
   'a Secret is removed when its SealedSecret has only been committed': under(['flux', 'sealing', 'target clusters'],
     put('a', 'secret', '1', inEu), turn, seal, turn, ['round'], edit({ has: [] }),
+  ),
+  'a policy of a target cluster refuses a Secret as sealing begins': under(['argo-cd', 'sealing', 'target clusters', 'policies'],
+    put('a', 'secret', '2', inEu), turn, refuse('all'), seal,
+  ),
+  'a policy refuses an orphan whose deletion no watch saw': underEachApplier(
+    put('a', 'secret', '2'), turn, ['forbid', 'Widget.example.com'], orphan, refuse('all'), turn,
+  ),
+  'a finished roll-out is followed by another from the old version': under(['flux', 'roll-outs'],
+    put('a', 'map', '2'), ['rollOut', {}], settle, ['rollBack'], ['rollOut', {}], turn, edit({ has: [] }),
   ),
   'a source is deleted as sealing ends': under(['flux', 'sealing'],
     seal, put('a', 'secret', '1'), turn, seal, ['delete', 'shop/a'],

@@ -156,7 +156,7 @@ export class Ledger {
         );
       } else if (want.role === 'archive') {
         account.isWanted = account.isNeeded = false;
-      } else if (!source || !isHeldByUs(source)) {
+      } else if (!source || !keepsWhileTerminating(source, want)) {
         if (source?.metadata.finalizers?.includes('orphan') && account.isWanted) this.expectOrphan(key, account);
         this.accounts.delete(key);
       }
@@ -199,7 +199,10 @@ export class Ledger {
     if (before.metadata.labels?.stranger)
       world.report("somebody else's is touched", `the ${world.actor} changes ${key}`);
     const uid = inCluster(cluster, before.metadata.uid);
-    if (goes && this.orphans.has(uid)) world.report('an orphan is deleted', `the ${world.actor} deletes ${key}`);
+    if (goes && this.orphans.has(uid)) {
+      const facts = { isRefused: isRefused(world, cluster, before.metadata.annotations[ROLE], contentOf(before)) };
+      world.report('an orphan is deleted', `the ${world.actor} deletes ${key}`, facts);
+    }
     // The known limit: the applier gives an orphan its deleted owner again, from a commit that is older.
     if (world.actor === 'applier' && after && !isHandedOver(after)) this.orphans.delete(uid);
     if (account && goes) this.checkDeletion(key, account, before);
@@ -294,9 +297,13 @@ export function contentOf(object): string | undefined {
   return object?.metadata.annotations?.[CONTENT];
 }
 
-/** In the foreground the garbage collector takes the dependents first, and an orphan is handed over. */
-function isHeldByUs({ metadata: { finalizers = [] } }): boolean {
-  return finalizers.includes(FINALIZER) && !finalizers.includes('orphan') && !finalizers.includes('foregroundDeletion');
+/**
+ * Any finalizer keeps a source's data, and ours all of its output. But in the foreground the garbage collector takes
+ * the dependents first, and an orphan is handed over.
+ */
+function keepsWhileTerminating({ metadata: { finalizers = [] } }, want: Want): boolean {
+  const isHeld = finalizers.includes(FINALIZER) || (finalizers.length > 0 && holdsData(want));
+  return isHeld && !finalizers.includes('orphan') && !finalizers.includes('foregroundDeletion');
 }
 
 function inputOf(object) {

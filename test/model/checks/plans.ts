@@ -62,7 +62,11 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   const told = (changes) =>
     different.map((path) => `${path} ${!changes.has(path) ? 'stays' : changes.get(path) ? 'is written' : 'goes'}`);
   const message = `running: ${[...told(ours), ...heldIn(plan)].join(', ')}; fresh: ${[...told(theirs), ...heldIn(fresh)].join(', ')}`;
-  world.report('a plan differs from a fresh one', message, { paths: different });
+  const [running, started] = [plan, fresh].map(({ rollouts }) => rollouts?.[0]?.state);
+  world.report('a plan differs from a fresh one', message, {
+    paths: different,
+    isRolloutElsewhere: running !== started,
+  });
 }
 
 /** A file without what is never the same twice: ciphertext, and a password that is new. */

@@ -52,10 +52,12 @@ function wholeStateOf({ repository, host, clusters }: World): string {
   ].join();
 }
 
-function lastCommit({ repository: { head } }: World): string {
-  return `the last commit changed ${diff(head.parent ?? head, head)
-    .map(({ path }) => path)
-    .join(', ')}`;
+function lastChanged({ repository: { head } }: World): string[] {
+  return diff(head.parent ?? head, head).map(({ path }) => path);
+}
+
+function lastCommit(world: World): string {
+  return `the last commit changed ${lastChanged(world).join(', ')}`;
 }
 
 /** Lets everybody work, with an operator who approves and merges all, until `stateOf` stays the same. Says whether it does. */
@@ -69,6 +71,7 @@ export async function settle(world: World, stateOf = wholeStateOf, approvals = M
     if (stateOf(world) === before && world.delivery.feedback === feedback) return true;
   }
   world.report('never at rest', lastCommit(world), {
+    paths: lastChanged(world),
     refusedLive: mostRefusedLive(world),
     isSwitchingBack: isSwitchingBack(world),
   });
