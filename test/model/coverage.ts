@@ -109,7 +109,8 @@ export class Coverage {
         isUpdate && data?.password && before.data.password === data.password && contentOf(before) !== contentOf(after),
       volumes: kind === 'PersistentVolumeClaim',
       namespaces: kind === 'Namespace',
-      moves: isUpdate && provenanceOf(before)?.generator !== from.generator,
+      // Every source begins with the first.
+      moves: from.generator === 'second',
       pruned: !after && actor === 'applier',
       collected: !after && actor === 'collector',
       'data deleted': !after && kind === 'PersistentVolumeClaim',

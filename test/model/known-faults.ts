@@ -67,9 +67,9 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     },
   },
   {
-    name: 'an orphan stays when Argo CD is refused the return of its owner',
+    name: 'an orphan that no watch saw stays when a policy refuses it',
     seed: 66,
-    needs: ['verdicts', 'policies', 'restored owners'],
+    needs: ['verdicts', 'policies'],
     signs: { 'an orphan is deleted': ({ isRefused }) => isRefused },
   },
   {

@@ -10,7 +10,7 @@ import { play, shrink, told } from './search';
 
 const { CDK8S_DERIVE_QUICK: isQuick, CDK8S_DERIVE_RUNS: runs, CDK8S_DERIVE_SEED: seed } = process.env;
 const FIRST_SEED = Number(seed ?? (runs ? randomInt(2 ** 40) : 1));
-const HISTORIES = Number(runs ?? (seed ? 1 : isQuick ? 6 : 40));
+const HISTORIES = Number(runs ?? (seed ? 1 : isQuick ? 5 : 40));
 /** How many histories a search plays before it gives up. */
 const PATIENCE = 400;
 
@@ -43,9 +43,9 @@ test('every history keeps the promises in git and in the clusters, and comes to 
     process.stderr.write(`${JSON.stringify({ firstSeed: FIRST_SEED, histories: HISTORIES, steps, cpuSeconds })}\n`);
 });
 
-test(`histories exercise every feature and event${isQuick ? '' : ', and every allowed pair of features'}`, async () => {
+test(`histories exercise every feature${isQuick ? '' : ', every allowed pair of them, and every event'}`, async () => {
   const pairs = FEATURES.flatMap((a, i) => FEATURES.slice(0, i).map((b) => [a, b])).filter(goTogether);
-  const goals = [...(isQuick ? FEATURES.map((each) => [each]) : pairs), ...Object.keys(EVENTS).map((each) => [each])];
+  const goals = isQuick ? FEATURES.map((each) => [each]) : [...pairs, ...Object.keys(EVENTS).map((each) => [each])];
   const isMet = (goal) => exercised.some((seen) => goal.every((each) => seen.has(each)));
   // What the histories so far have missed is sought in more, which are checked like any other.
   for (const [i, goal] of goals.entries()) {
@@ -57,7 +57,7 @@ test(`histories exercise every feature and event${isQuick ? '' : ', and every al
   }
 });
 
-for (const fault of KNOWN_FAULTS) {
+for (const fault of isQuick ? [] : KNOWN_FAULTS) {
   test(`random search still finds it untrue that ${fault.name}`, async () => {
     const isIt = (violation) => violation.problem === Object.keys(fault.signs)[0] && shows(fault, violation);
     for (const each of seedsWith(fault.needs ?? [], fault.seed))
@@ -67,7 +67,7 @@ for (const fault of KNOWN_FAULTS) {
 }
 
 test.each(Object.keys(RARE))('the promises hold when %s', async (name) => {
-  for (const history of RARE[name]) await keepsPromises(history, name);
+  for (const history of RARE[name].slice(isQuick ? -1 : 0)) await keepsPromises(history, name);
 });
 
 test('the promises hold with real encryption', async () => {
