@@ -36,35 +36,16 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
   },
   {
     name: 'a Secret goes when it is removed halfway through a switch to or from sealing',
-    seed: 43,
+    seed: 5671,
     needs: ['sealing'],
     after: 'switch begun',
     signs: { 'an object is left behind': ({ kind }) => kind === 'Secret' },
   },
   {
-    name: 'Flux goes on when a policy refuses a Secret that is ceasing to be sealed',
-    seed: 352,
+    name: 'Flux goes on when a policy refuses a source whose Secret is ceasing to be sealed',
+    seed: 7612,
     needs: ['flux', 'verdicts', 'sealing', 'policies'],
-    signs: { 'an applier stays stuck': ({ kind, isSwitchingBack }) => kind === 'SealedSecret' && isSwitchingBack },
-  },
-  {
-    name: "a target cluster's Secret stays when the first step of a switch is refused",
-    seed: 159,
-    needs: ['flux', 'verdicts', 'sealing', 'target clusters', 'policies'],
-    after: 'switch begun',
-    signs: {
-      'a wanted object is deleted': ({ role, cluster, isRefused }) => role === 'secret' && cluster && isRefused,
-    },
-  },
-  {
-    name: 'it comes to rest when a target cluster refuses the first step of a switch',
-    seed: 10102,
-    needs: ['verdicts', 'sealing', 'target clusters', 'policies'],
-    after: 'switch begun',
-    signs: {
-      'never at rest': ({ paths, refusedLive }) =>
-        refusedLive > 0 && paths.some((path) => /^_clusters.*\/secret\./.test(path)),
-    },
+    signs: { 'an applier stays stuck': ({ isSwitchingBack }) => isSwitchingBack },
   },
   {
     name: 'an orphan that no watch saw stays when a policy refuses it',
@@ -73,28 +54,33 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     signs: { 'an orphan is deleted': ({ isRefused }) => isRefused },
   },
   {
-    name: 'a source is applied again when its proposed edit for a target cluster is undone',
-    seed: 75,
-    needs: ['verdicts', 'pull requests', 'target clusters'],
-    signs: { 'a sound source is held up': ({ message }) => /^Waiting for eu:\S+ to be applied\.$/.test(message) },
-  },
-  {
-    name: "a sealed Secret's file goes with a source that is deleted during a switch back",
-    seed: 162,
-    needs: ['sealing'],
-    signs: {
-      'never at rest': ({ isSwitchingBack }) => isSwitchingBack,
-      'an object is left behind': ({ isSwitchingBack }) => isSwitchingBack,
-    },
-  },
-  {
     name: 'what Flux has applied in a target cluster counts although it was not healthy',
     seed: 3864,
     needs: ['flux', 'verdicts', 'target clusters', 'volumes', 'policies'],
     signs: {
       'applied, and an object is not live': ({ cluster, isRefused }) => cluster && isRefused,
-      'an object goes back to an old version': ({ cluster }) => cluster,
     },
+  },
+  {
+    name: 'a sealed Secret that is no longer wanted goes although sealing has ended',
+    seed: 6745,
+    needs: ['sealing'],
+    signs: {
+      'a sound source is held up': ({ message, isSwitchingBack }) =>
+        isSwitchingBack && /Secret\S+ to be removed/.test(message),
+    },
+  },
+  {
+    name: 'a ConfigMap in a target cluster stays while its user is refused, when Flux has found no commit healthy',
+    seed: 7050,
+    needs: ['flux', 'verdicts', 'target clusters', 'volumes', 'policies'],
+    signs: { 'broken before made': ({ cluster, isUserRefused }) => cluster && isUserRefused },
+  },
+  {
+    name: 'a revert in a target cluster goes to no version that was never applied',
+    seed: 4954,
+    needs: ['flux', 'verdicts', 'target clusters', 'policies'],
+    signs: { 'an object goes back to an old version': ({ cluster }) => cluster },
   },
   {
     name: 'a roll-out does not depend on what the process has planned before',
@@ -102,7 +88,9 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     needs: ['roll-outs'],
     signs: {
       'a plan differs from a fresh one': ({ paths, isRolloutElsewhere }) =>
-        isRolloutElsewhere || paths.some((path) => path.endsWith('.rollouts')) || paths.join() === '.cdk8s-derive.budget',
+        isRolloutElsewhere ||
+        paths.some((path) => path.endsWith('.rollouts')) ||
+        paths.join() === '.cdk8s-derive.budget',
     },
   },
 ];

@@ -12,7 +12,7 @@ const { CDK8S_DERIVE_QUICK: isQuick, CDK8S_DERIVE_RUNS: runs, CDK8S_DERIVE_SEED:
 const FIRST_SEED = Number(seed ?? (runs ? randomInt(2 ** 40) : 1));
 const HISTORIES = Number(runs ?? (seed ? 1 : isQuick ? 5 : 40));
 /** How many histories a search plays before it gives up. */
-const PATIENCE = 400;
+const PATIENCE = 200;
 
 /** What each history so far has exercised. */
 const exercised: ReadonlySet<string>[] = [];

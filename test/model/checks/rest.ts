@@ -107,8 +107,9 @@ function checkSources(world: World): void {
         NotApplied: () =>
           /once PersistentVolumeClaim\S+ is healthy/.test(message) ||
           world.ledger.mayLinger.has(/^Waiting for (\S+) to be deleted by hand/.exec(message)?.[1]),
-        // An orphan that is not sealed must be marked by hand before a source can adopt it.
+        // An orphan that is not sealed must be marked by hand before a source can adopt it. A policy may refuse a step.
         Switching: () =>
+          hasReason.Refused() ||
           wants.some((want) => want.role === 'secret' && isHandedOver(world.live(keyOfWant(want)) ?? source)),
         Conflict: () => wants.some((want) => isTaken(world, want, source, generator)),
         Clash: () => wants.some((want) => isTaken(world, want, source, generator)),
@@ -118,6 +119,7 @@ function checkSources(world: World): void {
       world.report('a sound source is held up', `${generator} says of ${displayName(source)}: ${reason}: ${message}`, {
         reason,
         message,
+        isSwitchingBack: isSwitchingBack(world),
       });
     }
     const service = world.live(`Service/${source.metadata.namespace}/needed`);
