@@ -29,23 +29,11 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     signs: { 'a kept value changes': ({ wasLive }) => !wasLive },
   },
   {
-    name: 'a kept value of a Secret without an owner is the same when its source moves to another generator',
-    seed: 78,
-    needs: ['kept values', 'moves'],
-    signs: { 'a kept value changes': ({ hasMoved }) => hasMoved },
-  },
-  {
     name: 'a Secret goes when it is removed halfway through a switch to or from sealing',
     seed: 5671,
     needs: ['sealing'],
     after: 'switch begun',
     signs: { 'an object is left behind': ({ kind }) => kind === 'Secret' },
-  },
-  {
-    name: 'Flux goes on when a policy refuses a source whose Secret is ceasing to be sealed',
-    seed: 7612,
-    needs: ['flux', 'verdicts', 'sealing', 'policies'],
-    signs: { 'an applier stays stuck': ({ isSwitchingBack }) => isSwitchingBack },
   },
   {
     name: 'an orphan that no watch saw stays when a policy refuses it',
@@ -59,15 +47,6 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     needs: ['flux', 'verdicts', 'target clusters', 'volumes', 'policies'],
     signs: {
       'applied, and an object is not live': ({ cluster, isRefused }) => cluster && isRefused,
-    },
-  },
-  {
-    name: 'a sealed Secret that is no longer wanted goes although sealing has ended',
-    seed: 6745,
-    needs: ['sealing'],
-    signs: {
-      'a sound source is held up': ({ message, isSwitchingBack }) =>
-        isSwitchingBack && /Secret\S+ to be removed/.test(message),
     },
   },
   {
