@@ -1,6 +1,6 @@
 // The `cluster` argument of a hook.
 import type { Construct } from 'constructs';
-import type { KindClass, ObjectOf } from '../kube/kind-classes';
+import type { KindClass, ObjectOf } from '../kube/classes/kind-classes';
 import type { Kind } from '../kube/kinds';
 import type { KubeObject, ObjectRef, OutputRef } from '../kube/objects';
 import type { LabelSelector } from '../kube/selectors';

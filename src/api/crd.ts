@@ -5,7 +5,7 @@ import { fieldPath, own } from '../json';
 import { defineKind, pluralOf, type Decoded, type Kind, type Schema } from '../kube/kinds';
 import { dnsSubdomainProblem, serviceNameProblem } from '../kube/names';
 import { groupOf, type KubeObject } from '../kube/objects';
-import { structural } from '../kube/structural';
+import { structural } from '../kube/schema/structural';
 import type { Condition } from './status';
 
 /** What a library says of a value that does not fit. */

@@ -1,10 +1,10 @@
 import { DeriveError, messageOf } from '../errors';
 import { isDataKind } from '../kube/data';
-import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/kind-classes';
+import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/classes/kind-classes';
 import type { Kind } from '../kube/kinds';
 import { dnsLabelProblem, labelKeyProblem } from '../kube/names';
 import { isSecret, type KubeObject } from '../kube/objects';
-import type { PatchDelivery } from '../kube/patches';
+import type { PatchDelivery } from '../kube/patches/patches';
 import { labelMatcher } from '../kube/selectors';
 import { clusterNameProblem } from '../output/layout';
 import type { AggregateProps, ChartProps, Generator, GeneratorProps, Guard, Part, SourceGenerator } from './generator';

@@ -1,6 +1,6 @@
 // What a generator declares, and its hooks.
 import type { Construct } from 'constructs';
-import type { KindLike, ObjectOf } from '../kube/kind-classes';
+import type { KindLike, ObjectOf } from '../kube/classes/kind-classes';
 import type { Kind } from '../kube/kinds';
 import type { KubeObject } from '../kube/objects';
 import type { LabelSelector } from '../kube/selectors';

@@ -42,10 +42,10 @@ export {
   type KindLike,
   type ObjectOf,
   type PlusObjects,
-} from '../kube/kind-classes';
+} from '../kube/classes/kind-classes';
 export { defineKind, type Decoded, type Kind, type KindProps, type Schema } from '../kube/kinds';
 export type { KubeObject, ManagedFields, ObjectMeta, ObjectRef, OutputRef, OwnerReference } from '../kube/objects';
-export type { PatchDelivery } from '../kube/patches';
+export type { PatchDelivery } from '../kube/patches/patches';
 export { labelMatcher, type LabelMatcher, type LabelRequirement, type LabelSelector } from '../kube/selectors';
 export { fromYaml } from '../yaml/parse';
 export { toYaml } from '../yaml/stringify';

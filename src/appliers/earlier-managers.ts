@@ -2,9 +2,9 @@
 // must give up its fields, and the applier must give up its own when an object is handed over.
 import { DeriveError } from '../errors';
 import { fieldPath, sameJson } from '../json';
-import { memberIn, membersOf, union, type FieldSet } from '../kube/managed-fields';
+import { memberIn, membersOf, union, type FieldSet } from '../kube/live/managed-fields';
 import type { KubeObject, ManagedFields } from '../kube/objects';
-import { recordOwnership } from '../kube/ownership';
+import { recordOwnership } from '../kube/live/ownership';
 import type { ApplierName } from './applier';
 import { traceOf } from './evidence';
 import { FLUX_MANAGER } from './keys';

@@ -1,7 +1,7 @@
 // Tells from a live object what its applier last sent, without guessing at what the API server makes of it.
 import { changedFields, compareText, own, sameJson, type FieldChange } from '../json';
-import { unappliedFields } from '../kube/applied';
-import { fieldsIn, manages, membersOf, union, type FieldSet } from '../kube/managed-fields';
+import { unappliedFields } from '../kube/live/applied';
+import { fieldsIn, manages, membersOf, union, type FieldSet } from '../kube/live/managed-fields';
 import {
   LAST_APPLIED,
   withoutKeys,
@@ -10,7 +10,7 @@ import {
   type ManagedFields,
   type ObjectMeta,
 } from '../kube/objects';
-import { ownershipOf } from '../kube/ownership';
+import { ownershipOf } from '../kube/live/ownership';
 import { FLUX_MANAGER, isTrackingKey } from './keys';
 
 /** What the applier has left on a live object. */

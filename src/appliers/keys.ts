@@ -1,6 +1,6 @@
 // The labels, annotations and field managers by which Argo CD and Flux know their objects.
 import { LAST_APPLIED, type KubeObject } from '../kube/objects';
-import { isManagedBy } from '../kube/ownership';
+import { isManagedBy } from '../kube/live/ownership';
 
 export const TRACKING_ID = 'argocd.argoproj.io/tracking-id';
 /** Charts select by it. Argo CD 3 tracks by annotation, but can be set to write its Application's name here. */

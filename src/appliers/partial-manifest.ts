@@ -1,8 +1,8 @@
 // A patch that the applier itself applies to a source, and what could go wrong with that.
 import type { Schema } from '../kube/kinds';
-import { manages } from '../kube/managed-fields';
+import { manages } from '../kube/live/managed-fields';
 import type { KubeObject } from '../kube/objects';
-import type { SourcePatch } from '../kube/patches';
+import type { SourcePatch } from '../kube/patches/patches';
 import { isApplierManager } from './keys';
 import { FLUX_PRUNE } from './retention';
 import { SYNC_OPTIONS } from './sync-options';

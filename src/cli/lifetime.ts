@@ -1,7 +1,7 @@
 // How a process of ours ends, and what becomes of an error that nothing catches.
 import { containment } from '../containment/worker';
 import { codeOf, DeriveError } from '../errors';
-import { redact } from '../kube/redact';
+import { redact } from '../kube/secrets/redact';
 import { printable } from '../report/text';
 import { userFrame } from '../stack';
 import { Exit } from './exit';

@@ -1,6 +1,6 @@
 // What commands print with. Results go to standard output, and everything else to standard error.
 import { styleText } from 'node:util';
-import { redact } from '../kube/redact';
+import { redact } from '../kube/secrets/redact';
 import type { Log, LogFields } from '../log';
 import { printable, printableJson, unpainted, type Paint } from '../report/text';
 

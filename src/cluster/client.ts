@@ -1,6 +1,6 @@
 import { DeriveError } from '../errors';
 import type { Kind } from '../kube/kinds';
-import { FIELD_MANAGER } from '../kube/managed-fields';
+import { FIELD_MANAGER } from '../kube/live/managed-fields';
 import { groupKind, type KubeObject, type ObjectRef } from '../kube/objects';
 import { collectionPath, Discovery, objectPath, type Resource, type TypeMeta } from './discovery';
 import { hasStatus } from './errors';

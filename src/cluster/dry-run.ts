@@ -2,8 +2,8 @@
 import { traceOf, withoutTracking, type Trace } from '../appliers/evidence';
 import { isRecreated } from '../appliers/steering';
 import { DeriveError } from '../errors';
-import { mergePatchBetween } from '../kube/merge-patch';
-import { FIELD_MANAGER } from '../kube/managed-fields';
+import { mergePatchBetween } from '../kube/patches/merge-patch';
+import { FIELD_MANAGER } from '../kube/live/managed-fields';
 import { displayName, groupOf, type KubeObject } from '../kube/objects';
 import type { ClusterClient } from './client';
 import { collectionPath, objectPath, type Resource } from './discovery';

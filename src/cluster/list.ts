@@ -1,8 +1,8 @@
 import type { WatchSpec } from '../engine';
 import { extended, isRecord } from '../json';
 import { isSecret, isTerminating, LAST_APPLIED, type KubeObject } from '../kube/objects';
-import { recordOwnership } from '../kube/ownership';
-import { withinLimits } from '../kube/size';
+import { recordOwnership } from '../kube/live/ownership';
+import { withinLimits } from '../kube/checks/size';
 import { provenanceOf } from '../output/provenance';
 import { collectionPath, type Resource } from './discovery';
 import { ApiError } from './errors';

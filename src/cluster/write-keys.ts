@@ -1,11 +1,11 @@
 // The write behind a metadata patch.
 import { DeriveError } from '../errors';
-import { keyChanges, type WantedKeys } from '../kube/key-holders';
+import { keyChanges, type WantedKeys } from '../kube/patches/key-holders';
 import type { Kind } from '../kube/kinds';
-import { fieldSetOf, union } from '../kube/managed-fields';
-import { entriesOf, missingFrom } from '../kube/metadata-patch';
+import { fieldSetOf, union } from '../kube/live/managed-fields';
+import { entriesOf, missingFrom } from '../kube/patches/metadata-patch';
 import type { KubeObject } from '../kube/objects';
-import { ownershipOf, recordOwnershipOf } from '../kube/ownership';
+import { ownershipOf, recordOwnershipOf } from '../kube/live/ownership';
 import type { ClusterClient } from './client';
 import { retryOnConflict } from './conflicts';
 

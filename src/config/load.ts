@@ -4,7 +4,7 @@ import { guardProblem } from '../api/define';
 import type { Guard } from '../api/generator';
 import { DeriveError } from '../errors';
 import { isRecord } from '../json';
-import { schemaProblems } from '../kube/schema';
+import { schemaProblems } from '../kube/schema/schema';
 import type { Config } from './config';
 import { importCode } from './import-code';
 import { OPTIONS } from './options';

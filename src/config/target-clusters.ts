@@ -1,6 +1,6 @@
 // The config's `targetClusters`, which has no flag since each of its values belongs to one cluster.
 import { DeriveError } from '../errors';
-import { schemaProblems } from '../kube/schema';
+import { schemaProblems } from '../kube/schema/schema';
 import { clusterNameProblem } from '../output/layout';
 import type { Config, TargetClusterConfig } from './config';
 

@@ -8,9 +8,9 @@ import {
   metadataPatchOf,
   podAnnotationsOf,
   type Entry,
-} from '../kube/metadata-patch';
+} from '../kube/patches/metadata-patch';
 import { displayName, isKubeObject, type KubeObject } from '../kube/objects';
-import { DEFAULT_CARRIER_NAMESPACE } from '../kube/patches';
+import { DEFAULT_CARRIER_NAMESPACE } from '../kube/patches/patches';
 import { Manifest } from './manifest';
 import { markAsPatch } from './patches';
 

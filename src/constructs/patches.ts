@@ -3,7 +3,13 @@ import type { Construct } from 'constructs';
 import { partialManifestOf } from '../appliers/partial-manifest';
 import { sameJson } from '../json';
 import type { KubeObject, OwnerReference } from '../kube/objects';
-import { carrierOf, DEFAULT_CARRIER_NAMESPACE, patchOf, type PatchDelivery, type SourcePatch } from '../kube/patches';
+import {
+  carrierOf,
+  DEFAULT_CARRIER_NAMESPACE,
+  patchOf,
+  type PatchDelivery,
+  type SourcePatch,
+} from '../kube/patches/patches';
 import { Manifest } from './manifest';
 
 /** What both patch constructs take. */

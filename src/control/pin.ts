@@ -5,7 +5,7 @@ import type { Options } from '../config/resolve';
 import { sealsFor, type Change } from '../engine';
 import { DeriveError } from '../errors';
 import { sameJson } from '../json';
-import { metadataPatchIn } from '../kube/metadata-patch';
+import { metadataPatchIn } from '../kube/patches/metadata-patch';
 import {
   clusterOf,
   displayName,

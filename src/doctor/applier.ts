@@ -2,7 +2,7 @@
 import type { Options } from '../config/resolve';
 import { obstacleOf, obstaclesIn, planUnits, refusedFiles, suspensionOf } from '../engine';
 import { displayName } from '../kube/objects';
-import { redact } from '../kube/redact';
+import { redact } from '../kube/secrets/redact';
 import { silentLog } from '../log';
 import { describeSource } from '../output/provenance';
 import { describeRefusal, refusalRecords } from '../output/records/refusals';

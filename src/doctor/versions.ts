@@ -5,7 +5,7 @@ import { SchemaCache } from '../cluster/schemas';
 import { serverVersion } from '../cluster/version';
 import type { Options } from '../config/resolve';
 import { run } from '../git/process';
-import { isAtLeast, OLDEST_KUBERNETES } from '../kube/versions';
+import { isAtLeast, OLDEST_KUBERNETES } from '../kube/checks/versions';
 import { silentLog } from '../log';
 import { packageJson } from '../package';
 import type { Findings } from './finding';

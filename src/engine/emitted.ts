@@ -1,5 +1,5 @@
 import { groupKind, idKey, idOf, isSecret, refKey, type KubeObject, type OwnerReference } from '../kube/objects';
-import type { SourcePatch } from '../kube/patches';
+import type { SourcePatch } from '../kube/patches/patches';
 import { fileText } from '../output/generated-files';
 import { hashedPath, plainPath } from '../output/layout';
 

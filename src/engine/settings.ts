@@ -1,5 +1,5 @@
 import type { Guard } from '../api/generator';
-import { DEFAULT_CARRIER_NAMESPACE, type PatchDelivery } from '../kube/patches';
+import { DEFAULT_CARRIER_NAMESPACE, type PatchDelivery } from '../kube/patches/patches';
 import type { LabelSelector } from '../kube/selectors';
 import type { Shard } from '../output/shards';
 

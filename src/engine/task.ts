@@ -1,7 +1,7 @@
 // The engine's record of each source, and of the last run for it.
 import type { Generator, Part, Share } from '../api/generator';
 import type { Kind } from '../kube/kinds';
-import type { GuardedValue } from '../kube/leaks';
+import type { GuardedValue } from '../kube/secrets/leaks';
 import { refKey, type KubeObject } from '../kube/objects';
 import type { Provenance } from '../output/provenance';
 import type { Read } from './dependencies';

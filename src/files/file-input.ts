@@ -6,7 +6,7 @@ import { isRecord } from '../json';
 import { asStored, METADATA_FIELDS } from '../kube/as-stored';
 import type { Kind } from '../kube/kinds';
 import { groupKind } from '../kube/objects';
-import { schemaProblems } from '../kube/schema';
+import { schemaProblems } from '../kube/schema/schema';
 import { directoriesOf } from '../output/layout';
 import { lookalikesAmong } from './lookalikes';
 import type { Manifest } from './manifest-text';

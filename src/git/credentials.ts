@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { codeOf, DeriveError, messageOf } from '../errors';
 import { decodeText } from '../files/text';
-import { rememberValue } from '../kube/redact';
+import { rememberValue } from '../kube/secrets/redact';
 import type { Address } from './address';
 import type { CloneOptions } from './options';
 import type { Env } from './process';

@@ -4,7 +4,7 @@ import { codeOf, DeriveError, messageOf } from '../errors';
 import { succeeded, type HttpRequest } from '../http/client';
 import { exchange } from '../http/exchange';
 import type { Log } from '../log';
-import { redactCredentials } from '../kube/redact';
+import { redactCredentials } from '../kube/secrets/redact';
 import { parseAddress } from './address';
 import { webhookAuthorities } from './authorities';
 import { readCredential, readCredentialBytes } from './credentials';

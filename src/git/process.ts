@@ -2,7 +2,7 @@
 import { spawn } from 'node:child_process';
 import { wholeEnvironment, withoutOurVariables } from '../environment';
 import { codeOf, DeriveError, messageOf } from '../errors';
-import { redactCredentials } from '../kube/redact';
+import { redactCredentials } from '../kube/secrets/redact';
 
 export type Env = Readonly<Record<string, string | undefined>>;
 

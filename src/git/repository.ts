@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { redactCredentials } from '../kube/redact';
+import { redactCredentials } from '../kube/secrets/redact';
 import type { Address } from './address';
 import { httpCredentials, sshEnv } from './credentials';
 import { cloneError } from './failures';

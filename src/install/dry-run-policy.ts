@@ -1,7 +1,7 @@
 // RBAC cannot tell a dry run from a write, so an admission policy keeps `--server-dry-run`'s rights to dry runs.
 import type { Construct } from 'constructs';
 import { Manifest } from '../constructs/manifest';
-import { PATCHED_MAPS } from '../kube/metadata-patch';
+import { PATCHED_MAPS } from '../kube/patches/metadata-patch';
 import { groupOf } from '../kube/objects';
 import { admissionPolicy } from './admission-policy';
 import { permissionsFor, type Duties, type Permission } from './permissions';

@@ -2,7 +2,7 @@ import { DeriveError } from '../errors';
 import { sameJson } from '../json';
 import { ObjectIndex } from './object-index';
 import { groupKind, isSecret, refKey, type KubeObject, type ObjectRef } from './objects';
-import { sameOwnership } from './ownership';
+import { sameOwnership } from './live/ownership';
 import type { LabelSelector } from './selectors';
 
 /** What is known about one kind. A kind that cannot be read is not a kind without objects. */

@@ -2,7 +2,7 @@
 import { partialManifestOf } from '../appliers/partial-manifest';
 import { isRecord } from '../json';
 import { displayName, isKubeObject, withAnnotations, type KubeObject } from '../kube/objects';
-import { CARRIER_KEY, carrierOf, isCarrier, patchOf, type SourcePatch } from '../kube/patches';
+import { CARRIER_KEY, carrierOf, isCarrier, patchOf, type SourcePatch } from '../kube/patches/patches';
 import type { OutputFiles } from '../output/destination';
 import { damagedError, fileText, readOutputFile, type GeneratedFile } from '../output/generated-files';
 import { PATCHES_PREFIX } from '../output/layout';

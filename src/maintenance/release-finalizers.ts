@@ -9,7 +9,7 @@ import { containment } from '../containment/worker';
 import { HookError, HookRunner, SourceSet, type Settings } from '../engine';
 import { DeriveError } from '../errors';
 import { compareText } from '../json';
-import { addedBySidecar, addersOf, FIELD_MANAGER } from '../kube/managed-fields';
+import { addedBySidecar, addersOf, FIELD_MANAGER } from '../kube/live/managed-fields';
 import { displayName, idKey, idOf, isTerminating, type KubeObject } from '../kube/objects';
 import type { GeneratedFile } from '../output/generated-files';
 import { inParallel } from '../parallel';

@@ -4,11 +4,11 @@ import type { ClusterClient } from '../cluster/client';
 import { writeKeys } from '../cluster/write-keys';
 import { patchesAmong } from '../engine';
 import { compareText } from '../json';
-import { heldKeys } from '../kube/key-holders';
+import { heldKeys } from '../kube/patches/key-holders';
 import { defineKind, pluralOf, type Kind } from '../kube/kinds';
-import { managerOf } from '../kube/metadata-patch';
+import { managerOf } from '../kube/patches/metadata-patch';
 import { idKey, idOf, type KubeObject } from '../kube/objects';
-import { recordOwnershipOf } from '../kube/ownership';
+import { recordOwnershipOf } from '../kube/live/ownership';
 import type { GeneratedFile } from '../output/generated-files';
 import { inParallel } from '../parallel';
 

@@ -5,7 +5,7 @@ import type { Options } from '../config/resolve';
 import { hasApplied, isSilent, removalOf, type Change, type Feedback } from '../engine';
 import { DeriveError } from '../errors';
 import { compareText } from '../json';
-import { metadataPatchIn } from '../kube/metadata-patch';
+import { metadataPatchIn } from '../kube/patches/metadata-patch';
 import { clusterOf, displayName, idOf, type KubeObject } from '../kube/objects';
 import type { Log } from '../log';
 import type { OutputFiles } from '../output/destination';

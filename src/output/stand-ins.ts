@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { isRecord, sameJson } from '../json';
 import type { Secret } from '../kube/core';
-import { masked } from '../kube/mask';
+import { masked } from '../kube/secrets/mask';
 import type { KubeObject } from '../kube/objects';
 
 /** Marks the `data`, which stays the same object when a Secret is copied to change its metadata. */

@@ -1,7 +1,7 @@
 // What differs, object by object, with no Secret value left in it. Objects that differ alike are put together.
 import type { Change, Plan } from '../engine';
 import { compareText, type FieldChange } from '../json';
-import { MASK } from '../kube/mask';
+import { MASK } from '../kube/secrets/mask';
 import { parseName, type KubeObject } from '../kube/objects';
 import type { Provenance } from '../output/provenance';
 import { byCommonReading, standIn } from './alike';

@@ -1,7 +1,7 @@
 // What a round would change in the output, field by field.
 import type { Change, Decision } from '../engine';
 import { compareText, sameJson } from '../json';
-import { masked } from '../kube/mask';
+import { masked } from '../kube/secrets/mask';
 import { displayName, isSecret, type KubeObject } from '../kube/objects';
 import { decryptFile, isEncrypted, type Encryption } from '../output/encryption';
 import { readOutputFile } from '../output/generated-files';

@@ -2,7 +2,7 @@
 import { hasApplied, isSilent, objectsRead, watchSpecsOf, type Read } from '../engine';
 import { DeriveError, messageOf } from '../errors';
 import { sameJson } from '../json';
-import { metadataPatchIn } from '../kube/metadata-patch';
+import { metadataPatchIn } from '../kube/patches/metadata-patch';
 import { clusterOf, displayName, groupKind } from '../kube/objects';
 import type { LabelSelector } from '../kube/selectors';
 import { generatorTarget, pauseOfObject } from '../output/records/control';

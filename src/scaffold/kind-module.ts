@@ -2,7 +2,7 @@
 // they are, and status is there.
 import { isRecord } from '../json';
 import type { Schema } from '../kube/kinds';
-import { rulesOf } from '../kube/schema-rules';
+import { rulesOf } from '../kube/schema/rules';
 import type { CrdKind } from './crd';
 
 const IDENTIFIER = /^[A-Za-z_$][\w$]*$/;

@@ -2,8 +2,8 @@
 import { isRecord } from '../json';
 import type { Schema } from '../kube/kinds';
 import type { KubeObject } from '../kube/objects';
-import { schemaProblems } from '../kube/schema';
-import { rulesOf, type Rules } from '../kube/schema-rules';
+import { schemaProblems } from '../kube/schema/schema';
+import { rulesOf, type Rules } from '../kube/schema/rules';
 import type { CrdKind } from './crd';
 
 /** Strings that between them fit the patterns that CRDs commonly have. */

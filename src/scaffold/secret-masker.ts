@@ -1,11 +1,11 @@
 // Takes the values of captured Secrets out of the objects that are captured with them.
 import { isRecord } from '../json';
 import type { Secret } from '../kube/core';
-import { ClearText, guardedValuesOf, isOrdinary, type GuardedValue } from '../kube/leaks';
-import { MASK } from '../kube/mask';
+import { ClearText, guardedValuesOf, isOrdinary, type GuardedValue } from '../kube/secrets/leaks';
+import { MASK } from '../kube/secrets/mask';
 import { isSecret, type KubeObject } from '../kube/objects';
-import { redactOnly } from '../kube/redact';
-import { ValueIndex } from '../kube/value-index';
+import { redactOnly } from '../kube/secrets/redact';
+import { ValueIndex } from '../kube/secrets/value-index';
 
 const CREDENTIAL_KEY = /(pass(word|wd|phrase)?|pwd|secret|token|key)$/i;
 const HOST_KEY = /host(name)?$/i;

@@ -1,8 +1,8 @@
 // The generator that a new project starts with, and what belongs to it.
 import type { Schema } from '../kube/kinds';
 import { groupOf } from '../kube/objects';
-import { schemaProblems } from '../kube/schema';
-import { rulesOf } from '../kube/schema-rules';
+import { schemaProblems } from '../kube/schema/schema';
+import { rulesOf } from '../kube/schema/rules';
 import { toYaml } from '../yaml/stringify';
 import type { CrdKind } from './crd';
 import { identifierOf, kindModule } from './kind-module';

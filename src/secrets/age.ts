@@ -2,7 +2,7 @@
 import type * as Age from 'age-encryption' with { 'resolution-mode': 'import' };
 import { webcrypto } from 'node:crypto';
 import { DeriveError } from '../errors';
-import { rememberValue } from '../kube/redact';
+import { rememberValue } from '../kube/secrets/redact';
 
 export interface AgeKey {
   /** The private half: `AGE-SECRET-KEY-1...`. */

@@ -6,7 +6,7 @@ import { isConfig, readManifestText } from '../files/manifest-text';
 import { readDiskEntry } from '../files/output-file';
 import { fileError } from '../files/text';
 import { compareText, isRecord } from '../json';
-import { largeIntegerIn } from '../kube/large-integers';
+import { largeIntegerIn } from '../kube/checks/large-integers';
 import { isSecret, type KubeObject } from '../kube/objects';
 import type { Encryption } from '../output/encryption';
 import { MAX_FILE_BYTES } from '../output/layout';

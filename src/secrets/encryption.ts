@@ -2,7 +2,7 @@ import { DeriveError, messageOf } from '../errors';
 import { readText } from '../files/text';
 import { sameJson } from '../json';
 import { clusterOf, idOf, type KubeObject } from '../kube/objects';
-import { rememberValue } from '../kube/redact';
+import { rememberValue } from '../kube/secrets/redact';
 import type { Log } from '../log';
 import {
   KeyServiceError,

@@ -9,7 +9,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { codeOf, messageOf } from '../errors';
-import { redact } from '../kube/redact';
+import { redact } from '../kube/secrets/redact';
 import { KeyServiceError } from '../output/encryption';
 import { generateAgeKey, parseIdentities, wrap } from './age';
 import { wrappedKeysIn, type WrappedKeys } from '../output/wrapped-keys';

@@ -1,6 +1,6 @@
 // How the API server merges what one writer sends into a live object, and which fields that writer then holds.
 import { isRecord, own, sameJson } from '../json';
-import type { FieldSet } from '../kube/managed-fields';
+import type { FieldSet } from '../kube/live/managed-fields';
 
 /** The lists to which several writers add, with the name of an item in `managedFields`. Any other list is one value. */
 const SHARED_LISTS: Readonly<Record<string, (item: unknown) => string>> = {

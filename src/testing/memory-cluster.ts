@@ -5,7 +5,7 @@ import { asJson, sameJson } from '../json';
 import { asStored } from '../kube/as-stored';
 import { Namespace } from '../kube/core';
 import type { Kind } from '../kube/kinds';
-import { mergePatched } from '../kube/merge-patch';
+import { mergePatched } from '../kube/patches/merge-patch';
 import {
   groupKind,
   isTerminating,

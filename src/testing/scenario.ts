@@ -15,7 +15,7 @@ import {
 import { readManifests } from '../files/manifests';
 import { compareText } from '../json';
 import { Namespace } from '../kube/core';
-import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/kind-classes';
+import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/classes/kind-classes';
 import { decoded, type Kind } from '../kube/kinds';
 import { inCluster, refKey, type KubeObject, type OutputRef } from '../kube/objects';
 import { controlText, readControl } from '../output/records/control';

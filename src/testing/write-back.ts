@@ -1,8 +1,8 @@
 // The sidecar's writes to a cluster in memory: patches, status, finalizers and their release.
 import { carriedAdditions, statusPatch, type Engine, type Round, type SourceState } from '../engine';
-import { keyChanges } from '../kube/key-holders';
-import { FIELD_MANAGER } from '../kube/managed-fields';
-import { entriesOf, metadataPatchOf } from '../kube/metadata-patch';
+import { keyChanges } from '../kube/patches/key-holders';
+import { FIELD_MANAGER } from '../kube/live/managed-fields';
+import { entriesOf, metadataPatchOf } from '../kube/patches/metadata-patch';
 import type { KubeObject } from '../kube/objects';
 import type { ObjectStore } from '../kube/store';
 import type { MemoryCluster } from './memory-cluster';

@@ -1,7 +1,7 @@
 // The order in which sources are written to.
 import type { SourceState } from '../engine';
 import { isRecord } from '../json';
-import { mergePatched } from '../kube/merge-patch';
+import { mergePatched } from '../kube/patches/merge-patch';
 import { failureEvent } from './events';
 import type { Write } from './source-writer';
 

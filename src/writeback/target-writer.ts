@@ -2,9 +2,9 @@
 import { writeKeys } from '../cluster/write-keys';
 import type { TargetPatch } from '../engine';
 import { messageOf } from '../errors';
-import { keyChanges } from '../kube/key-holders';
+import { keyChanges } from '../kube/patches/key-holders';
 import { displayName, idKey, idOf, type KubeObject } from '../kube/objects';
-import { redact } from '../kube/redact';
+import { redact } from '../kube/secrets/redact';
 import { doubled, earliest } from '../time';
 import type { WriterContext } from './source-writer';
 

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { partialManifestOf } from '../../src/appliers/partial-manifest';
 import { withAnnotations } from '../../src/kube/objects';
-import { patchOf } from '../../src/kube/patches';
+import { patchOf } from '../../src/kube/patches/patches';
 import { fileText } from '../../src/output/generated-files';
 import { annotationsFor } from '../../src/output/provenance';
 import { aCluster, aCpiConfig, aGatewayClass, anEgress, aRouter, EDGE } from '../generators/objects';

@@ -2,7 +2,7 @@ import { ClusterClient } from '../../src/cluster/client';
 import { ClusterInput, type Timings } from '../../src/cluster/cluster-input';
 import { dryRun } from '../../src/cluster/dry-run';
 import { Secret } from '../../src/kube/core';
-import { sizeProblem } from '../../src/kube/size';
+import { sizeProblem } from '../../src/kube/checks/size';
 import { eventually } from '../support/eventually';
 import {
   events,

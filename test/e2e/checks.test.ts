@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { extractSchema } from '../../src/cluster/openapi';
-import { objectProblems } from '../../src/kube/checks';
-import { schemaProblems } from '../../src/kube/schema';
-import { versionProblems } from '../../src/kube/versions';
+import { objectProblems } from '../../src/kube/checks/checks';
+import { schemaProblems } from '../../src/kube/schema/schema';
+import { versionProblems } from '../../src/kube/checks/versions';
 import { labelMatcher, parseSelector } from '../../src/kube/selectors';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';

@@ -1,5 +1,5 @@
 import { withAnnotations } from '../../src/kube/objects';
-import { carrierOf, patchOf } from '../../src/kube/patches';
+import { carrierOf, patchOf } from '../../src/kube/patches/patches';
 import { fileText } from '../../src/output/generated-files';
 import { annotationsFor } from '../../src/output/provenance';
 import { Argo, ARGO } from '../support/argo';

@@ -15,7 +15,7 @@ import {
   TargetCluster,
   waiting,
 } from '../../src';
-import { recordOwnershipOf } from '../../src/kube/ownership';
+import { recordOwnershipOf } from '../../src/kube/live/ownership';
 import { withKeptKeys } from '../../src/output/kept-keys';
 import { tempDir } from '../support/temp';
 import { emit, namespace, newEncryption, settle, Widget, widget, widgets, World } from './world';

@@ -3,7 +3,7 @@ import { DependencyIndex } from '../../src/engine/dependencies';
 import { strategy } from '../../src/generators';
 import { ConfigMap, defineAggregate, Service } from '../../src/index';
 import { labelMatcher } from '../../src/kube/selectors';
-import { withinLimits } from '../../src/kube/size';
+import { withinLimits } from '../../src/kube/checks/size';
 import { ObjectStore } from '../../src/kube/store';
 import { emit, Widget, widget, widgets, World } from './world';
 

@@ -1,7 +1,7 @@
 // The applier is still at work on one commit when the next is written.
 import { ConfigMap, RoleBinding, Secret, TargetCluster } from '../../src';
 import { LAST_APPLIED, withAnnotations } from '../../src/kube/objects';
-import { recordOwnership } from '../../src/kube/ownership';
+import { recordOwnership } from '../../src/kube/live/ownership';
 import { configMap } from '../support/bundles';
 import { inShop, listing, member, wanting } from './listed-objects';
 import { emit, newEncryption, settle, widget, widgets, World } from './world';

@@ -1,7 +1,7 @@
 import { kustomizationVerdict } from '../../src/appliers/flux-verdict';
 import { retry } from '../../src/control/retry';
 import { ConfigMap, Deployment, Job, Secret, waiting } from '../../src/index';
-import { recordOwnership } from '../../src/kube/ownership';
+import { recordOwnership } from '../../src/kube/live/ownership';
 import { planRekey } from '../../src/maintenance/rekey';
 import { nextStep } from '../../src/maintenance/release-steps';
 import { generatedFiles } from '../../src/output/generated-files';

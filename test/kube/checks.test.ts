@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { objectProblems } from '../../src/kube/checks';
+import { objectProblems } from '../../src/kube/checks/checks';
 import { runs } from '../support/property';
 
 const problemsOf = (kind, fields, metadata = {}, apiVersion = 'v1') =>

@@ -1,4 +1,4 @@
-import { isHealthy } from '../../src/kube/health';
+import { isHealthy } from '../../src/kube/live/health';
 import { statusForHealth } from '../../src/testing/health';
 
 const object = (type, status, spec = {}) => {

@@ -1,4 +1,4 @@
-import { isManagedBy, ownershipOf, recordOwnership, sameOwnership } from '../../src/kube/ownership';
+import { isManagedBy, ownershipOf, recordOwnership, sameOwnership } from '../../src/kube/live/ownership';
 
 function managed(uid, time, manager = 'argocd-controller') {
   const object = { apiVersion: 'v1', kind: 'Service', metadata: { name: 'web' } };

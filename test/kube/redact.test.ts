@@ -1,4 +1,4 @@
-import { redact, redactOnly, rememberSecret } from '../../src/kube/redact';
+import { redact, redactOnly, rememberSecret } from '../../src/kube/secrets/redact';
 
 const remember = (stringData) =>
   rememberSecret({ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'login', namespace: 'team-a' }, stringData });

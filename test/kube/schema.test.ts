@@ -1,4 +1,4 @@
-import { schemaProblems } from '../../src/kube/schema';
+import { schemaProblems } from '../../src/kube/schema/schema';
 
 const string = { type: 'string' };
 const objectWith = (properties, more = {}) => ({ type: 'object', properties, ...more });

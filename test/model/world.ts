@@ -1,7 +1,7 @@
 // One install with all that is around it, and a method for each step of a history.
 import { SealedSecret } from '../../src/appliers/sealed-secrets';
 import { ConfigMap, Namespace, ownedBy, PersistentVolumeClaim, Secret, Service } from '../../src/index';
-import { mergePatched } from '../../src/kube/merge-patch';
+import { mergePatched } from '../../src/kube/patches/merge-patch';
 import { isTerminating } from '../../src/kube/objects';
 import { controlText, readControl } from '../../src/output/records/control';
 import { CONTROL_FILE } from '../../src/output/layout';

@@ -1,8 +1,8 @@
 import { ConfigMap } from '../../src/index';
-import { fieldSetOf } from '../../src/kube/managed-fields';
-import { mergePatched } from '../../src/kube/merge-patch';
-import { entryAt, LABELS, metadataPatchOf } from '../../src/kube/metadata-patch';
-import { recordOwnershipOf } from '../../src/kube/ownership';
+import { fieldSetOf } from '../../src/kube/live/managed-fields';
+import { mergePatched } from '../../src/kube/patches/merge-patch';
+import { entryAt, LABELS, metadataPatchOf } from '../../src/kube/patches/metadata-patch';
+import { recordOwnershipOf } from '../../src/kube/live/ownership';
 import { silentLog } from '../../src/log';
 import { TargetWriter } from '../../src/writeback/target-writer';
 import { apiError } from './fake-client';

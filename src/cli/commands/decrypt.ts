@@ -2,7 +2,7 @@
 import type { Command } from 'commander';
 import { variableOf } from '../../config/options';
 import { DeriveError } from '../../errors';
-import { largeIntegerIn } from '../../kube/large-integers';
+import { largeIntegerIn } from '../../kube/checks/large-integers';
 import { displayName, type KubeObject } from '../../kube/objects';
 import { counted, printable } from '../../report/text';
 import { decryptDirectory } from '../../secrets/decrypt-directory';

@@ -1,6 +1,6 @@
 // Turns whatever went wrong in a generator into a reason, a masked message, and a time to try again.
 import { DeriveError, messageOf } from '../../errors';
-import { redactAndShorten, type SecretValue } from '../../kube/redact';
+import { redactAndShorten, type SecretValue } from '../../kube/secrets/redact';
 import { NoKeyError } from '../../output/encryption';
 import { userFrame } from '../../stack';
 import { doubled } from '../../time';

@@ -6,9 +6,9 @@ import type { Outcome } from '../../api/outcomes';
 import { DeriveError } from '../../errors';
 import { own } from '../../json';
 import { Secret } from '../../kube/core';
-import { ClearText, type GuardedValue } from '../../kube/leaks';
+import { ClearText, type GuardedValue } from '../../kube/secrets/leaks';
 import { displayName, inCluster, refKey, type OutputRef } from '../../kube/objects';
-import { rememberValue } from '../../kube/redact';
+import { rememberValue } from '../../kube/secrets/redact';
 import type { Emitted } from '../emitted';
 import { InvalidOutput } from './hook-error';
 

@@ -1,6 +1,6 @@
 import { isRecord } from '../../json';
-import { MASK } from '../../kube/mask';
-import { redact, redactOnly, type SecretValue } from '../../kube/redact';
+import { MASK } from '../../kube/secrets/mask';
+import { redact, redactOnly, type SecretValue } from '../../kube/secrets/redact';
 
 /**
  * What a `status` hook returned, without the values of Secrets. Messages are masked like all others. Any other field is

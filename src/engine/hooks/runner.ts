@@ -8,9 +8,9 @@ import { GENERATED, isOutcome, type Outcome } from '../../api/outcomes';
 import { DeriveError } from '../../errors';
 import { asJson, deepFreeze, extended } from '../../json';
 import { decoded } from '../../kube/kinds';
-import { LARGE_INTEGER, largeIntegerIn } from '../../kube/large-integers';
+import { LARGE_INTEGER, largeIntegerIn } from '../../kube/checks/large-integers';
 import type { KubeObject } from '../../kube/objects';
-import { redact, secretValues } from '../../kube/redact';
+import { redact, secretValues } from '../../kube/secrets/redact';
 import type { ObjectStore } from '../../kube/store';
 import type { Task } from '../task';
 import {

@@ -2,7 +2,7 @@ import { DeriveError } from '../../errors';
 import { isDeclaredVersion, undeclaredVersion, versionNotServed, type Kind } from '../../kube/kinds';
 import { isSecret, type KubeObject, type ObjectRef } from '../../kube/objects';
 import type { LabelMatcher, LabelSelector } from '../../kube/selectors';
-import { sizeProblem } from '../../kube/size';
+import { sizeProblem } from '../../kube/checks/size';
 import { FROM_FILES } from '../../output/records/marker';
 import { extentOf, objectsRead, type Read } from '../dependencies';
 import type { Input } from '../input';

@@ -1,5 +1,5 @@
 // The carriers of metadata patches that are in git or in the cluster, whether or not a source still wants them.
-import { metadataPatchIn } from '../../kube/metadata-patch';
+import { metadataPatchIn } from '../../kube/patches/metadata-patch';
 import { idKey, idOf, type KubeObject } from '../../kube/objects';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf, type Provenance } from '../../output/provenance';

@@ -1,5 +1,5 @@
 // Who wants what: objects, files, selectors, keys on other people's objects, and whatever a generator has claimed.
-import { entriesOf } from '../../kube/metadata-patch';
+import { entriesOf } from '../../kube/patches/metadata-patch';
 import { clusterOf, idKey, idOf, inCluster, type KubeObject } from '../../kube/objects';
 import type { Run, Task } from '../task';
 

@@ -4,7 +4,7 @@ import { isPassedOver } from '../../appliers/steering';
 import type { Root } from '../../appliers/units';
 import { shortReason, type Refusal, type Verdict } from '../../appliers/verdict';
 import { groupOf, idOf, refKey } from '../../kube/objects';
-import { redact } from '../../kube/redact';
+import { redact } from '../../kube/secrets/redact';
 import type { OutputFiles } from '../../output/destination';
 import { appliedObject, readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath, isHashedPath, kindOfPath, locate, PATCHES_PREFIX, plainPath } from '../../output/layout';

@@ -1,8 +1,8 @@
 // What the garbage collector makes of an object whose owner, namespace or source has gone.
 import { wasLetGo } from '../../appliers/sealed-secrets';
-import { metadataPatchIn, patchIn } from '../../kube/metadata-patch';
+import { metadataPatchIn, patchIn } from '../../kube/patches/metadata-patch';
 import { groupKind, isTerminating } from '../../kube/objects';
-import { CARRIER_KEY, isCarrier } from '../../kube/patches';
+import { CARRIER_KEY, isCarrier } from '../../kube/patches/patches';
 import { appliedObject } from '../../output/generated-files';
 import { isRetiring } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';

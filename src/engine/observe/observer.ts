@@ -4,7 +4,7 @@ import { isUnsealed, SealedSecret } from '../../appliers/sealed-secrets';
 import { namesOf } from '../../api/define';
 import { Secret } from '../../kube/core';
 import { clusterOf, displayName, groupKind, idKey, idOf, type KubeObject } from '../../kube/objects';
-import { isCarrier } from '../../kube/patches';
+import { isCarrier } from '../../kube/patches/patches';
 import type { FileChange, OutputFiles } from '../../output/destination';
 import type { GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath, hashedPath, isManifest } from '../../output/layout';

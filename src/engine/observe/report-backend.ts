@@ -2,7 +2,7 @@
 import { isPassedOver } from '../../appliers/steering';
 import { isMentioned, lacksKind } from '../../appliers/verdict';
 import { DeriveError } from '../../errors';
-import { isHealthyAtOnce } from '../../kube/health';
+import { isHealthyAtOnce } from '../../kube/live/health';
 import { displayName, groupKind, idOf, type KubeObject } from '../../kube/objects';
 import { appliedObject, pathsOf, readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath, isManifest } from '../../output/layout';

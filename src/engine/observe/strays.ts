@@ -4,7 +4,7 @@ import { FLUX_MANAGER } from '../../appliers/keys';
 import { SealedSecret } from '../../appliers/sealed-secrets';
 import { isShieldedByOwner } from '../../appliers/steering';
 import { idKey, idOf, isSecret, isTerminating, groupKind, type KubeObject } from '../../kube/objects';
-import { ownershipOf } from '../../kube/ownership';
+import { ownershipOf } from '../../kube/live/ownership';
 import type { StoreChange } from '../../kube/store';
 import { pathsOf, readOutputFile } from '../../output/generated-files';
 import { clusterOfPath, isManifest } from '../../output/layout';

@@ -1,5 +1,5 @@
 // Every message of a round passes through here. Reports, status, Events, commits and pull requests quote only these.
-import { redact, secretValues } from '../../kube/redact';
+import { redact, secretValues } from '../../kube/secrets/redact';
 import type { Decision, Task } from '../task';
 
 export function maskedDecision(decision: Decision): Decision {

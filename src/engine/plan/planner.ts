@@ -3,7 +3,7 @@ import { DeriveError } from '../../errors';
 import { compareText } from '../../json';
 import { Namespace } from '../../kube/core';
 import { displayName } from '../../kube/objects';
-import { redact } from '../../kube/redact';
+import { redact } from '../../kube/secrets/redact';
 import { listed } from '../../listing';
 import { CONTROL_FILE, isManifest, MARKER_FILE, PATCHES_PREFIX } from '../../output/layout';
 import { ALL_SOURCES } from '../../output/provenance';

@@ -6,7 +6,7 @@
 // makes other output from the same input is another version. The text decides only where no sample can.
 import type { SourceGenerator } from '../../api/generator';
 import { compareText, own, sortedJson } from '../../json';
-import { masked } from '../../kube/mask';
+import { masked } from '../../kube/secrets/mask';
 import { isSecret, refKey, type KubeObject } from '../../kube/objects';
 import { REFUSALS_PREFIX, shortHash } from '../../output/layout';
 import { FORMAT } from '../../output/records/marker';

@@ -12,8 +12,8 @@ import {
   refKey,
   type KubeObject,
 } from '../../kube/objects';
-import { isNeededByPods } from '../../kube/health';
-import { redact } from '../../kube/redact';
+import { isNeededByPods } from '../../kube/live/health';
+import { redact } from '../../kube/secrets/redact';
 import { clusterOfPath } from '../../output/layout';
 import { describeSource, provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';

@@ -1,7 +1,7 @@
 // The patches to sources that a plan calls for, which cannot be left to the applier.
 import { sameJson } from '../../json';
 import { isTerminating, type KubeObject } from '../../kube/objects';
-import { additionsTo, type Carrier } from '../../kube/patches';
+import { additionsTo, type Carrier } from '../../kube/patches/patches';
 import type { ObjectStore } from '../../kube/store';
 import type { Decision } from '../task';
 

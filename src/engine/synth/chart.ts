@@ -7,7 +7,7 @@ import { DeriveError } from '../../errors';
 import { isRecord } from '../../json';
 import { unwrapLists } from '../../kube/lists';
 import type { KubeObject } from '../../kube/objects';
-import type { SourcePatch } from '../../kube/patches';
+import type { SourcePatch } from '../../kube/patches/patches';
 import { addressOf } from '../inventory/addresses';
 import type { Emitted } from '../emitted';
 import { InvalidOutput } from '../hooks/hook-error';

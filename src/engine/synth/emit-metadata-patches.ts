@@ -1,8 +1,8 @@
 // Emits one carrier for each object that a run wants labels or annotations on.
 import { isApplierKey } from '../../appliers/keys';
-import { Field } from '../../kube/checks-field';
-import { checkAnnotations, checkLabels } from '../../kube/checks-metadata';
-import { entriesOf, metadataCarrierOf, metadataPatchOf, type Entry } from '../../kube/metadata-patch';
+import { Field } from '../../kube/checks/field';
+import { checkAnnotations, checkLabels } from '../../kube/checks/metadata';
+import { entriesOf, metadataCarrierOf, metadataPatchOf, type Entry } from '../../kube/patches/metadata-patch';
 import { displayName, groupKind, idKey, idOf, withAnnotations, type KubeObject } from '../../kube/objects';
 import { annotationsFor } from '../../output/provenance';
 import { emitted, type Emitted } from '../emitted';

@@ -1,7 +1,7 @@
 // Emits the patches to a source in the configured delivery.
 import { partialManifestOf } from '../../appliers/partial-manifest';
 import { displayName, idKey, idOf, withAnnotations } from '../../kube/objects';
-import { carrierOf, patchOf, type SourcePatch } from '../../kube/patches';
+import { carrierOf, patchOf, type SourcePatch } from '../../kube/patches/patches';
 import { PATCHES_PREFIX } from '../../output/layout';
 import { annotationsFor } from '../../output/provenance';
 import { emitted, type Emitted } from '../emitted';

@@ -6,11 +6,11 @@ import { hasKeepMark, retained } from '../../appliers/retention';
 import { appliedServerSide, steered } from '../../appliers/steering';
 import { ownedBy } from '../../constructs/owners';
 import { extended } from '../../json';
-import { objectProblems } from '../../kube/checks';
+import { objectProblems } from '../../kube/checks/checks';
 import type { Secret, Service } from '../../kube/core';
 import type { Kind } from '../../kube/kinds';
-import { LARGE_INTEGER, largeIntegerIn } from '../../kube/large-integers';
-import { looksLikePatch, PATCH_HINT } from '../../kube/metadata-patch';
+import { LARGE_INTEGER, largeIntegerIn } from '../../kube/checks/large-integers';
+import { looksLikePatch, PATCH_HINT } from '../../kube/patches/metadata-patch';
 import {
   CLUSTER_ANNOTATION,
   displayName,

@@ -2,9 +2,9 @@
 import { failed } from '../../api/outcomes';
 import { changedFields, isRecord, own, sameJson } from '../../json';
 import type { Secret } from '../../kube/core';
-import { missingFrom, undoing } from '../../kube/metadata-patch';
+import { missingFrom, undoing } from '../../kube/patches/metadata-patch';
 import { displayName, idKey, idOf, isSecret, refKey, type KubeObject } from '../../kube/objects';
-import type { Carrier } from '../../kube/patches';
+import type { Carrier } from '../../kube/patches/patches';
 import type { StoreChange } from '../../kube/store';
 import type { Emitted } from '../emitted';
 import type { Run, Source, Task } from '../task';

@@ -4,7 +4,7 @@ import { isRetained, hasKeepMark, withoutKeepMarks } from '../../appliers/retent
 import { sameJson } from '../../json';
 import type { Secret } from '../../kube/core';
 import { isDataKind } from '../../kube/data';
-import { ClearText, decoyOf, isOrdinary, isStrong, withDecoys, type GuardedValue } from '../../kube/leaks';
+import { ClearText, decoyOf, isOrdinary, isStrong, withDecoys, type GuardedValue } from '../../kube/secrets/leaks';
 import { displayName, isSecret } from '../../kube/objects';
 import type { Emitted } from '../emitted';
 import type { Alteration, RunContext } from '../hooks/context';

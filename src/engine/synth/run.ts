@@ -6,9 +6,9 @@ import { partialManifestHazard, releaseObstacle } from '../../appliers/partial-m
 import { DeriveError } from '../../errors';
 import { decoded } from '../../kube/kinds';
 import { displayName, isTerminating, refKey, type KubeObject } from '../../kube/objects';
-import { patchOf } from '../../kube/patches';
-import { rememberSecret } from '../../kube/redact';
-import { schemaProblems } from '../../kube/schema';
+import { patchOf } from '../../kube/patches/patches';
+import { rememberSecret } from '../../kube/secrets/redact';
+import { schemaProblems } from '../../kube/schema/schema';
 import { PAUSED_ANNOTATION } from '../../output/provenance';
 import type { Emitted } from '../emitted';
 import type { Environment } from '../environment';

@@ -1,7 +1,7 @@
 import type { Schema } from '../../kube/kinds';
 import { displayName } from '../../kube/objects';
-import { schemaProblems } from '../../kube/schema';
-import { versionProblems } from '../../kube/versions';
+import { schemaProblems } from '../../kube/schema/schema';
+import { versionProblems } from '../../kube/checks/versions';
 import type { Emitted } from '../emitted';
 import type { Input } from '../input';
 import { blocked, type Standing } from '../blocks';

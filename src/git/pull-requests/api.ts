@@ -1,7 +1,7 @@
 // A git host's REST API: time-outs, retries, rate limits and paging, with no credential in any message.
 import { codeOf, DeriveError, messageOf } from '../../errors';
 import { exchange, type TextReply } from '../../http/exchange';
-import { redactCredentials, rememberValue } from '../../kube/redact';
+import { redactCredentials, rememberValue } from '../../kube/secrets/redact';
 import { silentLog } from '../../log';
 import { Backoff, sleep } from '../../time';
 import { hostAuthorities } from '../authorities';

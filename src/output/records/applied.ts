@@ -1,6 +1,6 @@
 // What a source's files were when they were last seen applied. A revert goes back to that, where no live object shows it.
 import type { KubeObject } from '../../kube/objects';
-import { schemaProblems } from '../../kube/schema';
+import { schemaProblems } from '../../kube/schema/schema';
 import { fileText, type OutputFile } from '../generated-files';
 import { annotationsFor, type Provenance } from '../provenance';
 

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import type { Schema } from '../../kube/kinds';
 import type { KubeObject } from '../../kube/objects';
-import { schemaProblems } from '../../kube/schema';
+import { schemaProblems } from '../../kube/schema/schema';
 import { generatorTarget } from './control';
 import type { OutputFiles } from '../destination';
 import { fileText, readOutputFile, type GeneratedFile, type OutputFile } from '../generated-files';

@@ -2,7 +2,7 @@
 import { DeriveError, messageOf } from '../../errors';
 import { deepFreeze } from '../../json';
 import type { Schema } from '../../kube/kinds';
-import { schemaProblems } from '../../kube/schema';
+import { schemaProblems } from '../../kube/schema/schema';
 import { parseYaml } from '../../yaml/parse';
 import { toYaml } from '../../yaml/stringify';
 

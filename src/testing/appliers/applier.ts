@@ -2,7 +2,7 @@
 import type { Mention, Refusal } from '../../appliers/verdict';
 import type { VerdictOnFiles } from '../../engine';
 import { sameJson } from '../../json';
-import { isHealthy } from '../../kube/health';
+import { isHealthy } from '../../kube/live/health';
 import { LAST_APPLIED, refKey, withoutAnnotations, type KubeObject } from '../../kube/objects';
 import type { OutputFiles } from '../../output/destination';
 import { hasDependents } from '../garbage-collector';

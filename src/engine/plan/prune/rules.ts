@@ -1,7 +1,7 @@
 // What becomes of a file that no source wants. The first rule that has an answer decides.
 import { isRetained } from '../../../appliers/retention';
 import { isTerminating } from '../../../kube/objects';
-import { isCarrier } from '../../../kube/patches';
+import { isCarrier } from '../../../kube/patches/patches';
 import { keptKeysIn } from '../../../output/kept-keys';
 import { clusterOfPath, isManifest, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
 import { isHandedOver } from '../../../output/leaving';

@@ -1,5 +1,5 @@
 // Make before break. An object goes once the rest of its source is applied, and its successors are healthy.
-import { hasOldPods, isHealthyAtOnce, isNeededByPods } from '../../../kube/health';
+import { hasOldPods, isHealthyAtOnce, isNeededByPods } from '../../../kube/live/health';
 import { displayName, groupKind } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
 import { ALL_SUCCESSORS, isRetiring, successorsOf } from '../../../output/leaving';

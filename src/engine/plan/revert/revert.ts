@@ -3,7 +3,7 @@ import { shortReason } from '../../../appliers/verdict';
 import { messageOf } from '../../../errors';
 import { compareText } from '../../../json';
 import { displayName, isSecret } from '../../../kube/objects';
-import { redact, secretValues } from '../../../kube/redact';
+import { redact, secretValues } from '../../../kube/secrets/redact';
 import type { OutputFiles } from '../../../output/destination';
 import { readOutputFile } from '../../../output/generated-files';
 import { isManifest, PATCHES_PREFIX, refusalPath, SHARES_PREFIX, sharesPath } from '../../../output/layout';

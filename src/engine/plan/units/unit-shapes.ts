@@ -2,8 +2,8 @@
 import { FIXED_UNIT_FIELDS, shapeProblem, unitObjects, type Root } from '../../../appliers/units';
 import { DeriveError } from '../../../errors';
 import { asJson, isRecord, own, sameJson } from '../../../json';
-import { objectProblems } from '../../../kube/checks';
-import { mergePatched } from '../../../kube/merge-patch';
+import { objectProblems } from '../../../kube/checks/checks';
+import { mergePatched } from '../../../kube/patches/merge-patch';
 import { dnsLabelProblem } from '../../../kube/names';
 import type { KubeObject } from '../../../kube/objects';
 import { CLUSTER_FOLDER, locate, namespaceOfFolder, shortHash, UNITS_FOLDER } from '../../../output/layout';

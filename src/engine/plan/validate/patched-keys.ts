@@ -1,10 +1,10 @@
 // Decides whether a source may have the keys of its metadata patch: nobody else may hold them, or want them.
 import { namesOf } from '../../../api/define';
 import { failed, waiting, type Outcome } from '../../../api/outcomes';
-import { otherHolder } from '../../../kube/key-holders';
-import { entriesOf, managerOf, metadataPatchIn, missingFrom } from '../../../kube/metadata-patch';
+import { otherHolder } from '../../../kube/patches/key-holders';
+import { entriesOf, managerOf, metadataPatchIn, missingFrom } from '../../../kube/patches/metadata-patch';
 import { displayName, type KubeObject } from '../../../kube/objects';
-import { hasOwnership } from '../../../kube/ownership';
+import { hasOwnership } from '../../../kube/live/ownership';
 import { carriersInGit } from '../../inventory/carriers';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';

@@ -1,7 +1,7 @@
 // Whether an object has reached the state that its spec asks for, by the rules of kstatus as Flux applies them.
 // They are described at https://github.com/kubernetes-sigs/cli-utils/tree/master/pkg/kstatus
-import { isRecord } from '../json';
-import { groupKind, isTerminating, type KubeObject } from './objects';
+import { isRecord } from '../../json';
+import { groupKind, isTerminating, type KubeObject } from '../objects';
 
 interface Observed extends KubeObject {
   readonly spec?: Readonly<Record<string, unknown>>;

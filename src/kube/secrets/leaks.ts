@@ -1,9 +1,9 @@
 // Finds the values of Secrets in the parts of the output that are not encrypted.
-import { fieldPath, isRecord } from '../json';
-import type { Secret } from './core';
-import { displayName } from './objects';
+import { fieldPath, isRecord } from '../../json';
+import type { Secret } from '../core';
+import { displayName } from '../objects';
 import { countIn, outlineOf, type Outline } from './outline';
-import { editingBase64, piecesOf } from './secret-pieces';
+import { editingBase64, piecesOf } from './pieces';
 import { inBase64 } from './value-index';
 
 /** A value that does not belong in clear, and what a message calls it. */

@@ -1,6 +1,6 @@
-import type { Field } from './checks-field';
-import { checkLabels } from './checks-metadata';
-import { dnsLabelProblem, dnsSubdomainProblem, labelKeyProblem, portNameProblem } from './names';
+import type { Field } from './field';
+import { checkLabels } from './metadata';
+import { dnsLabelProblem, dnsSubdomainProblem, labelKeyProblem, portNameProblem } from '../names';
 
 export function checkService(spec: Field): void {
   const type = spec.at('type').choice('ClusterIP', 'NodePort', 'LoadBalancer', 'ExternalName');

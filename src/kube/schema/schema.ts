@@ -1,7 +1,7 @@
-import { compareText, fieldPath, isRecord, own, sameJson } from '../json';
-import type { Schema } from './kinds';
-import { fieldRules, rulesOf, withDefaults, type Combination, type Rules } from './schema-rules';
-import { base64Size, shown, typeName, typeOf } from './values';
+import { compareText, fieldPath, isRecord, own, sameJson } from '../../json';
+import type { Schema } from '../kinds';
+import { fieldRules, rulesOf, withDefaults, type Combination, type Rules } from './rules';
+import { base64Size, shown, typeName, typeOf } from '../values';
 
 export interface SchemaOptions {
   /**

@@ -1,6 +1,6 @@
 // The limits on an object from the cluster. The API server takes some that are deep enough to overflow our stack.
-import { MAX_NESTING, MIB } from '../yaml/limits';
-import { displayName, type KubeObject } from './objects';
+import { MAX_NESTING, MIB } from '../../yaml/limits';
+import { displayName, type KubeObject } from '../objects';
 
 /** etcd takes 1.5 MiB unless it is set up for more. */
 const MAX_OBJECT_SIZE = 8 * MIB;

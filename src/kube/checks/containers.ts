@@ -1,5 +1,5 @@
-import type { Field } from './checks-field';
-import { dnsLabelProblem, portNameProblem } from './names';
+import type { Field } from './field';
+import { dnsLabelProblem, portNameProblem } from '../names';
 
 export function checkContainers(podSpec: Field): void {
   const containers = podSpec.at('containers').items();

@@ -1,5 +1,5 @@
-import type { Secret } from './core';
-import { isSecret, type KubeObject } from './objects';
+import type { Secret } from '../core';
+import { isSecret, type KubeObject } from '../objects';
 
 export const MASK = '***';
 

@@ -1,8 +1,8 @@
 // `cdk8s import` renames fields: `clusterIP` becomes the prop `clusterIp`, and `match_re` becomes `matchRe`. An object
 // that is read by such a class has the type of its props, so it must answer to those names as well.
-import { asJson, isRecord } from '../json';
-import type { Decoded } from './kinds';
-import type { KubeObject } from './objects';
+import { asJson, isRecord } from '../../json';
+import type { Decoded } from '../kinds';
+import type { KubeObject } from '../objects';
 
 /** Stands for every plain value. The class formats those that it takes for dates, and its result is not used. */
 const LEAF = { toISOString: (): string => '' };

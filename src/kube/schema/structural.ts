@@ -1,9 +1,9 @@
 // Turns the JSON Schema of a validation library into a structural schema, the only form that a CRD may have.
 // The rules are at https://kubernetes.io/docs/tasks/extend-kubernetes/custom-resources/custom-resource-definitions/#specifying-a-structural-schema
-import { DeriveError } from '../errors';
-import { fieldPath, isRecord } from '../json';
-import type { Schema } from './kinds';
-import { goPattern } from './schema-rules';
+import { DeriveError } from '../../errors';
+import { fieldPath, isRecord } from '../../json';
+import type { Schema } from '../kinds';
+import { goPattern } from './rules';
 
 /** The keywords that mean the same in a CRD. */
 const KEPT =

@@ -1,6 +1,6 @@
-import type { Field } from './checks-field';
-import { dataKeyProblem } from './names';
-import { base64Size } from './values';
+import type { Field } from './field';
+import { dataKeyProblem } from '../names';
+import { base64Size } from '../values';
 
 const MAX_BYTES = 1024 * 1024;
 

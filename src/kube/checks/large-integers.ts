@@ -1,6 +1,6 @@
 // Finds the integers that JavaScript may have rounded, none of which may reach the output.
-import { fieldPath, isRecord } from '../json';
-import { mayBeRounded } from '../yaml/integers';
+import { fieldPath, isRecord } from '../../json';
+import { mayBeRounded } from '../../yaml/integers';
 
 export const LARGE_INTEGER =
   `is an integer beyond ±${Number.MAX_SAFE_INTEGER}, which JavaScript cannot hold exactly; ` +

@@ -1,5 +1,5 @@
-import { fieldPath, isRecord, own } from '../json';
-import { shown, typeName, typeOf } from './values';
+import { fieldPath, isRecord, own } from '../../json';
+import { shown, typeName, typeOf } from '../values';
 
 /** Returns what is wrong with a string, as the functions of `names.ts` do. */
 export type TextRule = (value: string) => string | undefined;

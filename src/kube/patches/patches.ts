@@ -1,7 +1,7 @@
 // A finalizer or an owner reference for an object that someone else manages, and the carrier that takes it through git.
 import { createHash } from 'node:crypto';
-import { toYaml } from '../yaml/stringify';
-import { groupKind, idKey, idOf, type KubeObject, type OwnerReference } from './objects';
+import { toYaml } from '../../yaml/stringify';
+import { groupKind, idKey, idOf, type KubeObject, type OwnerReference } from '../objects';
 
 /**
  * How a patch to a source goes through git: in a ConfigMap that the sidecar acts on, or as a partial manifest that the

@@ -1,4 +1,4 @@
-import { isRecord, own, sameJson } from '../json';
+import { isRecord, own, sameJson } from '../../json';
 
 /** Applies a JSON merge patch (RFC 7386), leaving its arguments as they are. */
 export function mergePatched(target: unknown, patch: unknown): unknown {

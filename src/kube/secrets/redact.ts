@@ -1,9 +1,9 @@
 // The one place that takes the values of Secrets out of messages. Values are remembered as they enter the process, and
 // `redact` is applied where messages leave it: to a round's results, to the log and to a fatal error.
-import type { Secret } from './core';
+import type { Secret } from '../core';
 import { MIN_GUARDED_LENGTH } from './leaks';
 import { MASK } from './mask';
-import { isSecret, type KubeObject } from './objects';
+import { isSecret, type KubeObject } from '../objects';
 import { ValueIndex, type Span } from './value-index';
 
 /** The text of a value, or its bytes. */

@@ -1,7 +1,7 @@
 // Reads the sets of fields in `metadata.managedFields`, which say who last set each field of an object.
 // The format is described at https://kubernetes.io/docs/reference/using-api/server-side-apply/#field-management
-import { isRecord, own, sameJson } from '../json';
-import type { ManagedFields } from './objects';
+import { isRecord, own, sameJson } from '../../json';
+import type { ManagedFields } from '../objects';
 
 /** Under this name the sidecar and the commands write to the cluster. */
 export const FIELD_MANAGER = 'cdk8s-derive';

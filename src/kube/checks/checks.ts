@@ -1,9 +1,9 @@
-import { checkContainers } from './checks-containers';
-import { checkConfigMap, checkSecret } from './checks-data';
-import { Field } from './checks-field';
-import { checkMetadata } from './checks-metadata';
-import { checkService } from './checks-service';
-import { groupKind, type KubeObject } from './objects';
+import { checkContainers } from './containers';
+import { checkConfigMap, checkSecret } from './data';
+import { Field } from './field';
+import { checkMetadata } from './metadata';
+import { checkService } from './service';
+import { groupKind, type KubeObject } from '../objects';
 
 const checkWorkload = (object: Field): void => checkContainers(object.at('spec').at('template').at('spec'));
 

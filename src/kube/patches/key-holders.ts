@@ -1,9 +1,9 @@
 // Who holds a label or an annotation of a live object. Writing a key that somebody else holds would start a fight.
-import { isRecord } from '../json';
-import { manages } from './managed-fields';
+import { isRecord } from '../../json';
+import { manages } from '../live/managed-fields';
 import { entriesOf, metadataPatchOf, missingFrom, valueAt, type Entry, type Key } from './metadata-patch';
-import type { KubeObject, ManagedFields } from './objects';
-import { isManagedBy, ownershipOf } from './ownership';
+import type { KubeObject, ManagedFields } from '../objects';
+import { isManagedBy, ownershipOf } from '../live/ownership';
 
 const inFieldSet = (path: readonly string[]): string[] => path.map((key) => `f:${key}`);
 

@@ -1,6 +1,6 @@
 // The API server's rules that depend on its version.
-import { serviceNameProblem } from './names';
-import { groupKind, type KubeObject } from './objects';
+import { serviceNameProblem } from '../names';
+import { groupKind, type KubeObject } from '../objects';
 
 /** The first with admission policies, which confine `--server-dry-run`. */
 export const OLDEST_KUBERNETES = '1.30';

@@ -1,9 +1,9 @@
 // Lets a construct class stand for its kind: one that `cdk8s import` made, or one of cdk8s-plus in any version.
-import { DeriveError } from '../errors';
-import { own } from '../json';
-import * as core from './core';
-import { defineKind, pluralOf, type Kind, type KindProps } from './kinds';
-import { groupKind, type KubeObject } from './objects';
+import { DeriveError } from '../../errors';
+import { own } from '../../json';
+import * as core from '../core';
+import { defineKind, pluralOf, type Kind, type KindProps } from '../kinds';
+import { groupKind, type KubeObject } from '../objects';
 import { withPropNames } from './prop-names';
 
 /** A class from `cdk8s import`, such as `KubeService`, or one of cdk8s-plus, such as `kplus.Deployment`. */

@@ -1,6 +1,6 @@
 // Finds any of many values in a text, in the ways that a message may spell them.
 import { inspect } from 'node:util';
-import { piecesOf } from './secret-pieces';
+import { piecesOf } from './pieces';
 
 /** Masking a shorter value would garble ordinary words, and show by its place what the value is. */
 const MIN_LENGTH = 6;

@@ -1,6 +1,6 @@
 import { RE2JS } from 're2js';
-import { isRecord } from '../json';
-import type { Schema } from './kinds';
+import { isRecord } from '../../json';
+import type { Schema } from '../kinds';
 
 /** What validation needs from one node of a schema. Children are left as schemas, since the graph may have cycles. */
 export interface Rules {

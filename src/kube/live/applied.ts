@@ -1,6 +1,6 @@
 // Compares an emitted object with the live one, to which the API server and others have added fields.
-import { fieldPath, isRecord, own, type FieldChange } from '../json';
-import type { KubeObject, OwnerReference } from './objects';
+import { fieldPath, isRecord, own, type FieldChange } from '../../json';
+import type { KubeObject, OwnerReference } from '../objects';
 
 /** The emitted fields that the live object lacks or has another value for. `before` is live, and `after` emitted. */
 export function unappliedFields(emitted: KubeObject, live: KubeObject): FieldChange[] {

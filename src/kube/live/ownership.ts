@@ -1,6 +1,6 @@
 // Who wrote a live object, and what. This is kept beside the object, so that generators neither see nor copy it.
-import { sameJson, shared } from '../json';
-import { isKubeObject, LAST_APPLIED, type KubeObject, type ManagedFields } from './objects';
+import { sameJson, shared } from '../../json';
+import { isKubeObject, LAST_APPLIED, type KubeObject, type ManagedFields } from '../objects';
 
 export interface Ownership {
   /** Its `managedFields`, without those for the status. */

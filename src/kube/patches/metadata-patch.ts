@@ -1,10 +1,10 @@
 // Labels and annotations for an object that someone else manages. The patch is a partial object that holds only those,
 // and its carrier takes it through git. Which keys are ours is recorded by the API server, in `managedFields`.
-import { fieldPath, isRecord, own } from '../json';
-import { parseYaml } from '../yaml/parse';
-import { toYaml } from '../yaml/stringify';
+import { fieldPath, isRecord, own } from '../../json';
+import { parseYaml } from '../../yaml/parse';
+import { toYaml } from '../../yaml/stringify';
 import { mergePatched } from './merge-patch';
-import { displayName, groupKind, idKey, idOf, isKubeObject, type KubeObject } from './objects';
+import { displayName, groupKind, idKey, idOf, isKubeObject, type KubeObject } from '../objects';
 import { carrierNamed, METADATA_CARRIER_KEY, patchOf, type Carrier } from './patches';
 
 /** One label or annotation. */

@@ -1,7 +1,7 @@
-import type { Field, TextRule } from './checks-field';
-import { dnsLabelProblem, dnsSubdomainProblem, labelKeyProblem, labelValueProblem, pathSegmentProblem } from './names';
-import { groupKind, groupOf, type KubeObject } from './objects';
-import { shown } from './values';
+import type { Field, TextRule } from './field';
+import { dnsLabelProblem, dnsSubdomainProblem, labelKeyProblem, labelValueProblem, pathSegmentProblem } from '../names';
+import { groupKind, groupOf, type KubeObject } from '../objects';
+import { shown } from '../values';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
