@@ -1,15 +1,7 @@
 const { availableParallelism } = require('node:os');
 
 /** The tests that may start a process. All others are quick, and fail if they try. */
-const SLOW = [
-  'test/{cli,e2e,git}/**/*.test.ts',
-  '**/*.slow.test.ts',
-  'examples/helm-release/*.test.ts',
-  'test/{json,released-project,upgrade}.test.ts',
-  'test/install/{alerts,doctor-versions,extras,manifests}.test.ts',
-  'test/secrets/{any-key,inherited-credentials,pin,real-sops,recipients}.test.ts',
-  'test/testing/examples.test.ts',
-];
+const SLOW = ['test/{cli,e2e,git}/**/*.test.ts', '**/*.slow.test.ts', 'examples/helm-release/*.test.ts'];
 
 const shared = {
   roots: ['<rootDir>/src', '<rootDir>/test', '<rootDir>/examples'],
