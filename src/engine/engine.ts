@@ -13,7 +13,7 @@ import { earliest } from '../time';
 import type { Emitted } from './emitted';
 import type { Background } from './backlog';
 import { ChecksumKeys } from './hooks/checksum-keys';
-import { Edits } from './inventory/edits';
+import { Edits } from './plan/edits';
 import type { Environment } from './environment';
 import type { Feedback } from './observe/feedback';
 import type { Containment } from './hooks/containment';

@@ -1,5 +1,5 @@
 // Tells other people's edits of the output from our own writes coming back.
-import type { Change } from '../plan/plan';
+import type { Change } from './plan';
 
 export class Edits {
   /** The last plan's changes. */
