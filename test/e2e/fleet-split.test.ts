@@ -155,7 +155,7 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
     await argo.suspend('derive-units');
     await argo.suspend('derive-ns-fresh');
     await put('default', fresh);
-    await untilStatus(cluster, 'default/b', { applied: true }, PATIENT.timeoutMs);
+    await untilStatus(cluster, 'default/b', { applied: false, reason: 'NotApplied' }, PATIENT.timeoutMs);
     await eventually(async () => (await argo.state('derive-ns-fresh')).sync === 'OutOfSync', PATIENT);
     expect(await cli(['sync', '--read-only', ...onCluster(), ...SPLIT], { cwd })).toMatchObject({ status: 0 });
     expect(repo.paths().filter((path) => /fresh[/.]/.test(path))).toEqual([

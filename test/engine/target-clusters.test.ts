@@ -254,7 +254,10 @@ describe('a refusal in a target cluster', () => {
     await world.round();
     await world.report('eu').refuse('eu', 'a').round();
     expect(world.files.get(EU_A)).toContain('IfNotPresent');
-    expect((await world.refuse('eu', 'a').round()).changes).toEqual(['removed eu:ConfigMap/shop/a']);
+    // Only Flux sends such a file, and only if it finds no object.
+    expect((await world.refuse('eu', 'a', undefined, { applier: 'flux' }).round()).changes).toEqual([
+      'removed eu:ConfigMap/shop/a',
+    ]);
     expect((await world.report('eu').round()).changes).toEqual([]);
   });
 

@@ -45,10 +45,17 @@ export class TargetWorld extends World {
   }
 
   /** It has tried the output as it is now, and was refused a ConfigMap. */
-  refuse(cluster, name, tracked?) {
+  refuse(cluster, name, tracked?, more = {}) {
     const { appliedFiles } = this.feedback?.verdicts.find((each) => each.cluster === cluster) ?? {};
     const refusals = [{ kind: 'ConfigMap', namespace: 'shop', name, reason: `ConfigMap "${name}" is invalid` }];
-    return this.report(cluster, { tracked, appliedFiles, tried: 'abc', triedFiles: new Map(this.files), refusals });
+    return this.report(cluster, {
+      tracked,
+      appliedFiles,
+      tried: 'abc',
+      triedFiles: new Map(this.files),
+      refusals,
+      ...more,
+    });
   }
 
   plan(options = {}) {

@@ -36,30 +36,12 @@ export const KNOWN_FAULTS: readonly KnownFault[] = [
     signs: { 'an object is left behind': ({ kind }) => kind === 'Secret' },
   },
   {
-    name: 'an orphan that no watch saw stays when a policy refuses it',
-    seed: 66,
-    needs: ['verdicts', 'policies'],
-    signs: { 'an orphan is deleted': ({ isRefused }) => isRefused },
-  },
-  {
     name: 'what Flux has applied in a target cluster counts although it was not healthy',
     seed: 3864,
     needs: ['flux', 'verdicts', 'target clusters', 'volumes', 'policies'],
     signs: {
       'applied, and an object is not live': ({ cluster, isRefused }) => cluster && isRefused,
     },
-  },
-  {
-    name: 'a ConfigMap in a target cluster stays while its user is refused, when Flux has found no commit healthy',
-    seed: 7050,
-    needs: ['flux', 'verdicts', 'target clusters', 'volumes', 'policies'],
-    signs: { 'broken before made': ({ cluster, isUserRefused }) => cluster && isUserRefused },
-  },
-  {
-    name: 'a revert in a target cluster goes to no version that was never applied',
-    seed: 4954,
-    needs: ['flux', 'verdicts', 'target clusters', 'policies'],
-    signs: { 'an object goes back to an old version': ({ cluster }) => cluster },
   },
   {
     name: 'a roll-out does not depend on what the process has planned before',

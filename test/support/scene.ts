@@ -124,9 +124,13 @@ export class Scene {
   async untilRounds(count: number): Promise<void> {
     const rounds = async () => Number(await this.sidecar.metric('synthesis_duration_seconds_count'));
     const before = await rounds();
+    // A write to an object that looks derived starts a round, although nothing has read it.
+    const annotations = { 'cdk8s-derive/generator': 'nobody', 'cdk8s-derive/source': 'Nothing/none' };
     await eventually(
       async () => {
-        await this.cluster.patch(NAMESPACE, 'default', { metadata: { labels: { poke: `${Date.now()}` } } });
+        await this.cluster.patch(NAMESPACE, 'default', {
+          metadata: { annotations, labels: { poke: `${Date.now()}` } },
+        });
         return (await rounds()) >= before + count;
       },
       { intervalMs: 200 },

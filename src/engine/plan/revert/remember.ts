@@ -74,7 +74,8 @@ async function replacedBy(
     if (typeof next !== 'string' || (!entry && next === inGit.get(path))) continue;
     if (changes.some(({ reverts }) => reverts)) {
       // The way back is what the source had, and its marks must stay.
-      if (entry) files.push({ path, text: entry.text === undefined ? undefined : next, replacedBy: digest(next) });
+      const text = entry?.text !== undefined && texts.has(path) ? next : entry?.text;
+      if (entry) files.push({ path, text, replacedBy: digest(next) });
       continue;
     }
     const progress = entry || !file || !isManifest(path) ? 'applied' : await progressOf(observer, file);

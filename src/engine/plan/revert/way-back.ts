@@ -2,7 +2,7 @@
 import { isPassedOver, passedOver } from '../../../appliers/steering';
 import { sameJson } from '../../../json';
 import { Job, Pod } from '../../../kube/core';
-import { groupKind } from '../../../kube/objects';
+import { groupKind, type KubeObject } from '../../../kube/objects';
 import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
 import { isManifest } from '../../../output/layout';
 import { isHandedOver, isRetiring } from '../../../output/leaving';
@@ -41,7 +41,7 @@ export async function wayBack(
   // A step on the way out says nothing against the rest, and what another applier has got is not held up.
   const isOnlyExit = refused.every(({ file }) => isRetiring(file.object) || isHandedOver(file.object));
   const isBeside = (path: string): boolean =>
-    !isManifest(path) || verdictOn(observer.feedback, path) === refused[0].verdict;
+    !isManifest(path) || refused.some(({ verdict }) => verdict === verdictOn(observer.feedback, path));
   for (const path of isOnlyExit ? [] : paths.filter(isBeside)) {
     const file = texts.has(path) ? undefined : fileInGit(observer, path);
     const text = file && (await besideRefused(file, lastGood.get(path), isAsRecorded, builder));
@@ -100,11 +100,17 @@ async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBu
   if (last !== 'present') {
     if (!('sent' in last) && !last.sealed !== !file.sealed) return last.text;
     const [object, refused] = [
-      'sent' in last ? last.sent : (await previous.decrypt(last)).secret,
+      'sent' in last ? withOwnersOf(file, last.sent) : (await previous.decrypt(last)).secret,
       (await previous.decrypt(file)).secret,
     ];
     if (!sameJson(withoutNudges(object), withoutNudges(refused)))
       return 'sent' in last ? secretFiles.rewritten(file, () => object) : last.text;
   }
   return isPassedOver(file.object) ? file.text : secretFiles.rewritten(file, passedOver);
+}
+
+/** After an orphan deletion the live object has lost its owners, and only those in the file show that. */
+function withOwnersOf({ object }: GeneratedFile, sent: KubeObject): KubeObject {
+  const { ownerReferences = object.metadata.ownerReferences } = sent.metadata;
+  return { ...sent, metadata: { ...sent.metadata, ownerReferences } };
 }
