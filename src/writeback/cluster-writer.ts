@@ -126,7 +126,7 @@ export class ClusterWriter {
       return decision?.accepted.some(({ role }) => role === 'carrier') ? [decision] : [];
     };
     const carrying = patches ? [task, ...source.parts.values()].flatMap(carries) : [];
-    const desired = { state, object, kind, carrying, releases: task.run.releases ?? [] };
+    const desired = { state, object, kind, carrying, releases: (!state.keepsFinalizers && task.run.releases) || [] };
     if (!entry) this.entries.set(source, (entry = { writer: new SourceWriter(this.context), desired }));
     entry.desired = desired;
     entry.stored = stored;

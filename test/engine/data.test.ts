@@ -17,6 +17,7 @@ import {
 } from '../../src';
 import { recordOwnershipOf } from '../../src/kube/live/ownership';
 import { withKeptKeys } from '../../src/output/kept-keys';
+import { Scenario } from '../../src/testing';
 import { tempDir } from '../support/temp';
 import { emit, namespace, newEncryption, settle, Widget, widget, widgets, World } from './world';
 
@@ -218,6 +219,32 @@ describe('a mark that says "keep"', () => {
     await settle(world.put(widget('a', {}, { uid: 'another' })));
     expect((await world.output()).map(({ data }) => data)).toEqual([before[0].data]);
   });
+
+  test.each(['argo-cd', 'flux'] as const)(
+    'keeps our finalizer on a deleted source until %s has applied it',
+    async (applier) => {
+      const finalizer = 'example.com/in-use';
+      const synth = (scope, target) => {
+        new FinalizerPatch(scope, 'patch', { target, finalizer });
+        emit(scope, PersistentVolumeClaim, 'a', CLAIM, target.spec.keep ? MARKS[0] : {});
+      };
+      const generator = widgets({ creates: [PersistentVolumeClaim], finalizers: [finalizer], synth });
+      const [scenario, ref] = [new Scenario(generator, { applier }), { namespace: 'shop', name: 'a' }];
+      await scenario.apply(widget('a')).run();
+      const { uid } = scenario.live(PersistentVolumeClaim, ref).metadata;
+      await scenario
+        .applier(false)
+        .apply(widget('a', { keep: true }))
+        .run();
+      await scenario.delete(Widget, ref).run();
+      expect(scenario.live(Widget, ref).metadata.finalizers).toEqual([finalizer]);
+      await scenario.applier(true).run();
+      expect([scenario.live(Widget, ref), scenario.live(PersistentVolumeClaim, ref).metadata.uid]).toEqual([
+        undefined,
+        uid,
+      ]);
+    },
+  );
 
   test('must be on the live object before the file goes', async () => {
     const world = await running(claims(() => ({})));

@@ -1,12 +1,13 @@
 // The one place that answers "has it been applied?". Only it knows whether a cluster, an applier or nobody says so.
 import { isRetained } from '../../appliers/retention';
 import { isUnsealed, SealedSecret } from '../../appliers/sealed-secrets';
+import { isPassedOver } from '../../appliers/steering';
 import { namesOf } from '../../api/define';
 import { Secret } from '../../kube/core';
-import { clusterOf, displayName, groupKind, idKey, idOf, type KubeObject } from '../../kube/objects';
+import { clusterOf, displayName, groupKind, idKey, idOf, isTerminating, type KubeObject } from '../../kube/objects';
 import { isCarrier } from '../../kube/patches/patches';
 import type { FileChange, OutputFiles } from '../../output/destination';
-import type { GeneratedFile } from '../../output/generated-files';
+import { pathsOf, type GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath, hashedPath, isManifest } from '../../output/layout';
 import { isHandedOver } from '../../output/leaving';
 import type { PreviousOutput } from '../../output/previous-output';
@@ -95,6 +96,19 @@ export class Observer implements Sources {
       if (isHandedOver(object) || isRetained(object) || isCarrier(object)) return false;
       return clusterOf(object) !== undefined || isUnsealed(object) || !isCopy(object);
     });
+  }
+
+  /** An object that git retains, and that would still go with its source because the applier has not got that far. */
+  unretainedOf({ name, object: source }: Source): KubeObject | undefined {
+    const isOwned = ({ metadata }: KubeObject): boolean =>
+      metadata.ownerReferences?.some(({ uid }) => uid === source?.metadata.uid) ?? false;
+    const isMeant = (path: string): boolean => {
+      const file = this.previous.at(path);
+      return file?.type === 'generated' && isRetained(file.object) && !isPassedOver(file.object);
+    };
+    return this.cluster
+      .objectsOf(name, () => true)
+      .find((live) => isOwned(live) && !isRetained(live) && !isTerminating(live) && pathsOf(idOf(live)).some(isMeant));
   }
 
   /** By source, the objects of these files that may be live, for all that can be read. */

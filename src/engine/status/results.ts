@@ -33,6 +33,7 @@ import type { Observer } from '../observe/observer';
 
 export interface Examined {
   readonly result: SourceResult;
+  readonly keepsFinalizers?: boolean;
   /** The live objects that the result depends on. */
   readonly reads: Read[];
   /** What the source or any of its parts waits for. A `report` is one that will never come. */
@@ -59,6 +60,15 @@ export class Results {
       reads: mayTarget(source.generator) ? [{ type: 'file', path: VERDICT_PATH }] : [],
       awaits: new Set(),
     };
+    const unretained = decision.task.run.releases?.length ? this.observer.unretainedOf(source) : undefined;
+    if (unretained) {
+      const [what, path] = [
+        `${displayName(unretained)} to be marked as retained`,
+        String(pathsOf(idOf(unretained))[0]),
+      ];
+      const result = this.awaitingApplier(await this.resultOf(decision, found), what, path, found.awaits);
+      return { result: { ...result, parts: [] }, ...found, keepsFinalizers: true };
+    }
     const leftovers = this.leftoversOf(decision, partDecisions);
     const parts: PartResult[] = [];
     const underWay = new Set<Result>();

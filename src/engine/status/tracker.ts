@@ -38,6 +38,8 @@ export interface SourceState {
   readonly drifted?: boolean;
   /** Its output goes no further until somebody merges a pull request or resumes the applier. */
   readonly awaitsPerson?: boolean;
+  /** It is free to go, but would take along an object that is meant to stay. */
+  readonly keepsFinalizers?: boolean;
 }
 
 /** Longer than Argo CD and Flux take to notice a commit by polling. */
@@ -169,7 +171,7 @@ export class StatusTracker {
     const standing = this.standing(source, decisions);
     for (const each of [this.stale, this.doubted, this.causes]) each.delete(source);
     this.underWay.add(source);
-    const { result, reads, awaits } = await results.of(decision, partDecisions);
+    const { result, reads, awaits, keepsFinalizers } = await results.of(decision, partDecisions);
     if (awaits.has('read')) this.stale.add(source);
     if (standing && sameJson(result, standing.result)) return void this.underWay.delete(source);
 
@@ -182,7 +184,15 @@ export class StatusTracker {
     const drifted = isSame && awaits.has('applier') && (last.state.result.applied || last.state.drifted);
     const awaitsPerson = awaits.has('merge') || awaits.has('resume');
     const asked = await this.askStatus(source, result, now);
-    const state = { source, result, overdue, drifted, awaitsPerson, ...this.unlessUnsettled(source, asked, cause) };
+    const state = {
+      source,
+      result,
+      overdue,
+      drifted,
+      awaitsPerson,
+      keepsFinalizers,
+      ...this.unlessUnsettled(source, asked, cause),
+    };
     this.underWay.delete(source);
 
     const remembered = { state, object, generator, decisions, overdueAtMs };
