@@ -282,7 +282,7 @@ describeWith(ARGO, 'finalizers, with Argo CD', () => {
       expect(stdout).toMatch(/^free +GatewayClass\/wedged-deleted of example.com\/ours$/m);
       expect(stdout).toContain("names one of Kubernetes' own finalizers");
       expect(stdout).toContain('is for an object with another uid');
-      expect(stdout).toContain('a sidecar that still runs');
+      expect(stdout).toContain('puts the finalizers and files back');
       expect(status).toBe(0);
       expect(await live('wedged-deleted')).toBeUndefined();
       expect(await finalizersOf('wedged-shared')).toEqual([THEIRS, CLASS_FINALIZER]);
