@@ -68,7 +68,7 @@ describeWith(['kubeseal'], 'target clusters', () => {
     project.sources(cluster('eu', 'south'), cluster('us', 'south'), cluster('asia', 'south'));
     expect((await project.run('pause', 'TargetCluster/asia')).stdout).toContain('freezes 3 files');
     const { stdout } = await project.run('diff');
-    expect(stdout).toMatch(/2 × ConfigMap by fleet\n.*eu:monitoring\/agent, us:monitoring\/agent/);
+    expect(stdout).toMatch(/2 × ConfigMap by fleet\n.*eu:monitoring\/agent and us:monitoring\/agent/);
     expect(stdout).not.toContain('Secret');
     expect((await project.run('explain', 'dist-clusters/asia/monitoring/configmap.agent.yaml')).stdout).toMatch(
       /asia:ConfigMap\/monitoring\/agent\n +file[^]*paused +TargetCluster\/asia is paused/,

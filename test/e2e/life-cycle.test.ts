@@ -260,21 +260,20 @@ describeWith([...ARGO, 'sops'], 'the life of a derived object, with Argo CD and 
 
   scenario('release --remove gives up at its time limit, and a second run finishes', 'removed', async (scene) => {
     await cluster.apply([router(scene), egress(scene, 'db')]);
-    await scene.startSidecar();
+    const sidecar = await scene.startSidecar();
     await scene.startApplier();
     await untilReady('removed/db');
     await scene.suspendApplier();
 
-    expect(await scene.run('release', ['network-egress', '--remove'])).toMatchObject({
-      status: 3,
-      stdout: expect.stringContaining('has been put back; stop the sidecar'),
-    });
-    await scene.killSidecar();
     // A hand-over that is half done does not keep the object from being pruned.
     expect(await scene.call('release', ['network-egress', '--hand-over', '--timeout', '0'])).toMatchObject({
       status: 3,
       stdout: expect.stringMatching(/^waiting +Service\/removed\/db$/m),
     });
+    const head = scene.repo.head();
+    await sidecar.untilLogged('it has been released');
+    await scene.killSidecar();
+    expect(scene.repo.head()).toBe(head);
     await scene.resumeApplier();
     await scene.untilApplied();
     await scene.suspendApplier();

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import type { Json } from '../support/api-client';
 import { Argo, ARGO } from '../support/argo';
 import { cli, Sidecar } from '../support/cli';
@@ -22,8 +23,6 @@ describeWith([...ARGO, 'gitea'], 'pull requests on Gitea, applied by Argo CD', (
   const pulls = (state = 'all'): Promise<Json[]> => gitea.call('GET', `${REPO}/pulls?state=${state}`);
   const head = async (): Promise<string> => (await gitea.call('GET', `${REPO}/branches/main`)).commit.id;
   const fileAt = async (ref: string) => atob((await gitea.call('GET', `${REPO}/contents/${FILE}?ref=${ref}`)).content);
-  const merge = ({ number }: Json, Do: string) =>
-    eventually(() => gitea.call('POST', `${REPO}/pulls/${number}/merge`, { Do }), { intervalMs: 300 });
   const livePorts = async () =>
     (await cluster.list(SERVICE, { namespace: 'shop' })).map(({ spec }) => spec.ports[0].port);
   const ready = async () =>
@@ -39,6 +38,18 @@ describeWith([...ARGO, 'gitea'], 'pull requests on Gitea, applied by Argo CD', (
         ports: [{ name: 'sql', port }],
       },
     });
+
+  /** Gitea moves the base before it marks the request as merged. A sidecar that looked in between would close that. */
+  async function merge({ number }: Json, Do: string) {
+    const children = execFileSync('ps', ['--ppid', String(sidecar.pid), '-o', 'pid='], { encoding: 'utf8' });
+    const pids = [sidecar.pid, ...children.trim().split(/\s+/).map(Number)];
+    for (const pid of pids) process.kill(pid, 'SIGSTOP');
+    try {
+      await eventually(() => gitea.call('POST', `${REPO}/pulls/${number}/merge`, { Do }), { intervalMs: 300 });
+    } finally {
+      for (const pid of pids) process.kill(pid, 'SIGCONT');
+    }
+  }
 
   /** The one open request, once it has this port. */
   const proposed = (port: number) =>
