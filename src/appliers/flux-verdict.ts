@@ -28,6 +28,7 @@ interface FluxObject extends KubeObject {
     readonly conditions?: readonly Partial<Condition>[];
     readonly lastAppliedRevision?: string;
     readonly lastAttemptedRevision?: string;
+    readonly history?: readonly { readonly lastReconciledStatus?: string; readonly metadata?: { revision?: string } }[];
     readonly inventory?: { readonly entries?: readonly { readonly id?: string }[] };
   };
 }
@@ -39,6 +40,8 @@ const FAILED_OBJECT = /^(\w+)\/(?:([^/ ]+)\/)?([^/]+?) (?:(?:dry-run|apply) fail
 
 /** As in `timeout waiting for: [Deployment/shop/web status: 'InProgress']`. */
 const UNHEALTHY_OBJECT = /(\w+)\/(?:([^/ ]+)\/)?([^/ ]+) (?:status: '|\(unknown status\))/g;
+
+const ENDS_APPLIED = ['ReconciliationSucceeded', 'HealthCheckFailed'];
 
 /** Undefined for a Kustomization that does not apply the output. `repositories` are by `refKey`. */
 export function kustomizationVerdict(
@@ -62,6 +65,9 @@ export function kustomizationVerdict(
     conditionOf(kustomization, 'Reconciling').message?.startsWith('Running health checks');
   const failure = ready.status === 'False' && !isUnhealthy ? ready.message : undefined;
   const refusal = refusalIn(failure ?? '', isForTarget(output, path));
+  // `lastAppliedRevision` moves only when all is healthy. The history has the latest attempt first.
+  const sent = status.history?.find(({ lastReconciledStatus = '' }) => ENDS_APPLIED.includes(lastReconciledStatus));
+  const remembered = commitOf(sent?.metadata?.revision ?? status.lastAppliedRevision);
   const fetchFailed = conditionOf(repository, 'FetchFailed');
   return excusingFirstCommit({
     applier: 'flux',
@@ -70,8 +76,11 @@ export function kustomizationVerdict(
     ...unitMarks(kustomization, spec.deletionPolicy !== 'Orphan'),
     suspended: Boolean(spec.suspend) || Boolean(suspend),
     busy: ready.status === 'Unknown' && !isChecking,
-    applied: commitOf(isUnhealthy || isChecking ? status.lastAttemptedRevision : status.lastAppliedRevision),
-    remembered: commitOf(status.lastAppliedRevision),
+    applied:
+      isUnhealthy || isChecking || ready.status === 'True'
+        ? commitOf(status.lastAttemptedRevision ?? status.lastAppliedRevision)
+        : remembered,
+    remembered,
     tried: commitOf(status.lastAttemptedRevision),
     refusals: refusal ? [refusal] : [],
     outage:

@@ -47,7 +47,7 @@ export interface Verdict {
   readonly busy: boolean;
   /** The last commit that it applied whole. */
   readonly applied?: string;
-  /** What `applied` falls back to after a failure. A partial sync does not move it, nor does one that ends unhealthy. */
+  /** What `applied` falls back to after a failure. A partial sync does not move it, and Flux's history is short. */
   readonly remembered?: string;
   /** The commit of its latest attempt. */
   readonly tried?: string;

@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { append } from '../maps';
 
 /**
  * Kills a worker, and ends the programs that it has started, which nothing else would time out. Those get SIGTERM, on
@@ -24,7 +25,7 @@ function childrenByParent(): Map<number, number[]> {
     const stat = /^\d+$/.test(name) ? unlessGone(() => readFileSync(`/proc/${name}/stat`, 'utf8')) : undefined;
     // As in `12 (the name) S 1`, where the name may hold anything.
     const parent = Number(stat?.slice(stat.lastIndexOf(')')).split(' ')[2]);
-    if (parent > 0) children.set(parent, [...(children.get(parent) ?? []), Number(name)]);
+    if (parent > 0) append(children, parent, Number(name));
   }
   return children;
 }

@@ -4,6 +4,7 @@ import type { Kind } from '../kube/kinds';
 import { groupKind, groupOf, isKubeObject, parseName, type KubeObject } from '../kube/objects';
 import { distance } from '../spelling';
 import type { Manifest } from './manifest-text';
+import { append } from '../maps';
 
 const MAX_TYPOS = 2;
 /** Enough for `.com` in the place of `.org`. */
@@ -19,7 +20,7 @@ export function lookalikesAmong(
   const unread = new Map<string, Manifest[]>();
   for (const manifest of manifests.filter(({ object }) => isKubeObject(object) && !kinds.has(groupKind(object)))) {
     const { name } = manifest.object.metadata;
-    if (!unread.get(name)?.push(manifest)) unread.set(name, [manifest]);
+    append(unread, name, manifest);
   }
   return (source) => {
     const { kind: kindName, ref } = parseName(source);

@@ -35,6 +35,8 @@ export interface Duties extends Pick<
   readonly generators: readonly Generator[];
   /** Whether the API server has the admission plugin OwnerReferencesPermissionEnforcement. */
   readonly ownerRights?: boolean;
+  /** Include the right to read SealedSecrets, which a sidecar needs until it has switched back from sealing. */
+  readonly mayUnseal?: boolean;
 }
 
 /** Sorted, and with none that another covers. `home` is the namespace of a Lease that names none. */
@@ -63,7 +65,7 @@ export function describeTarget({ group, resource, subresource, name, namespace }
 
 function reading(duties: Duties): Permission[] {
   const { generators, patchDelivery, carrierNamespace, sealedSecretsCert, namespace: namespaces = [] } = duties;
-  const sealedSecrets = sealedSecretsCert !== undefined;
+  const sealedSecrets = sealedSecretsCert !== undefined || duties.mayUnseal === true;
   const watchSpecs = watchSpecsOf(generators, {
     ...DEFAULT_SETTINGS,
     patchDelivery,

@@ -91,7 +91,7 @@ export class DeriveSidecar<Container = kplus.Container> extends Construct {
       name: roleName(name, account.namespace),
       labels: LABELS,
       account,
-      permissions: permissionsFor({ ...invocation.options, ownerRights }, account.namespace),
+      permissions: permissionsFor({ ...invocation.options, ownerRights, mayUnseal: true }, account.namespace),
     });
   }
 }

@@ -14,6 +14,7 @@ import {
   hashedPath,
   isManifest,
   isReadByApplier,
+  keptPrefixOf,
   PATCHES_PREFIX,
   plainPath,
   refusalPath,
@@ -86,6 +87,7 @@ function belongsAt(path: string, object: KubeObject, provenance: Provenance): bo
   const own = path.startsWith(PATCHES_PREFIX) ? path.slice(PATCHES_PREFIX.length) : path;
   if (!isManifest(own)) {
     const claim = claimPath(String((object as { path?: unknown }).path), provenance);
+    if (isSecret(object) && own.startsWith(keptPrefixOf(idOf(object)))) return true;
     const records = [refusalPath(provenance), appliedPath(provenance), claim];
     return [sharesPath(provenance.generator), checksumKeyPath(provenance.generator), ...records].includes(own);
   }

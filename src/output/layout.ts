@@ -67,7 +67,7 @@ export function outputPathOf(root: string, located: string): string | undefined 
 
 /** Whether a destination reads the file at this path, or only notes that it is there. */
 export function isReadable(path: string): boolean {
-  return /\.(ya?ml|json|shares|refusal|applied|claim|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
+  return /\.(ya?ml|json|shares|refusal|applied|kept|claim|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
     path,
   );
 }
@@ -108,6 +108,17 @@ export function refusalPath(provenance: Provenance): string {
 /** The record of what a source or a part had when it was last seen applied. */
 export function appliedPath(provenance: Provenance): string {
   return `${APPLIED_PREFIX}${stemOf(provenance)}.applied`;
+}
+
+export const KEPT_PREFIX = '_kept/';
+
+export function keptPrefixOf(secret: ObjectId): string {
+  return `${KEPT_PREFIX}${shortHash(idKey(secret))}.`;
+}
+
+/** Where the file of a Secret waits that has lost the kept value of a key to a roll-out. */
+export function keptPath(secret: ObjectId, key: string): string {
+  return `${keptPrefixOf(secret)}${shortHash(key)}.kept`;
 }
 
 export const CLAIMS_PREFIX = '_claims/';

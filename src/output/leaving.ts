@@ -40,6 +40,10 @@ export function isHandedOver({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[HANDED_OVER_ANNOTATION] !== undefined;
 }
 
+export function isLeaving(object: KubeObject): boolean {
+  return isRetiring(object) || isHandedOver(object);
+}
+
 /** `mark` tells this hand-over from an earlier one, which the live object may still show. */
 export function handedOver(object: KubeObject, mark = 'true'): KubeObject {
   // In a target cluster only the applier can show that the mark has arrived, so it must not pass the file over.

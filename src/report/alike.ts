@@ -1,4 +1,5 @@
 // Finds the texts that differ only in the names of what they are about.
+import { append } from '../maps';
 
 /** Returns a function that replaces a name, where it stands as a word of its own. */
 export function standIn(word: string | undefined, label: string): (text: string) => string {
@@ -17,7 +18,7 @@ export function byCommonReading<T>(items: readonly T[], readingsOf: (item: T) =>
   const groups = new Map<string, [T, ...T[]]>();
   for (const { item, readings } of all) {
     const reading = readings.reduce((a, b) => (Number(votes.get(b)) > Number(votes.get(a)) ? b : a));
-    if (!groups.get(reading)?.push(item)) groups.set(reading, [item]);
+    append(groups, reading, item);
   }
   return groups;
 }

@@ -3,6 +3,7 @@ import type { Change } from '../engine';
 import { compareText } from '../json';
 import { describeSource } from '../output/provenance';
 import { counted } from './text';
+import { append } from '../maps';
 
 const MAX_LISTED = 1000;
 const MAX_SUBJECT_LENGTH = 72;
@@ -30,7 +31,7 @@ export function commitMessage(all: readonly Change[], revision?: string): string
   for (const change of listed) {
     const { provenance } = change;
     const heading = provenance ? `From ${describeSource(provenance)} by ${provenance.generator}` : 'For the directory';
-    bySource.set(heading, [...(bySource.get(heading) ?? []), change]);
+    append(bySource, heading, change);
   }
   const body = [...bySource]
     .sort(([a], [b]) => compareText(a, b))

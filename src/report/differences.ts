@@ -6,6 +6,7 @@ import { parseName, type KubeObject } from '../kube/objects';
 import type { Provenance } from '../output/provenance';
 import { byCommonReading, standIn } from './alike';
 import type { SourceReport } from './report';
+import { append } from '../maps';
 
 export interface Difference extends Partial<Provenance> {
   /** `missing`, `differs` and `extra` say how the cluster stands to what would be emitted. */
@@ -78,7 +79,7 @@ export function grouped(differences: readonly Difference[]): Group[] {
     const shown = members.length === 1 ? first : { ...first, ...(JSON.parse(reading) as Body) };
     const shape = JSON.stringify([headOf(first), shown.fields.map(shapeOf)]);
     const group = { members, shown, isExample: false };
-    if (!byShape.get(shape)?.push(group)) byShape.set(shape, [group]);
+    append(byShape, shape, group);
   }
   const groups = [...byShape.values()].flatMap(abridged);
   const rank = ({ shown }: Group): number => ORDER.indexOf(shown.action);

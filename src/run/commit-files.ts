@@ -1,6 +1,7 @@
 // The output at the commits that verdicts name.
 import type { OutputFiles } from '../output/destination';
 import { unitFolderOf } from '../output/unit-files';
+import { append } from '../maps';
 
 /**
  * Each of a thousand units can be at a commit of its own, so of a unit's commit only the unit's folders are kept.
@@ -36,7 +37,7 @@ export class CommitFiles {
       const found = new Map<string | undefined, [string, string | null][]>();
       for (const file of whole) {
         const folder = unitFolderOf(file[0]);
-        if (!found.get(folder)?.push(file)) found.set(folder, [file]);
+        append(found, folder, file);
       }
       this.byFolder.set(whole, (groups = found));
     }

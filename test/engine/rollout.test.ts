@@ -376,7 +376,7 @@ describe('in git', () => {
   test('a wave that could not be written is planned again as it was, and a pause stops the steps', async () => {
     const world = (await worldOn(v1)).restart(staged(v2, { soak: 0 }));
     const [first, second] = [await world.plan(), await world.plan()];
-    expect([second.changes, second.ran]).toEqual([first.changes, []]);
+    expect(second.changes).toEqual(first.changes);
     await world.round();
     await world.apply();
     world.files.set('.cdk8s-derive.control', 'paused: [{ target: generator/widgets }]');

@@ -65,6 +65,14 @@ export class Delivery {
     return this.commit === commit && unit?.revision?.id === commit.id && !unit.rest && unit.applier.isReachable;
   }
 
+  /** Whether its last sync had a file as this commit has it, and succeeded. */
+  hasApplied(path: string, { files }: Commit): boolean {
+    const { applier, revision, rest } = [...this.units.values()].find(({ folder }) => isIn(path, folder)) ?? {};
+    if (!revision) return !files.has(path);
+    const isSame = [revision, this.commit].every((each) => each.files.get(path) === files.get(path));
+    return isSame && !rest && applier.verdict.applied === revision.id;
+  }
+
   get isHalfway(): boolean {
     return [...this.units.values()].some(({ rest }) => rest);
   }

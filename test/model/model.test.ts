@@ -4,7 +4,6 @@ import { generateAgeKey, loadEncryption } from '../../src/secrets/encryption';
 import { EVENTS } from './coverage';
 import { FEATURES, goTogether, type Features } from './features';
 import { featuresOf, historyOf, type History } from './history';
-import { isUnknown, KNOWN_FAULTS, shows } from './known-faults';
 import { RARE } from './rare';
 import { play, shrink, told } from './search';
 
@@ -19,8 +18,8 @@ const exercised: ReadonlySet<string>[] = [];
 
 /** Returns how many steps it took. */
 async function keepsPromises(history: History, origin: string, encryption?): Promise<number> {
-  const { violation, seen, steps } = await play(history, isUnknown, encryption);
-  if (violation) throw new Error(`${origin}: ${told(await shrink(history, isUnknown, encryption))}`);
+  const { violation, seen, steps } = await play(history, encryption);
+  if (violation) throw new Error(`${origin}: ${told(await shrink(history, encryption))}`);
   exercised.push(seen);
   return steps;
 }
@@ -56,15 +55,6 @@ test(`histories exercise every feature${isQuick ? '' : ', every allowed pair of 
     expect({ goal, isMet: isMet(goal) }).toEqual({ goal, isMet: true });
   }
 });
-
-for (const fault of isQuick ? [] : KNOWN_FAULTS) {
-  test(`random search still finds it untrue that ${fault.name}`, async () => {
-    const isIt = (violation) => violation.problem === Object.keys(fault.signs)[0] && shows(fault, violation);
-    for (const each of seedsWith(fault.needs ?? [], fault.seed))
-      if ((await play(historyOf(each), isIt)).violation) return;
-    throw new Error(`none of ${PATIENCE} histories shows this fault; if it is mended, delete it from known-faults.ts`);
-  });
-}
 
 test.each(Object.keys(RARE))('the promises hold when %s', async (name) => {
   for (const history of RARE[name].slice(isQuick ? -1 : 0)) await keepsPromises(history, name);

@@ -21,7 +21,11 @@ function underEachApplier(...steps: (Step | Step[])[]): History[] {
 }
 
 function under(features: Features, ...steps: Step[]): History[] {
-  return [{ features: ['verdicts', ...features], steps }];
+  return exactly(['verdicts', ...features], ...steps);
+}
+
+function exactly(features: Features, ...steps: Step[]): History[] {
+  return [{ features, steps }];
 }
 
 // prettier-ignore
@@ -138,4 +142,100 @@ export const RARE: Record<string, History[]> = {
     ['flux', 'sealing', 'target clusters', 'policies'],
     seal, put('a', 'secret', '2', place), settle, refuse('all'), seal,
   )),
+  'an operator is quick to approve the sealing of a Secret in a cluster that nothing reports on': exactly(
+    ['flux', 'no verdicts', 'sealing', 'target clusters'],
+    ['put', 'shop/a', { has: ['secret'], clusters: ['hub', 'eu'], value: '2' }], ['turn'], ['toggleSealing'],
+    ['hurry'], ['hurry'],
+  ),
+  "a target cluster's Secret is wanted again while its removal cannot be applied": exactly(
+    ['flux', 'verdicts', 'target clusters', 'kept values', 'moves'],
+    ['put', 'bar/c', { has: ['secret'], clusters: ['hub', 'eu'], value: '2' }], ['edit', 'bar/c', { by: 'second' }],
+    ['settle'], ['toggleReachable'], ['put', 'bar/c', { has: ['map'], value: '2' }], ['hurry'], ['toggleReachable'],
+    ['turn'], ['toggleReachable'], ['turn'], ['put', 'bar/c', { has: ['secret'], clusters: ['eu'], value: '1' }],
+  ),
+  'a source is made again, and a policy refuses to give its orphans the new owner': exactly(
+    ['argo-cd', 'verdicts', 'policies'],
+    ['put', 'shop/a', { has: ['pair'], value: '2' }], ['turn'], ['policy', 'all', 'all'],
+    ['delete', 'shop/a', 'orphan', 1], ['collect'], ['edit', 'shop/a', { value: '2' }],
+  ),
+  'a policy refuses a hand-over, and the source is made again without that object': exactly(
+    ['argo-cd', 'verdicts', 'policies'],
+    ['put', 'shop/a', { has: ['pair'], value: '2' }], ['turn'], ['policy', 'all', 'hub'],
+    ['delete', 'shop/a', 'orphan', 2], ['turn', 'unmerged'], ['policy', 'user', 'all'],
+    ['put', 'shop/a', { has: ['pair'], value: '1' }],
+  ),
+  'a sealed Secret is dropped after sealing has ended': exactly(
+    ['argo-cd', 'no verdicts', 'sealing'],
+    ['put', 'bar/a', { has: ['secret'], value: '3' }], ['toggleSealing'], ['settle'], ['toggleSealing'],
+    ['put', 'bar/a', { has: [], value: '2' }],
+  ),
+  'a Secret is dropped halfway through a switch back from sealing': exactly(
+    ['argo-cd', 'verdicts', 'sealing'],
+    ['toggleSealing'], ['put', 'shop/a', { has: ['secret'], value: '2' }], ['settle'], ['toggleSealing'], ['hurry'],
+    ['put', 'shop/a', { has: [], value: '1' }],
+  ),
+  'a source with a sealed Secret is orphaned after sealing has ended': exactly(
+    ['argo-cd', 'verdicts', 'sealing'],
+    ['put', 'shop/a', { has: ['secret'], value: '1' }], ['toggleSealing'], ['turn'], ['toggleSealing'],
+    ['delete', 'shop/a', 'orphan', 1],
+  ),
+  "a target cluster's sealed Secret is dropped and wanted again as sealing ends": exactly(
+    ['flux', 'verdicts', 'sealing', 'target clusters', 'parts', 'policies'],
+    ['toggleSealing'], ['put', 'shop/a', { has: ['pair'], clusters: ['eu'], parts: ['eu'], value: '1' }],
+    ['put', 'shop/b', { has: ['secret'], clusters: ['hub', 'eu'], value: '1' }], ['policy', 'all', 'all'], ['settle'],
+    ['toggleSealing'], ['edit', 'shop/a', { value: '2' }], ['toggle', 'shop/b', 'secret'], ['turn'], ['undo'],
+  ),
+  'a retired object is wanted again with content that is refused': exactly(
+    ['argo-cd', 'verdicts', 'policies'],
+    ['put', 'shop/a', { has: ['map', 'secret'], value: '1' }], ['turn'], ['policy', 'all', 'hub'],
+    ['drop', 'shop/a', 2, null], ['turn'], ['hurry'], ['put', 'shop/a', { has: ['map'], value: '2' }],
+  ),
+  'the removal of an object that cannot be read is only proposed': exactly(
+    ['flux', 'verdicts', 'pull requests', 'bugs', 'no owners'],
+    ['put', 'shop/a', { has: ['secret'], value: '2' }], ['turn'], ['release', { bug: 'forgets' }],
+    ['turn', 'unmerged'], ['forbid', 'Secret'], ['restart'], ['turn'],
+  ),
+  'Flux fails after it has applied a commit that was not healthy': exactly(
+    ['flux', 'verdicts', 'units', 'target clusters', 'kept values', 'volumes', 'policies'],
+    ['put', 'shop/a', { has: ['volume'], value: '3' }], ['policy', 'all', 'all'],
+    ['put', 'shop/a', { has: ['secret', 'archive'], clusters: ['eu'], value: '3' }], ['round', 0], ['undo'], ['turn'],
+    ['turn'], ['approve'], ['put', 'bar/c', { has: ['secret'], clusters: ['hub', 'eu'], value: '2' }],
+  ),
+  'a revert restores a kept value that a later run has made anew': exactly(
+    ['argo-cd', 'verdicts', 'target clusters', 'kept values', 'bugs', 'policies'],
+    ['put', 'shop/a', { has: ['secret'], clusters: ['hub', 'eu'], value: '2' }], ['turn'], ['policy', 'all', 'all'],
+    ['release', { bug: 'renames' }], ['hurry'], ['rollBack'], ['turn'],
+  ),
+  'a roll-out that has renamed a kept key in a target cluster stops': exactly(
+    ['argo-cd', 'verdicts', 'target clusters', 'roll-outs', 'kept values', 'bugs', 'policies'],
+    ['put', 'bar/a', { has: ['pair', 'secret'], clusters: ['hub', 'eu'], value: '2' }], ['turn'],
+    ['policy', 'config', 'hub'], ['rollOut', { bug: 'renames' }],
+  ),
+  'a target cluster refuses the SealedSecret that is to take over a Secret': exactly(
+    ['flux', 'verdicts', 'sealing', 'target clusters', 'policies'],
+    ['policy', 'all', 'all'], ['toggleSealing'], ['toggleSealing'],
+    ['put', 'shop/a', { has: ['secret'], clusters: ['eu'], value: '3' }], ['turn'], ['toggleSealing'], ['turn'],
+    ['put', 'shop/a', { has: ['secret'], clusters: ['eu'], value: '2' }],
+  ),
+  'a roll-out that goes back is approved in two steps': exactly(
+    ['flux', 'verdicts', 'roll-outs', 'volumes'],
+    ['put', 'bar/c', { has: ['secret'], value: '2' }], ['forbid', 'Service'],
+    ['put', 'shop/a', { has: ['secret', 'volume'], value: '3' }], ['rollOut', {}], ['settle'], ['rollOut', {}],
+    ['put', 'shop/a', { has: ['secret'], value: '3' }],
+  ),
+  "a proposal unseals a target cluster's Secret whose content stays the same": exactly(
+    ['argo-cd', 'verdicts', 'pull requests', 'sealing', 'target clusters', 'volumes'],
+    ['put', 'shop/a', { has: ['secret'], value: '1' }], ['turn'], ['toggleSealing'],
+    ['edit', 'shop/a', { clusters: ['eu'] }], ['turn'], ['toggleSealing'], ['turn', 'unmerged'],
+    ['put', 'shop/a', { has: ['volume'], value: '2' }], ['turn'], ['undo'], ['hurry'],
+  ),
+  'a retiring Secret is wanted again with content that is refused': exactly(
+    ['argo-cd', 'verdicts', 'target clusters', 'policies'],
+    ['put', 'shop/a', { has: ['pair'], clusters: ['hub', 'eu'], value: '2' }], ['turn'], ['policy', 'all', 'all'],
+    ['put', 'shop/a', { has: ['secret'], clusters: ['us'], value: '2' }], ['turn'], ['undo'], ['turn'],
+    ['pause', 'ConfigMap/shop/a'], ['put', 'shop/a', { has: ['map', 'secret'], value: '1' }],
+    ['put', 'shop/a', { has: [], value: '3' }], ['undo'], ['round', 0], ['turn'],
+    ['put', 'shop/a', { has: ['secret'], clusters: ['eu'], value: '3' }], ['turn'],
+    ['put', 'shop/a', { has: ['secret'], value: '2' }],
+  ),
 };

@@ -7,7 +7,6 @@ import { PROBLEMS, type Violation } from './violations';
 import { World } from './world';
 
 export interface Played {
-  /** The first that was sought. */
   readonly violation?: Violation;
   /** How many of its steps were taken. */
   readonly steps: number;
@@ -20,37 +19,27 @@ interface Shrunk {
   readonly violation: Violation;
 }
 
-type Sought = (violation: Violation) => boolean;
-
-/** It goes on past the violations that are not sought. */
-export async function play(
-  { features, steps }: History,
-  isSought: Sought,
-  encryption = standInEncryption(),
-): Promise<Played> {
+export async function play({ features, steps }: History, encryption = standInEncryption()): Promise<Played> {
   const world = new World(features, encryption);
-  let violation: Violation | undefined;
   let taken = 0;
   try {
-    while (taken < steps.length && !violation) {
-      await world.take(...steps[taken++]);
-      violation = world.violations.splice(0).find(isSought);
-    }
-    if (!violation) await checkRest(world);
+    while (taken < steps.length && world.violations.length === 0) await world.take(...steps[taken++]);
+    if (world.violations.length === 0) await checkRest(world);
   } catch (error) {
-    world.report('the engine throws', error.stack, { message: error.message });
+    world.report('the engine throws', error.stack);
   }
-  return { violation: violation ?? world.violations.find(isSought), steps: taken, seen: world.coverage.seen };
+  return { violation: world.violations[0], steps: taken, seen: world.coverage.seen };
 }
 
 /** Leaves out steps, features and parts of steps for as long as the same problem is left. */
-export async function shrink(history: History, isSought: Sought, encryption?): Promise<Shrunk> {
-  let { violation } = await play(history, isSought, encryption);
+export async function shrink(history: History, encryption?): Promise<Shrunk> {
+  let { violation } = await play(history, encryption);
   const accepts = async (candidate: History): Promise<boolean> => {
-    const played = await play(candidate, (each) => each.problem === violation.problem && isSought(each), encryption);
-    if (played.violation)
+    const played = await play(candidate, encryption);
+    const isSame = played.violation?.problem === violation.problem;
+    if (isSame)
       [history, violation] = [{ ...candidate, steps: candidate.steps.slice(0, played.steps) }, played.violation];
-    return played.violation !== undefined;
+    return isSame;
   };
   const replacing = (at: number, count: number, ...steps: Step[]) =>
     accepts({ ...history, steps: history.steps.toSpliced(at, count, ...steps) });
@@ -85,14 +74,14 @@ function simplerSteps([name, ...args]: Step): Step[] {
 }
 
 /** The history is printed as `rare.ts` takes it. */
-export function told({ history: { features, steps }, violation: { problem, message, facts } }: Shrunk): string {
+export function told({ history: { features, steps }, violation: { problem, message } }: Shrunk): string {
   const code = (value: unknown) =>
     JSON.stringify(value)
       .replace(/"(\w+)":/g, '$1: ')
       .replace(/,/g, ', ')
       .replace(/"/g, "'");
   return [
-    `${problem} (promise ${PROBLEMS[problem]}): ${message} ${code(facts)}`,
+    `${problem} (promise ${PROBLEMS[problem]}): ${message}`,
     `  features: ${code(features)},`,
     '  steps: [',
     ...steps.map((step) => `    ${code(step)},`),

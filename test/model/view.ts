@@ -70,10 +70,12 @@ export class View {
 
   /** Whether it has the cluster as it is, as far as it may read. */
   get isCurrent(): boolean {
-    const { events } = this.server;
-    return [...this.lagging].every(
-      (kind) => !events.slice(this.watches.get(kind)?.at).some((each) => each.kind === kind),
-    );
+    return ![...this.lagging].some((kind) => this.isBehindOn(kind));
+  }
+
+  isBehindOn(kind: string): boolean {
+    const missed = this.lagging.has(kind) ? this.server.events.slice(this.watches.get(kind)?.at) : [];
+    return missed.some((each) => each.kind === kind);
   }
 
   get hasGaps(): boolean {

@@ -1,5 +1,4 @@
 // All that the checks can find, with the number of the promise that each breaks.
-import type { Features } from './features';
 
 export const PROBLEMS = {
   'never at rest': 1,
@@ -28,14 +27,7 @@ export const PROBLEMS = {
 
 export type Problem = keyof typeof PROBLEMS;
 
-/** The circumstances by which a known fault is told from others. */
-export type Facts = Readonly<Record<string, unknown>>;
-
 export interface Violation {
   readonly problem: Problem;
   readonly message: string;
-  readonly facts: Facts;
-  readonly features: Features;
-  /** The events of `coverage.ts` that had happened by then. */
-  readonly after: readonly string[];
 }

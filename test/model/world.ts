@@ -21,7 +21,7 @@ import { Widget } from './generators';
 import { GitHost } from './git-host';
 import { Repository } from './repository';
 import { Server } from './view';
-import type { Facts, Problem, Violation } from './violations';
+import type { Problem, Violation } from './violations';
 import {
   chosenBy,
   CONTENT,
@@ -44,7 +44,6 @@ export type Actor = 'user' | 'sidecar' | 'applier' | 'collector' | 'controller';
 export class World {
   now = new Date('2030-01-01T00:00:00Z');
   actor: Actor = 'user';
-  /** What has gone wrong since somebody last took them. */
   readonly violations: Violation[] = [];
   /** The hub's is under undefined. */
   readonly clusters = new Map<string | undefined, MemoryCluster>();
@@ -104,8 +103,8 @@ export class World {
     return this.features.includes(feature);
   }
 
-  report(problem: Problem, message: string, facts: Facts = {}): void {
-    this.violations.push({ problem, message, facts, features: this.features, after: [...this.coverage.seen] });
+  report(problem: Problem, message: string): void {
+    this.violations.push({ problem, message });
   }
 
   /** By a key that may name a target cluster. */
@@ -269,7 +268,11 @@ export class World {
 
   /** All that the guard holds, and with `waves` the next step of a roll-out that has not stopped. */
   async approve(waves = false): Promise<void> {
-    const held = this.sidecars.flatMap(({ plan }) => plan?.held ?? []);
+    // To approve a second step is to vouch that the cluster has applied the first, so the operator looks there first.
+    const isTrue = ({ why, changes }) =>
+      !why.includes('must first have applied') ||
+      changes.every(({ path }) => this.delivery.hasApplied(path, this.repository.head));
+    const held = this.sidecars.flatMap(({ plan }) => plan?.held ?? []).filter(isTrue);
     const rollouts = waves ? (this.sidecars[0].plan?.rollouts ?? []).filter(({ id, stopped }) => id && !stopped) : [];
     if (held.length + rollouts.length === 0) return;
     this.ledger.approve(held.flatMap(({ changes }) => changes.map(({ path }) => path)));

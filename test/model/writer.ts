@@ -7,7 +7,7 @@ import { silentLog } from '../../src/log';
 import { isOfOtherShard, OtherShardCount, type Shard } from '../../src/output/shards';
 import { deliverRound } from '../../src/run/deliver';
 import { writeBack } from '../../src/testing/write-back';
-import { checkFresh, checkPlan } from './checks/plans';
+import { checkFresh, checkPlan, holdsDowngrade } from './checks/plans';
 import { generatorsOf, PLANTED } from './generators';
 import { ROOT } from './git-host';
 import { standInSealer, type Commit } from './repository';
@@ -99,6 +99,7 @@ export class Writer {
       proposedReverts: this.requests?.proposedReverts,
       isSidecar,
     };
+    const wasHolding = holdsDowngrade(this.plan);
     const plan = (this.plan = await this.engine.round(files, options));
     const inputs = [files, options.now, options.feedback, options.merged, this.inputChanges, world.server.isStrict];
     if (!this.fresh?.inputs.every((each, i) => isSame(each, inputs[i])))
@@ -106,7 +107,9 @@ export class Writer {
         plan: await new Engine({ ...this.props, input: view.copy().input() }).round(files, options),
         inputs,
       };
-    await checkFresh(world, view, files, plan, this.fresh.plan);
+    // A version is known by its output for the sources as they were. Once those are edited, a new process has only its text.
+    const knowsMore = (wasHolding || holdsDowngrade(plan)) && !holdsDowngrade(this.fresh.plan);
+    if (!knowsMore) await checkFresh(world, view, files, plan, this.fresh.plan);
     await checkPlan(world, view, files, plan);
     return plan;
   }

@@ -14,7 +14,7 @@ import { ClearText, guardedValuesOf, type GuardedValue } from '../../kube/secret
 import { displayName, idKey, idOf, isSecret, type KubeObject, type OutputRef } from '../../kube/objects';
 import { secretValues, type SecretValue } from '../../kube/secrets/redact';
 import { pathsOf, type GeneratedFile } from '../../output/generated-files';
-import { refusalPath } from '../../output/layout';
+import { keptPath, refusalPath } from '../../output/layout';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf } from '../../output/provenance';
 import { parkedFile, recordIn } from '../../output/records/refusals';
@@ -24,7 +24,6 @@ import type { Task } from '../task';
 import { KeptSecrets } from './kept-secrets';
 import { mayBeDropped, RecordedLookups } from './lookups';
 import type { StoreReader } from './store-reader';
-import { fileInGit } from '../observe/last-good';
 import { VERDICT_PATH, type Observation } from '../observe/observation';
 import type { Observer } from '../observe/observer';
 
@@ -254,24 +253,24 @@ export class RunContext extends RecordedLookups implements Context {
     }
     const ref = { ...this.resolveOutput(Secret, given), key: given.key };
     if (typeof ref.key !== 'string') throw new DeriveError('keepSecret got no key; pass { name, key }');
-    this.kept ??= new KeptSecrets([
-      (each) => this.lastWritten(Secret, each),
-      (each) => this.adoptableSecret(each),
-      (each) => this.outgoingSecret(each),
-    ]);
+    this.kept ??= new KeptSecrets((each) => this.copiesOf(each));
     return this.kept.keep(ref, make ?? (() => this.environment.newSecret(ref)));
   }
 
-  /** The source's Secret as the applier has it: from the generator that it moves from, or before a proposal is merged. */
-  private async outgoingSecret(ref: OutputRef): Promise<Secret | undefined> {
+  /** Every version of a Secret that may have a kept value, the likeliest first. Each is read only if it is needed. */
+  private async *copiesOf({ key, ...ref }: SecretKeyRef): AsyncGenerator<Secret | undefined> {
     const { previous, observer } = this.environment;
-    const id = { apiVersion: Secret.apiVersion, kind: Secret.kind, ...ref };
-    const file = pathsOf(id)
-      .flatMap((path) => fileInGit(observer, path) ?? [])
-      .find(
-        ({ object, provenance }) => idKey(idOf(object)) === idKey(id) && provenance.source === this.task.source.name,
-      );
-    return file && this.receive(previous.decrypt(file).then(({ secret }) => secret as Secret));
+    const id = { ...Secret, ...ref };
+    const opened = async (file: GeneratedFile | undefined): Promise<Secret | undefined> =>
+      file?.provenance.source === this.task.source.name
+        ? this.receive(previous.decrypt(file).then(({ secret }) => secret))
+        : undefined;
+    yield this.lastWritten(Secret, ref);
+    yield this.adoptableSecret(ref);
+    // From the generator that the source moves from, or from before a change that has not arrived.
+    for (const file of observer.outgoingFilesOf(id)) yield opened(file);
+    this.noteRead({ type: 'file', path: keptPath(id, key) });
+    yield opened(previous.find([keptPath(id, key)], () => true));
   }
 
   private isOurs(object: KubeObject): boolean {

@@ -18,9 +18,6 @@ export function randomSecret(): string {
   return Array.from({ length: 32 }, () => ALPHABET[randomInt(ALPHABET.length)]).join('');
 }
 
-/** A place in which a Secret may have been kept. */
-export type Keeper = (ref: OutputRef) => Promise<Secret | undefined>;
-
 /** A value that has been handed out. */
 interface Kept {
   readonly ref: SecretKeyRef;
@@ -34,8 +31,8 @@ export class KeptSecrets {
   /** By Secret and key, so that asking twice does not make two values. */
   private readonly asked = new Map<string, Promise<string>>();
 
-  /** The first of the `keepers` that has the key counts. */
-  constructor(private readonly keepers: readonly Keeper[]) {}
+  /** The first copy that has the key counts. */
+  constructor(private readonly copiesOf: (ref: SecretKeyRef) => AsyncIterable<Secret | undefined>) {}
 
   get values(): string[] {
     return this.kept.map(({ value }) => value);
@@ -69,7 +66,7 @@ export class KeptSecrets {
 
   private async findOrMake(ref: SecretKeyRef, make: () => Awaitable<string>): Promise<string> {
     let kept: string | undefined;
-    for (const keeper of this.keepers) kept ??= own((await keeper(ref))?.data, ref.key);
+    for await (const copy of this.copiesOf(ref)) if ((kept = own(copy?.data, ref.key)) !== undefined) break;
     const bytes = kept === undefined ? undefined : Buffer.from(kept, 'base64');
     if (bytes && !isUtf8(bytes)) {
       throw new DeriveError(

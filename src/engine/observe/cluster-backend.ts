@@ -3,7 +3,7 @@ import { lagOf, lastSent, type Lag } from '../../appliers/evidence';
 import { isApplierManager } from '../../appliers/keys';
 import { PATCH_ANNOTATION } from '../../appliers/partial-manifest';
 import { asUnsealed, isUnsealed } from '../../appliers/sealed-secrets';
-import { isPassedOver } from '../../appliers/steering';
+import { isPassedOver, isShieldedByOwner } from '../../appliers/steering';
 import { DeriveError } from '../../errors';
 import { sameJson } from '../../json';
 import { unappliedFields } from '../../kube/live/applied';
@@ -15,7 +15,7 @@ import { ownershipOf } from '../../kube/live/ownership';
 import { additionsTo } from '../../kube/patches/patches';
 import { unlessCallFailed } from '../../output/encryption';
 import { appliedObject, type GeneratedFile } from '../../output/generated-files';
-import { isHandedOver, isRetiring } from '../../output/leaving';
+import { isHandedOver, isLeaving, isRetiring } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';
 import { isFromFile } from '../../output/sealed-file';
 import type { Emitted } from '../emitted';
@@ -67,12 +67,11 @@ export class ClusterBackend implements Backend {
   }
 
   async lastApplied(file: GeneratedFile, earlier: readonly GeneratedFile[]): Promise<LastApplied> {
-    // During a switch back no SealedSecret is watched.
-    if (file.sealed && this.sight(file).live === 'unknown') return 'present';
     const existing = await this.ourObject(file);
-    const others = earlier.filter(({ text }) => text !== file.text);
+    // The garbage collector would take an object that went back to an owner that is gone.
+    const others = earlier.filter(({ text, object }) => text !== file.text && !this.from.live.hasLostOwners(object));
     // An object that was applied once may only be missing for a moment.
-    if (!existing) return others.find((each) => !this.from.live.hasLostOwners(each.object)) ?? 'none';
+    if (!existing) return others[0] ?? 'none';
     if (file.sealed) {
       // The values of a live SealedSecret cannot be read, so only a file can be gone back to.
       if (isFromFile(existing, file.text) || isHandedOver(file.object)) return 'present';
@@ -80,14 +79,11 @@ export class ClusterBackend implements Backend {
       return sealed.find(({ text }) => isFromFile(existing, text)) ?? sealed[0] ?? 'present';
     }
     const { secret: object } = await this.from.previous.decrypt(file);
-    if (others.length < earlier.length && lagOf(object, existing)?.is !== 'certain') return 'present';
+    if (earlier.some(({ text }) => text === file.text) && lagOf(object, existing)?.is !== 'certain') return 'present';
     const sent = lastSent(existing, object);
-    // An earlier file may name an owner that is gone, and the garbage collector would take the object.
     if (isHandedOver(object)) return { sent: { ...(sent ?? object), metadata: object.metadata } };
     for (const each of others) if (await this.isLive(each, existing)) return each;
-    const last = sent ? { sent } : others[0];
-    if (last) return last;
-    throw new DeriveError('nothing shows what was last applied; restore an earlier version with "cdk8s-derive pin"');
+    return sent ? { sent: this.withOwners(sent, object) } : (others[0] ?? 'present');
   }
 
   async isMissing(file: GeneratedFile): Promise<boolean | undefined> {
@@ -142,6 +138,12 @@ export class ClusterBackend implements Backend {
     }
     if (isApplied) return { ...applied, needsVerdict };
     return { is: 'pending', what: `${lag?.field} of ${name} to be applied`, needsVerdict };
+  }
+
+  /** After an orphan deletion the live object has lost its owners, and only those in the file show that. */
+  private withOwners(sent: KubeObject, file: KubeObject): KubeObject {
+    const hasOwn = isShieldedByOwner(sent) ? !this.from.live.hasLostOwners(sent) : isLeaving(sent);
+    return hasOwn ? sent : { ...sent, metadata: { ...sent.metadata, ownerReferences: file.metadata.ownerReferences } };
   }
 
   /** The live object of a file, with a Secret's data, if it was applied from our output. */

@@ -10,6 +10,7 @@ import { appliedObject, readOutputFile, type GeneratedFile } from '../../output/
 import { clusterOfPath, isHashedPath, kindOfPath, locate, PATCHES_PREFIX, plainPath } from '../../output/layout';
 import type { Settings } from '../settings';
 import { listed } from '../../listing';
+import { append } from '../../maps';
 
 /** A verdict, with the output as it was at the two commits that it names. A unit has only its own folders. */
 export interface VerdictOnFiles extends Verdict {
@@ -61,7 +62,7 @@ function byFolder(feedback: Feedback): ReadonlyMap<string, readonly VerdictOnFil
   if (known) return known;
   const index = new Map<string, VerdictOnFiles[]>();
   for (const verdict of feedback.verdicts)
-    for (const folder of verdict.folders ?? [verdict.path]) index.set(folder, [...(index.get(folder) ?? []), verdict]);
+    for (const folder of verdict.folders ?? [verdict.path]) append(index, folder, verdict);
   indexes.set(feedback, index);
   return index;
 }
@@ -108,7 +109,7 @@ export function obstaclesIn({ verdicts }: Feedback): string[] {
   const names = new Map<string, string[]>();
   for (const verdict of verdicts.filter(({ awaitsFolder }) => !awaitsFolder)) {
     const obstacle = obstacleOf(verdict)?.slice(verdict.name.length);
-    if (obstacle && !names.get(obstacle)?.push(verdict.name)) names.set(obstacle, [verdict.name]);
+    if (obstacle) append(names, obstacle, verdict.name);
   }
   return [...names].map(([obstacle, all]) => listed(all) + obstacle);
 }

@@ -37,11 +37,9 @@ export function fateOf(record: ObjectRecord, circumstances: Circumstances): Fate
   if (!hasLostOwners) return undefined;
 
   const { live: existing, secret } = record;
-  // During a switch back no SealedSecret is watched, so its Secret speaks for it.
-  if (existing === 'unknown' && secret !== 'unknown') {
-    if (secret === 'absent' || isTerminating(secret)) return 'collected';
-    if (wasLetGo(secret)) return 'abandoned';
-  }
+  // The SealedSecret goes, but no longer takes its Secret along.
+  if (record.file.sealed && typeof secret !== 'string' && wasLetGo(secret) && !isTerminating(secret))
+    return 'abandoned';
   if (existing === 'unknown')
     return live.input.store.stateOf(groupKind(object)).state === 'not-installed' ? 'collected' : 'unreadable';
   // No applier prunes an object that it has never applied.

@@ -1,30 +1,27 @@
 // Reads the record of what a source had when it was last seen applied as a whole.
 import { readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { appliedPath, isManifest } from '../../output/layout';
+import { isLeaving } from '../../output/leaving';
 import type { Provenance } from '../../output/provenance';
 import { appliedFilesIn, type AppliedFile } from '../../output/records/applied';
 import { digest } from '../../output/records/refusals';
 import { verdictOn } from './feedback';
 import type { Observer } from './observer';
 
-/** A file that the applier sees. Without pull requests it is parsed once. */
-export function fileInGit({ inGit, previous }: Observer, path: string): GeneratedFile | undefined {
-  const text = inGit.get(path) ?? null;
-  const file = text === previous.files.get(path) ? previous.at(path) : readOutputFile(path, text);
-  return file?.type === 'generated' ? file : undefined;
-}
-
 /** By path, what a source's last change replaced. It is empty once all of that change has been applied. */
 export async function lastGoodOf(observer: Observer, provenance: Provenance): Promise<Map<string, AppliedFile>> {
-  const files = appliedFilesIn(fileInGit(observer, appliedPath(provenance))).filter(
+  const files = appliedFilesIn(observer.fileInGit(appliedPath(provenance))).filter(
     ({ path, replacedBy }) => digest(observer.inGit.get(path)) === replacedBy,
   );
-  for (const { path } of files) {
-    const file = isManifest(path) ? fileInGit(observer, path) : undefined;
-    if (file && (await progressOf(observer, file)) !== 'applied')
-      return new Map(caughtUp(files, provenance, observer).map((each) => [each.path, each]));
+  // An old object that is slow to leave does not keep the rest from counting as applied.
+  const leaving = new Map<string, AppliedFile>();
+  for (const entry of files) {
+    const file = isManifest(entry.path) ? observer.fileInGit(entry.path) : undefined;
+    if (!file || (await progressOf(observer, file)) === 'applied') continue;
+    if (isLeaving(file.object)) leaving.set(entry.path, entry);
+    else return new Map(caughtUp(files, provenance, observer).map((each) => [each.path, each]));
   }
-  return new Map();
+  return leaving;
 }
 
 /** What cannot be read counts as on its way. */

@@ -1,5 +1,4 @@
 // What the plan asks about the cluster. Every answer can be "unknown", and that is never "gone".
-import { SealedSecret } from '../../appliers/sealed-secrets';
 import { messageOf } from '../../errors';
 import { Namespace } from '../../kube/core';
 import {
@@ -142,9 +141,7 @@ export class Live {
     if (known.state === 'not-installed') return `the cluster does not serve ${kindId}; install its CRD`;
     if (this.kinds.get(kindId)?.narrowing)
       return this.denials.get(`${kindId}/${namespace}`) ?? `${kindId} has not been read outside the scope yet`;
-    return kindId === SealedSecret.id
-      ? 'SealedSecrets are not watched; pass --sealed-secrets-cert until this one has gone'
-      : `no generator declares ${kindId}; add it to "reads"`;
+    return `no generator declares ${kindId}; add it to "reads"`;
   }
 
   whyUnknownOf(object: KubeObject): string {

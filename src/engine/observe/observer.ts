@@ -4,10 +4,19 @@ import { isUnsealed, SealedSecret } from '../../appliers/sealed-secrets';
 import { isPassedOver } from '../../appliers/steering';
 import { namesOf } from '../../api/define';
 import { Secret } from '../../kube/core';
-import { clusterOf, displayName, groupKind, idKey, idOf, isTerminating, type KubeObject } from '../../kube/objects';
+import {
+  clusterOf,
+  displayName,
+  groupKind,
+  idKey,
+  idOf,
+  isTerminating,
+  type KubeObject,
+  type ObjectId,
+} from '../../kube/objects';
 import { isCarrier } from '../../kube/patches/patches';
 import type { FileChange, OutputFiles } from '../../output/destination';
-import { pathsOf, type GeneratedFile } from '../../output/generated-files';
+import { pathsOf, readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath, hashedPath, isManifest } from '../../output/layout';
 import { isHandedOver } from '../../output/leaving';
 import type { PreviousOutput } from '../../output/previous-output';
@@ -20,6 +29,7 @@ import type { Feedback } from './feedback';
 import type { Live } from './live';
 import type { Backend, ObjectRecord, Observation } from './observation';
 import { ReportBackend } from './report-backend';
+import { groupBy } from '../../maps';
 
 /** What the back ends go by. */
 export interface Sources {
@@ -94,6 +104,8 @@ export class Observer implements Sources {
       if (wanted.has(idKey(id)) || wanted.has(idKey(idOf(object)))) return false;
       if (!namesOf(generator).includes(String(provenanceOf(object)?.generator))) return false;
       if (isHandedOver(object) || isRetained(object) || isCarrier(object)) return false;
+      const file = pathsOf(id).flatMap((path) => this.fileInGit(path) ?? [])[0];
+      if (file) return !isHandedOver(file.object);
       return clusterOf(object) !== undefined || isUnsealed(object) || !isCopy(object);
     });
   }
@@ -111,16 +123,29 @@ export class Observer implements Sources {
       .find((live) => isOwned(live) && !isRetained(live) && !isTerminating(live) && pathsOf(idOf(live)).some(isMeant));
   }
 
-  /** By source, the objects of these files that may be live, for all that can be read. */
-  unreadable(paths: Iterable<string>): Map<string, KubeObject[]> {
-    const files = [...paths].flatMap((path) => {
-      const file = isManifest(path) && !clusterOfPath(path) ? this.previous.at(path) : undefined;
-      return file?.type === 'generated' && this.live.of(file.object) === 'unknown' ? file : [];
+  /** By source, the objects that may be live unseen: those of these files, and of the files that a proposal removes. */
+  unseen(paths: Iterable<string>): Map<string | undefined, KubeObject[]> {
+    const proposed = [...(this.merged?.keys() ?? [])].filter((path) => !this.previous.files.has(path));
+    const objects = [...paths, ...proposed].flatMap((path) => {
+      const file = isManifest(path) ? this.fileInGit(path) : undefined;
+      const seen = file && this.recordOf(file);
+      return seen?.secret === 'unknown' && seen.report !== 'unreported' ? seen.file.object : [];
     });
-    const bySource = new Map<string, KubeObject[]>();
-    for (const { object, provenance } of files)
-      if (!bySource.get(provenance.source)?.push(object)) bySource.set(provenance.source, [object]);
-    return bySource;
+    return groupBy(objects, (object) => provenanceOf(object)?.source);
+  }
+
+  /** A file that the applier sees. Without pull requests it is parsed once. */
+  fileInGit(path: string): GeneratedFile | undefined {
+    const text = this.inGit.get(path) ?? null;
+    const file = text === this.previous.files.get(path) ? this.previous.at(path) : readOutputFile(path, text);
+    return file?.type === 'generated' ? file : undefined;
+  }
+
+  /** The files that an object may still be live from, whatever has been proposed or committed. The newer comes first. */
+  outgoingFilesOf(id: ObjectId): GeneratedFile[] {
+    return pathsOf(id)
+      .flatMap((path) => [this.fileInGit(path), this.reports.appliedFile(path)])
+      .filter((file): file is GeneratedFile => file !== undefined && idKey(idOf(file.object)) === idKey(id));
   }
 
   textOf(emitted: Emitted, current: string | undefined): string | undefined {

@@ -12,6 +12,7 @@ import type { Emitted } from '../emitted';
 import { hasApplied, isSilent, verdictOn, type Feedback } from './feedback';
 import type { Backend, LastApplied, Observation } from './observation';
 import type { Sources } from './observer';
+import { append } from '../../maps';
 
 /** An applied file, as far as it is needed once the file has gone. */
 interface Applied {
@@ -66,8 +67,8 @@ export class ReportBackend implements Backend {
     if (isPassedOver(file.object)) return lacksKind(refusal) ? 'present' : 'none';
     // The file is the only record of a hand-over. Without it the object would be pruned.
     if (isHandedOver(file.object)) return 'present';
-    // To seal or unseal a Secret in one commit would delete it.
-    if (old && !old.sealed !== !file.sealed) return 'present';
+    // To seal or unseal a Secret in one commit would delete it, unless its new form has never arrived.
+    if (old && !old.sealed !== !file.sealed && !(await this.isMissing(file))) return 'present';
     return old ?? ((await this.isMissing(file)) ? 'none' : 'present');
   }
 
@@ -83,6 +84,12 @@ export class ReportBackend implements Backend {
     return (feedback && this.applied?.bySource.get(source)) ?? [];
   }
 
+  appliedFile(path: string): GeneratedFile | undefined {
+    const text = clusterOfPath(path) && verdictOn(this.from.feedback, path)?.appliedFiles?.get(path);
+    const file = text ? readOutputFile(path, text) : undefined;
+    return file?.type === 'generated' ? file : undefined;
+  }
+
   private index(feedback: Feedback): void {
     const [byPath, bySource] = [new Map<string, Applied>(), new Map<string, KubeObject[]>()];
     for (const { cluster, appliedFiles } of feedback.verdicts) {
@@ -91,7 +98,7 @@ export class ReportBackend implements Backend {
         const known = this.applied?.byPath.get(path);
         const { source, object } =
           byPath.set(path, known?.text === text ? known : outlineOf(path, text)).get(path) ?? {};
-        if (source && object && !bySource.get(source)?.push(object)) bySource.set(source, [object]);
+        if (source && object) append(bySource, source, object);
       }
     }
     this.applied = { feedback, byPath, bySource };
@@ -110,7 +117,7 @@ export class ReportBackend implements Backend {
 
   /** A hook that asks has a Secret whose file is not made yet, and goes by the content. */
   private async holds(file: GeneratedFile, emitted: Emitted): Promise<boolean> {
-    const text = this.from.textOf(emitted, file.text);
+    const text = this.from.textOf(emitted, this.from.previous.files.get(file.path) ?? undefined);
     if (text !== undefined) return text === file.text;
     return sameSecret((await this.from.previous.decrypt(file)).secret, emitted.object);
   }

@@ -8,6 +8,7 @@ import { obstaclesIn, suspensionOf, verdictOn } from '../observe/feedback';
 import type { PlanBuilder } from './builder';
 import { listed } from '../../listing';
 import type { Decision, Task } from '../task';
+import { append } from '../../maps';
 
 /** What the objects of one task give cause to warn of. */
 interface Doubts {
@@ -36,7 +37,7 @@ export class Advice {
     for (const { decision } of builder.planned.values()) this.note(decision, builder);
     const shared = new Map<string, string[]>();
     for (const [manager, name] of [...this.doubts.values()].flatMap((each) => each.shared))
-      if (!shared.get(manager)?.push(name)) shared.set(manager, [name]);
+      append(shared, manager, name);
     for (const [manager, names] of shared) {
       builder.warnings.add(
         `"${manager}" still manages fields of ${listed(names.sort())}, so removing or renaming one may have no effect; ` +

@@ -27,6 +27,8 @@ export interface Staging {
   readonly returning: ReadonlySet<string>;
   /** Whether every update and removal needs approval. */
   readonly holdsAll: boolean;
+  /** It is not complete, and so may yet go back. */
+  readonly isOpen: boolean;
 }
 
 export interface PlanInputs extends Environment {

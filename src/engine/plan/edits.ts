@@ -16,6 +16,11 @@ export class Edits {
     return this.edited.has(path);
   }
 
+  /** Whether the last plan took a file back, so that it is not what its source has emitted. */
+  wasReverted(path: string): boolean {
+    return this.planned?.get(path)?.reverts === true;
+  }
+
   /** Notes a plan's changes, and returns them with those that undo an edit marked as repairs. */
   withRepairs(changes: readonly Change[]): Change[] {
     const repairs = ({ action, path }: Change): boolean =>

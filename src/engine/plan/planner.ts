@@ -20,6 +20,7 @@ import { maskedDecision } from './messages';
 import type { Change, HeldSet, Plan } from './plan';
 import { prune } from './prune/prune';
 import { refileStrays } from './prune/refile';
+import { parkKeptValues } from './revert/park';
 import { Refusals } from './revert/refusals';
 import { rememberLastGood } from './revert/remember';
 import { revertRefused } from './revert/revert';
@@ -42,6 +43,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   const { passed, held } = await guard(builder, removals, options);
   for (const set of held) noteHeld(builder, set);
   const changes = await revertRefused(builder, refusals, [...certain, ...refiled, ...passed]);
+  changes.push(...parkKeptValues(builder, changes));
   changes.push(...(await rememberLastGood(builder, changes)), ...recordShardClaims(builder), ...newKeys);
   changes.push(...keepUnits(builder, changes));
   changes.push(...bookkeeping(builder, changes));

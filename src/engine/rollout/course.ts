@@ -21,6 +21,13 @@ const DOWNGRADE = '"to" has changed since it reached every source';
 const IN_DOUBT = '"to" cannot be recognized while some of its sources cannot be read';
 const UNFINISHED = '"from" is the former "to", which has not reached every source';
 
+interface Identity {
+  /** The record is about another `to`, or other waves. */
+  readonly isOther?: boolean;
+  readonly leap?: string;
+}
+
+/** Each round starts from the record, so a step that was not written is taken again. */
 export class Course {
   readonly name: string;
   private readonly waves: Waves;
@@ -28,10 +35,10 @@ export class Course {
   private readonly sampler: Sampler;
   /** The record as the last round found it. */
   private found?: Progress;
-  /** Where the roll-out is. It is ahead of `found` until it has been written. Unset until `to` has been identified. */
+  /** Where the roll-out is in this round. Unset in a round that only shows what `to` would change. */
   private progress?: Progress;
-  /** The sources that could not be read when `to` was identified. */
-  private identifiedWithout = '';
+  /** Which version the record was found to be about, and the sources that could not be read then. */
+  private identity?: Identity & { readonly unread: string };
   /** Set while a fresh start would move all sources at once, to a `from` that is not out. It says what is amiss. */
   private leap?: string;
   /** The sources that are going back to `from`. */
@@ -57,7 +64,7 @@ export class Course {
   }
 
   get staging(): Staging {
-    return { returning: this.returning, holdsAll: this.leap !== undefined };
+    return { returning: this.returning, holdsAll: this.leap !== undefined, isOpen: !this.progress?.complete };
   }
 
   /** After a rename, the record is under a former name. */
@@ -67,18 +74,26 @@ export class Course {
 
   /** Goes on from the record in the output, before a round runs any generator. */
   async resume(recorded: Progress | undefined, now: Date): Promise<void> {
-    const isOurs = this.progress && (sameJson(recorded, this.found) || sameJson(recorded, this.progress));
-    this.found = recorded;
-    if (!isOurs || sameJson(recorded, this.progress)) this.returning.clear();
     // The sources that cannot be read may be the very ones by which `to` is known, so it is told again once they can.
     const unread = [...this.sourceSet.unknownKinds.keys()].join();
-    if (!isOurs || (this.identifiedWithout && this.identifiedWithout !== unread)) {
-      const progress = await this.identified(now);
-      const isInDoubt = unread !== '' && recorded !== undefined && progress.attempt !== recorded.attempt;
-      if (isInDoubt) this.leap = IN_DOUBT;
-      [this.progress, this.identifiedWithout] = [isInDoubt ? recorded : progress, unread];
+    const { identity: known, found, progress } = this;
+    const isSameView = known && (!known.unread || known.unread === unread);
+    if (!isSameView || !sameJson(recorded, found)) {
+      const isOurs = isSameView && sameJson(recorded, progress);
+      this.identity = isOurs ? { unread: known.unread } : { ...(await this.identify(recorded, now)), unread };
     }
+    const { isOther, leap, unread: missed } = this.identity ?? {};
+    this.found = recorded;
+    this.leap = isOther && missed ? IN_DOUBT : leap;
+    this.progress =
+      recorded && (!isOther || this.leap)
+        ? this.leap
+          ? recorded
+          : { ...recorded, version: this.rollout.version }
+        : freshStart(this.rollout, recorded, now);
     this.stage();
+    this.returning.clear();
+    this.noteWitnesses();
   }
 
   /** Puts every source on `to`, for a round that only shows what that would change. */
@@ -111,7 +126,7 @@ export class Course {
   /** The record, after the last plan of a round. Samples are renewed only along with a commit that is made anyway. */
   async record(plan: Planned): Promise<Progress | undefined> {
     const { progress, found, name } = this;
-    if (!progress || this.identifiedWithout) return found;
+    if (!progress || this.identity?.unread) return found;
     const commits = !sameJson(progress, found) || plan.changes.some(({ provenance }) => provenance?.generator === name);
     if (commits && this.reach > 0 && !this.obstacleIn(plan)) this.progress = await this.sampled(progress);
     return this.progress;
@@ -137,12 +152,10 @@ export class Course {
     return [...this.sourceSet.sources.values()];
   }
 
-  /** The record that was found, or a fresh start if that is about another `to` or other waves. */
-  private async identified(now: Date): Promise<Progress> {
-    const { rollout, found, sampler } = this;
+  private async identify(found: Progress | undefined, now: Date): Promise<Identity> {
+    const { rollout, sampler } = this;
     const { from, to, version } = rollout;
-    this.leap = undefined;
-    if (!found) return freshStart(rollout, undefined, now);
+    if (!found) return {};
     const isNamed = version !== undefined && (found.version !== undefined || (found.complete && !found.samples));
     // The text of a `to` that has a name does not count.
     const isOtherTo = await sampler.differs(to, isNamed ? { ...found, code: codeOf(to) } : found, now);
@@ -151,10 +164,9 @@ export class Course {
     const readsAsNext = found.complete && codeOf(from) === found.code && codeOf(to) !== found.code;
     const hasChanged = isNext || (isNamed ? version !== found.version : isOtherTo || readsAsNext);
     const isUnderWay = found.wave > 0 && !found.complete && !found.stopped;
-    if (!hasChanged && !(isUnderWay && found.begun !== this.waves.digestUpTo(found.wave))) return { ...found, version };
-    if (found.complete) this.leap = !isNext && (await sampler.differs(from, found, now)) ? DOWNGRADE : undefined;
-    else if (isNext && found.wave > 0) this.leap = UNFINISHED;
-    return this.leap ? found : freshStart(rollout, found, now);
+    if (!hasChanged && !(isUnderWay && found.begun !== this.waves.digestUpTo(found.wave))) return {};
+    if (!found.complete) return { isOther: true, leap: isNext && found.wave > 0 ? UNFINISHED : undefined };
+    return { isOther: true, leap: !isNext && (await sampler.differs(from, found, now)) ? DOWNGRADE : undefined };
   }
 
   /** Why a plan is no ground for a step. */
@@ -188,9 +200,14 @@ export class Course {
 
   /** Gives the sources the versions that `progress` calls for, and says whether that is a change. */
   private stage(): boolean {
-    const { wave = 0, stopped, complete, returningSince, witnesses = {} } = this.progress ?? {};
-    if (returningSince !== undefined && !this.leap) for (const name of Object.keys(witnesses)) this.returning.add(name);
+    const { wave = 0, stopped, complete } = this.progress ?? {};
+    this.noteWitnesses();
     return this.reachUpTo(stopped || this.leap ? 0 : complete ? this.waves.count : wave);
+  }
+
+  private noteWitnesses(): void {
+    const { returningSince, witnesses = {} } = this.progress ?? {};
+    if (returningSince !== undefined && !this.leap) for (const name of Object.keys(witnesses)) this.returning.add(name);
   }
 
   private reachUpTo(reach: number): boolean {

@@ -2,7 +2,9 @@ import { declaredKinds, patchesSources, usesCarriers } from '../../api/define';
 import type { Generator } from '../../api/generator';
 import { SealedSecret } from '../../appliers/sealed-secrets';
 import { ConfigMap, Namespace, Secret } from '../../kube/core';
-import type { WatchSpec } from '../input';
+import type { Kind } from '../../kube/kinds';
+import { isSecret } from '../../kube/objects';
+import type { Narrowing, WatchSpec } from '../input';
 import { narrowingOf } from './narrowing';
 import type { Settings } from '../settings';
 
@@ -24,16 +26,18 @@ export function watchSpecsOf(generators: readonly Generator[], settings: Setting
     if (usesCarriers(generator, settings.patchDelivery) && !watchSpecs.has(ConfigMap.id))
       add({ kind: ConfigMap, namespace: settings.carrierNamespace });
   }
-  if (settings.sealedSecrets && watchSpecs.has(Secret.id)) add({ kind: SealedSecret });
+  if (generators.some(({ creates }) => creates?.some(isSecret))) add({ kind: SealedSecret });
   const declared = new Map(generators.flatMap(declaredKinds).map((kind) => [`${kind.apiVersion}/${kind.kind}`, kind]));
+  const narrowingFor = (kind: Kind): Narrowing | undefined => {
+    if (kind.id !== SealedSecret.id || [...declared.values()].some(({ id }) => id === kind.id))
+      return narrowingOf(kind, generators, settings);
+    // A SealedSecret is needed wherever its Secret is. Without sealing, one is read only if git still has its file.
+    return settings.sealedSecrets ? narrowingOf(Secret, generators, settings) : { namespaces: [], isConfined: true };
+  };
   return Array.from(watchSpecs.values(), (watchSpec) => {
     const { id, apiVersion } = watchSpec.kind;
     const views = [...declared.values()].filter((kind) => kind.id === id && kind.apiVersion !== apiVersion);
-    const isDeclared = [...declared.values()].some((kind) => kind.id === id);
-    // A SealedSecret is needed wherever its Secret is.
-    const narrowing = watchSpec.namespace
-      ? undefined
-      : narrowingOf(id === SealedSecret.id && !isDeclared ? Secret : watchSpec.kind, generators, settings);
+    const narrowing = watchSpec.namespace ? undefined : narrowingFor(watchSpec.kind);
     return { ...watchSpec, ...(views.length > 0 && { views }), ...(narrowing && { narrowing }) };
   });
 }

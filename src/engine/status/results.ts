@@ -30,6 +30,7 @@ import { keepsOutput, plainOutcome } from '../blocks';
 import { VERDICT_PATH, type Observation } from '../observe/observation';
 import { isNeverPruned, manifestOf } from '../observe/strays';
 import type { Observer } from '../observe/observer';
+import { append } from '../../maps';
 
 export interface Examined {
   readonly result: SourceResult;
@@ -47,7 +48,7 @@ export class Results {
   private readonly refused: readonly RefusedFile[];
 
   private readonly observer: Observer;
-  private unreadable?: ReadonlyMap<string, readonly KubeObject[]>;
+  private unseen?: ReadonlyMap<string | undefined, readonly KubeObject[]>;
 
   constructor(private readonly environment: Environment) {
     const observer = (this.observer = environment.observer);
@@ -164,15 +165,15 @@ export class Results {
       .map(({ object }) => ({ ...idOf(object), cluster: undefined }));
     const unfiled = twins.filter((id) => !pathsOf(id).some((path) => this.observer.inGit.has(path)));
     const wanted = new Set([...emitted.map(({ key }) => key), ...unfiled.map(idKey)]);
-    this.unreadable ??= this.observer.unreadable(this.environment.inventory.loose);
+    this.unseen ??= this.observer.unseen(this.environment.inventory.loose);
     const isKept = partDecisions.some(({ outcome }) => keepsOutput(outcome));
     for (const object of this.observer
-      .leftoversOf(source, wanted, this.unreadable.get(source.name) ?? [])
+      .leftoversOf(source, wanted, this.unseen.get(source.name) ?? [])
       .sort((a, b) => successorsOf(b).length - successorsOf(a).length || compareText(displayName(a), displayName(b)))) {
       const part = source.parts.get(String(provenanceOf(object)?.part));
       // What a part that fails or waits keeps of the others is told by that part.
       if (!part && isKept) continue;
-      if (!leftovers.get(part ?? task)?.push(object)) leftovers.set(part ?? task, [object]);
+      append(leftovers, part ?? task, object);
     }
     return leftovers;
   }

@@ -14,7 +14,7 @@ const IGNORED = ['ownerReferences', 'finalizers'];
 export class Flux extends Applier {
   /** The objects of the last commit that it applied whole. */
   private inventory: readonly KubeObject[] = [];
-  /** Its `lastAppliedRevision`. In a target cluster it has `wait`, and that moves only when every object is healthy. */
+  /** The last commit that it applied whole, healthy or not, as its history tells. */
   private lastApplied?: Revision;
 
   constructor(cluster: MemoryCluster, props: ApplierProps) {
@@ -36,7 +36,7 @@ export class Flux extends Applier {
     yield;
     this.prune((live) => stale.has(keyOf(live)) && this.mayPrune(live));
     const unhealthy = this.props.cluster === undefined ? undefined : this.unhealthyIn(revision);
-    if (!unhealthy?.length) this.lastApplied = revision;
+    this.lastApplied = revision;
     return { applied: revision, tried: revision, failures: [], unhealthy };
   }
 

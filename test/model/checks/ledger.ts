@@ -1,4 +1,5 @@
 // Judges each change in each cluster, by what the sources have wanted since the object was last seen at rest.
+import { isOffered, isUnsealed } from '../../../src/appliers/sealed-secrets';
 import { sameJson } from '../../../src/json';
 import { groupKind, inCluster, isTerminating } from '../../../src/kube/objects';
 import { readControl } from '../../../src/output/records/control';
@@ -46,6 +47,8 @@ export class Ledger {
    * may have been applying an earlier commit, and Argo CD does not prune the owned object that it makes from that.
    */
   readonly mayLinger = new Set<string>();
+  /** The objects that no applier will prune, for a reason that nothing reports. `docs/model-test.md` has both. */
+  readonly unprunable = new Set<string>();
   /** The sources of the objects that an orphan deletion has left, by uid, until something gives them a new fate. */
   private readonly orphans = new Map<string, string>();
   private wishes = new Map<string, Wishes>();
@@ -72,19 +75,26 @@ export class Ledger {
         const [entry, live] = [head.entries.get(key), this.world.live(key)];
         if (!entry || !live || proposed.has(entry.path) || !delivery.hasSynced(entry.path, head)) continue;
         if (!world.clusters.get(want.cluster).find(entry.manifest)) continue;
+        if (entry.manifest.kind === 'Secret' && isUnsealed(live)) continue;
         if (![entry.object, live].every((each) => this.isSettled(each, source, want))) continue;
         const earlier = this.accounts.get(key)?.uid === uid ? this.accounts.get(key) : undefined;
         const content = contentOf(live);
         const contents = possible.filter((each) => keyOfWant(each) === key).map((each) => each.content);
         // A source that is refused in part goes back as a whole.
-        const isWhole = [...sure].every(
-          ([each, { generator }]) => generator !== want.generator || contentOf(this.world.live(each)) === content,
-        );
+        const isWhole = [...sure].every(([each, other]) => {
+          const object = world.live(each);
+          return (
+            other.generator !== want.generator ||
+            (contentOf(object) === content && this.isSettled(object, source, other))
+          );
+        });
         const isAgreed = isWhole && content === contentOf(entry.object) && contents.includes(content);
         const kept = earlier?.kept ?? new Map();
-        if (world.isRolledOut) for (const name of kept.keys()) if (!live.data[name]) kept.delete(name);
+        for (const name of this.isRollingOut ? [] : kept.keys())
+          if (!live.data[name] && name !== want.password) kept.delete(name);
         for (const name of ['password', 'password-new'])
-          if (live.data?.[name] && !kept.has(name)) kept.set(name, live.data[name]);
+          if (live.data?.[name] && live.data[name] === entry.object.data[name] && !kept.has(name))
+            kept.set(name, live.data[name]);
         this.accounts.set(key, {
           ...{ want, path: entry.path, generator: want.generator, source, uid, isWanted: true, isNeeded: true, kept },
           isGuarded: holdsData(want) && (!isApproving || Boolean(earlier?.isGuarded)),
@@ -99,6 +109,8 @@ export class Ledger {
     for (const account of this.accounts.values()) {
       if (!paths.includes(account.path) || account.want.role === 'archive') continue;
       account.isGuarded = false;
+      // Where nothing reports, a removal that is approved counts as applied.
+      if (this.isSilent(account.want.cluster) && !this.isRollingOut) account.kept.clear();
     }
   }
 
@@ -106,6 +118,11 @@ export class Ledger {
   isRemovalRefused(source: string): boolean {
     const isUnwanted = (object) => sourceOf(object) === source && !this.wishes.get(source)?.sure.has(keyOf(object));
     return [...this.world.hub.objects.values()].some((each) => isUnwanted(each) && this.world.hub.objectionTo(each));
+  }
+
+  /** Of a target cluster that nothing reports on, nobody can tell what it has applied. */
+  isSilent(cluster: string | undefined): boolean {
+    return cluster === 'us' || (cluster !== undefined && !this.world.has('verdicts'));
   }
 
   private get isRollingOut(): boolean {
@@ -159,6 +176,9 @@ export class Ledger {
       } else if (!source || !keepsWhileTerminating(source, want)) {
         if (source?.metadata.finalizers?.includes('orphan') && account.isWanted) this.expectOrphan(key, account);
         this.accounts.delete(key);
+      } else if (!isTerminating(source)) {
+        // Until the deletion of its namespace has reached it, a source still follows its generator.
+        account.contents = undefined;
       }
     }
   }
@@ -186,6 +206,7 @@ export class Ledger {
       this.inputChanges++;
       this.follow();
     }
+    this.noteUnprunable(cluster, key, before, after);
     if (!before) return;
     const account = this.accounts.get(key);
     const goes = !isTerminating(before) && (!after || isTerminating(after));
@@ -200,13 +221,23 @@ export class Ledger {
       world.report("somebody else's is touched", `the ${world.actor} changes ${key}`);
     const uid = inCluster(cluster, before.metadata.uid);
     if (goes && this.orphans.has(uid)) {
-      const facts = { isRefused: isRefused(world, cluster, before.metadata.annotations[ROLE], contentOf(before)) };
-      world.report('an orphan is deleted', `the ${world.actor} deletes ${key}`, facts);
+      world.report('an orphan is deleted', `the ${world.actor} deletes ${key}`);
     }
     // The known limit: the applier gives an orphan its deleted owner again, from a commit that is older.
     if (world.actor === 'applier' && after && !isHandedOver(after)) this.orphans.delete(uid);
     if (account && goes) this.checkDeletion(key, account, before);
     else if (account && after) this.checkUpdate(key, account, before, after);
+  }
+
+  private noteUnprunable(cluster: string | undefined, key: string, before, after): void {
+    const { world, unprunable } = this;
+    const mayFailLater = world.has('flux') && world.has('policies') && !world.has('verdicts');
+    if (!before && after.kind === 'Namespace' && world.actor === 'applier' && mayFailLater) unprunable.add(key);
+    if (cluster && after?.kind === 'Secret' && this.isSilent(cluster))
+      unprunable[isOffered(after) && !isUnsealed(after) ? 'add' : 'delete'](key);
+    const secret = key.replace('SealedSecret.bitnami.com', 'Secret');
+    if (cluster && !after && secret !== key && world.live(secret) && isOffered(world.live(secret)))
+      unprunable.add(secret);
   }
 
   /** The sidecar may write a source's status and our finalizer, and a patch's label. Nobody else of ours may touch them. */
@@ -225,16 +256,9 @@ export class Ledger {
   private checkDeletion(key: string, account: Account, object): void {
     const { world } = this;
     const { want, isWanted, isNeeded, isGuarded } = account;
-    const facts = {
-      role: want.role,
-      cluster: want.cluster,
-      isRolledOut: world.isRolledOut,
-      isRefused: isRefused(world, want.cluster, want.role, contentOf(object)),
-    };
-    if (isWanted) return world.report('a wanted object is deleted', `the ${world.actor} deletes ${key}`, facts);
-    if (isGuarded) return world.report('data is deleted unasked', `the ${world.actor} deletes ${key}`, facts);
-    // Of a target cluster that nothing reports on, nobody can tell what it has applied.
-    if (!isNeeded || want.cluster === 'us' || (want.cluster && !world.has('verdicts'))) return;
+    if (isWanted) return world.report('a wanted object is deleted', `the ${world.actor} deletes ${key}`);
+    if (isGuarded) return world.report('data is deleted unasked', `the ${world.actor} deletes ${key}`);
+    if (!isNeeded || this.isSilent(want.cluster)) return;
     const siblings = [...world.clusters.get(want.cluster).objects.values()].filter(
       (each) =>
         !isTerminating(each) &&
@@ -244,25 +268,18 @@ export class Ledger {
     const user = siblings.find((each) => each['data']?.uses === want.name);
     const userKey = user && inCluster(want.cluster, keyOf(user));
     if (this.accounts.get(userKey)?.isWanted) {
-      const update = world.delivery.commit.entries.get(userKey)?.manifest;
-      const isUserRefused = Boolean(update && world.clusters.get(want.cluster).objectionTo(update));
-      world.report('broken before made', `${key} is deleted while ${userKey} uses it`, { ...facts, isUserRefused });
+      world.report('broken before made', `${key} is deleted while ${userKey} uses it`);
     } else if (!siblings.some(({ metadata }) => metadata.annotations[ROLE] === want.role)) {
-      world.report('broken before made', `${key} is deleted, and nothing has taken its place yet`, facts);
+      world.report('broken before made', `${key} is deleted, and nothing has taken its place yet`);
     }
   }
 
   private checkUpdate(key: string, account: Account, before, after): void {
     const { world } = this;
-    const { want, isWanted, contents, kept } = account;
+    const { isWanted, contents, kept } = account;
     const [was, is] = [contentOf(before), contentOf(after)];
     if (isWanted && contents && was !== is && !contents.has(is)) {
-      const facts = {
-        isRolledOut: world.isRolledOut,
-        cluster: want.cluster,
-        isRemovalRefused: this.isRemovalRefused(account.source),
-      };
-      world.report('an object goes back to an old version', `${key} goes from "${was}" to "${is}"`, facts);
+      world.report('an object goes back to an old version', `${key} goes from "${was}" to "${is}"`);
       contents.add(is);
     }
     if (provenanceOf(after)?.source !== provenanceOf(before)?.source) return void this.accounts.delete(key);
@@ -270,13 +287,7 @@ export class Ledger {
       // Its removal was meant, and has been applied. A roll-out may yet go back.
       if (!after.data?.[name] && !account.isGuarded && !this.isRollingOut) kept.delete(name);
       if (!after.data?.[name] || after.data[name] === value) continue;
-      const facts = {
-        cluster: want.cluster,
-        wasLive: before.data?.[name] === value,
-        wasWanted: isWanted,
-        hasMoved: provenanceOf(after)?.generator !== account.generator,
-      };
-      world.report('a kept value changes', `${name} of ${key} is made anew`, facts);
+      world.report('a kept value changes', `${name} of ${key} is made anew`);
       kept.set(name, after.data[name]);
     }
   }

@@ -42,6 +42,11 @@ export async function checkPlan(world: World, view: View, files, plan): Promise<
   }
 }
 
+/** Whether a roll-out holds all changes, since `from` is not the version that is out. */
+export function holdsDowngrade(plan): boolean {
+  return plan?.rollouts?.[0].message.includes('make "from" the version') ?? false;
+}
+
 /** `fresh` is the plan of an engine that has just started, on the same view and the same files. */
 export async function checkFresh(world: World, view: View, files, plan, fresh): Promise<void> {
   const [ours, theirs] = [plan, fresh].map(
@@ -55,18 +60,14 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   const heldIn = ({ held }) => held.map(({ id }) => id).sort();
   if (different.length === 0 && sameJson(heldIn(plan), heldIn(fresh))) return;
   // A new process reads a Secret's values anew, and may find it applied before the watch says so.
-  if (view.lagging.has('Secret') && different.every((path) => !ours.has(path))) return;
+  if (view.isBehindOn('Secret')) return;
   // Only a process that was running can have seen the finalizer of an orphan deletion.
   const texts = [...files.values()].join();
   if ([...view.orphanDeletions].some((mark) => texts.includes(`: ${mark}\n`))) return;
   const told = (changes) =>
     different.map((path) => `${path} ${!changes.has(path) ? 'stays' : changes.get(path) ? 'is written' : 'goes'}`);
   const message = `running: ${[...told(ours), ...heldIn(plan)].join(', ')}; fresh: ${[...told(theirs), ...heldIn(fresh)].join(', ')}`;
-  const [running, started] = [plan, fresh].map(({ rollouts }) => rollouts?.[0]?.state);
-  world.report('a plan differs from a fresh one', message, {
-    paths: different,
-    isRolloutElsewhere: running !== started,
-  });
+  world.report('a plan differs from a fresh one', message);
 }
 
 /** A file without what is never the same twice: ciphertext, and a password that is new. */

@@ -29,10 +29,7 @@ export async function checkRest(world: World): Promise<void> {
   const jam = world.delivery.feedback?.verdicts.find(({ refusals }) => refusals.length > 0);
   if (jam) {
     const [{ kind, name }] = jam.refusals;
-    return world.report('an applier stays stuck', `${jam.name} is refused ${kind} ${name}`, {
-      kind,
-      isSwitchingBack: isSwitchingBack(world),
-    });
+    return world.report('an applier stays stuck', `${jam.name} is refused ${kind} ${name}`);
   }
   const known = world.violations.length;
   checkSources(world);
@@ -70,27 +67,8 @@ export async function settle(world: World, stateOf = wholeStateOf, approvals = M
     if (turns < approvals) await world.take('approve', true);
     if (stateOf(world) === before && world.delivery.feedback === feedback) return true;
   }
-  world.report('never at rest', lastCommit(world), {
-    paths: lastChanged(world),
-    refusedLive: mostRefusedLive(world),
-    isSwitchingBack: isSwitchingBack(world),
-  });
+  world.report('never at rest', lastCommit(world));
   return false;
-}
-
-/** Whether git still has a SealedSecret, although the sidecar no longer seals. */
-function isSwitchingBack({ isSealed, repository }: World): boolean {
-  return !isSealed && [...repository.head.entries.values()].some(({ manifest }) => manifest.kind === 'SealedSecret');
-}
-
-/** The most live objects of one source that a policy refuses as they are. */
-function mostRefusedLive({ clusters }: World): number {
-  const sources = [...clusters.values()].flatMap((cluster) =>
-    [...cluster.objects.values()].flatMap((object) =>
-      cluster.objectionTo(object) ? provenanceOf(object)?.source : [],
-    ),
-  );
-  return Math.max(0, ...sources.map((source) => sources.filter((each) => each === source).length));
 }
 
 /** Each source is applied, or has a reason of its own not to be. `checkStatuses` has held the former to the clusters. */
@@ -101,11 +79,12 @@ function checkSources(world: World): void {
       const { applied, reason, message } = statusOf(source, generator) ?? {};
       const wants = wishes.flatMap((wish) => wish.wants);
       const hasReason = {
-        Committed: () => wants.some(({ cluster }) => cluster === 'us' || (cluster && !world.has('verdicts'))),
+        Committed: () => wants.some(({ cluster }) => world.ledger.isSilent(cluster)),
         Refused: () => wants.some(({ cluster, role, content }) => isRefused(world, cluster, role, content)),
         // No claim is ever bound here.
         NotApplied: () =>
-          /once PersistentVolumeClaim\S+ is healthy/.test(message) ||
+          /once (\w+:)?PersistentVolumeClaim.* is healthy/.test(message) ||
+          world.ledger.unprunable.has(/^Waiting for (\S+) to be removed/.exec(message)?.[1]) ||
           world.ledger.mayLinger.has(/^Waiting for (\S+) to be deleted by hand/.exec(message)?.[1]),
         // An orphan that is not sealed must be marked by hand before a source can adopt it. A policy may refuse a step.
         Switching: () =>
@@ -116,11 +95,7 @@ function checkSources(world: World): void {
       };
       if (applied || world.ledger.isRemovalRefused(keyOf(source))) continue;
       if (wishes.some(({ isStuck }) => isStuck) || hasReason[reason]?.()) continue;
-      world.report('a sound source is held up', `${generator} says of ${displayName(source)}: ${reason}: ${message}`, {
-        reason,
-        message,
-        isSwitchingBack: isSwitchingBack(world),
-      });
+      world.report('a sound source is held up', `${generator} says of ${displayName(source)}: ${reason}: ${message}`);
     }
     const service = world.live(`Service/${source.metadata.namespace}/needed`);
     const label = asksFor(source, 'label', world.features) ? source.spec.value : undefined;
@@ -163,9 +138,7 @@ function checkObjects(world: World): void {
   for (const { key, object, manifest } of entries.values()) {
     const source = sourceOf(object);
     if (source !== '*' && !world.live(source) && !isPassedOver(manifest))
-      world.report('an object is left behind', `the file of ${key} outlives its source`, {
-        isSwitchingBack: !world.isSealed && manifest.kind === 'SealedSecret',
-      });
+      world.report('an object is left behind', `the file of ${key} outlives its source`);
     if (isPassedOver(manifest)) continue;
     const live = world.live(inCluster(key.includes(':') ? key.split(':')[0] : undefined, keyOf(manifest)));
     const hasOwner = ({ uid }) => live.metadata.ownerReferences?.some((owner) => owner.uid === uid);
@@ -184,12 +157,13 @@ function checkObjects(world: World): void {
       const awaitsOwner = ownerReferences.some(
         ({ kind, name, uid }) => name === 'other' || kind === 'SealedSecret' || isTerminating(cluster.withUid(uid)),
       );
-      if (awaitsOwner || (ownerReferences.length > 0 && world.has('argo-cd') && world.ledger.mayLinger.has(key)))
+      if (
+        awaitsOwner ||
+        world.ledger.unprunable.has(key) ||
+        (ownerReferences.length > 0 && world.has('argo-cd') && world.ledger.mayLinger.has(key))
+      )
         continue;
-      world.report('an object is left behind', `${key} is live, and not in git`, {
-        kind: object.kind,
-        cluster: name,
-      });
+      world.report('an object is left behind', `${key} is live, and not in git`);
     }
   }
 }

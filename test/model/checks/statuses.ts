@@ -8,7 +8,7 @@ import { statusOf } from '../generators';
 import { keyOfWant, ROLE, type Want } from '../wants';
 import type { World } from '../world';
 import type { Writer } from '../writer';
-import { contentOf, isRefused } from './ledger';
+import { contentOf } from './ledger';
 import { checkHidden } from './plans';
 
 /** Call it when a sidecar whose watches are up to date has just written its statuses. */
@@ -22,20 +22,15 @@ export function checkStatuses(world: World, { view, shard }: Writer): void {
       const isSeen = (cluster) => !cluster || (cluster === 'eu' && world.has('verdicts') && !world.delivery.isHalfway);
       if (!statusOf(source, generator)?.applied) continue;
       const says = `${displayName(source)} says that ${generator} is applied`;
-      const isMissing = (want: Want) => isSeen(want.cluster) && contentOf(world.live(keyOfWant(want))) !== want.content;
+      const isMissing = (want: Want) =>
+        isSeen(want.cluster) && !isInTheWay(world, want) && contentOf(world.live(keyOfWant(want))) !== want.content;
       const fitting = wishes.filter(({ wants }) => !wants.some(isMissing));
       if (fitting.length === 0) {
         const want = wishes.at(-1).wants.find(isMissing);
         const content = contentOf(world.live(keyOfWant(want)));
-        const facts = {
-          cluster: want.cluster,
-          isRolledOut: world.isRolledOut,
-          isRefused: isRefused(world, want.cluster, want.role, want.content),
-        };
         world.report(
           'applied, and an object is not live',
           `${says}, and ${keyOfWant(want)} has "${content}" for "${want.content}"`,
-          facts,
         );
         continue;
       }
@@ -44,12 +39,15 @@ export function checkStatuses(world: World, { view, shard }: Writer): void {
       const [extra] = liveOutput(world, displayName(source), generator).filter(
         ({ key, cluster }) => isSeen(cluster) && !wanted.has(key),
       );
-      if (extra)
-        world.report('applied, and a removed object is live', `${says}, and ${extra.key} is live`, {
-          cluster: extra.cluster,
-        });
+      if (extra) world.report('applied, and a removed object is live', `${says}, and ${extra.key} is live`);
     }
   }
+}
+
+/** The known limit: nothing tells that an orphan in a target cluster keeps a new SealedSecret from being unsealed. */
+function isInTheWay(world: World, want: Want): boolean {
+  const [live, entry] = [world.live(keyOfWant(want)), world.repository.head.entries.get(keyOfWant(want))];
+  return want.cluster && live && isHandedOver(live) && entry?.manifest.kind === 'SealedSecret';
 }
 
 /** The live objects of a source that are meant to go when it no longer wants them. */
@@ -62,7 +60,12 @@ function liveOutput(world: World, source: string, generator: string) {
       // Once its file has gone, a new process has no way to learn of an object that it may not read.
       const isHidden =
         !cluster && world.server.forbiddenKinds.has(object.kind) && !world.repository.head.entries.has(key);
-      const stays = isHandedOver(object) || world.ledger.mayLinger.has(key) || isHidden;
+      const stays =
+        isHandedOver(world.repository.head.entries.get(key)?.object ?? object) ||
+        isHandedOver(object) ||
+        world.ledger.mayLinger.has(key) ||
+        (cluster && world.ledger.unprunable.has(key)) ||
+        isHidden;
       return object.kind === 'SealedSecret' || isTerminating(object) || stays ? [] : { key, cluster };
     }),
   );

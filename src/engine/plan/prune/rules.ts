@@ -1,9 +1,10 @@
 // What becomes of a file that no source wants. The first rule that has an answer decides.
 import { isRetained } from '../../../appliers/retention';
+import { isMentioned } from '../../../appliers/verdict';
 import { isTerminating } from '../../../kube/objects';
 import { isCarrier } from '../../../kube/patches/patches';
 import { keptKeysIn } from '../../../output/kept-keys';
-import { clusterOfPath, isManifest, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
+import { clusterOfPath, isManifest, KEPT_PREFIX, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
 import { isHandedOver } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import { verdictOn } from '../../observe/feedback';
@@ -40,6 +41,14 @@ export const RULES = {
   partialManifest: ({ file, presence }) =>
     file.path.startsWith(PATCHES_PREFIX) && (presence.is === 'not-loaded' || presence.is === 'unknown' ? KEEP : DROP),
 
+  /** A kept value waits for as long as its roll-out may go back, and then until its source has written what it needs. */
+  parked: ({ file, presence }, { inputs: { stagings }, planned }) =>
+    file.path.startsWith(KEPT_PREFIX) &&
+    presence.is === 'present' &&
+    (stagings.get(presence.task.provenance.generator)?.isOpen === true ||
+      planned.get(presence.task)?.isAtRest === false) &&
+    KEEP,
+
   record: ({ file, isKept }) => !isManifest(file.path) && (isKept ? KEEP : DROP),
 
   /** Until the file goes, the applier keeps recreating what the garbage collector deletes. So no pause stops this. */
@@ -72,12 +81,12 @@ export const RULES = {
 
   sourceStandsStill: ({ isKept }) => isKept && KEEP,
 
-  /** A folder is passing from one unit to another, and the new one prunes only what it has applied. */
-  betweenUnits: ({ file, live }, { inputs: { feedback } }) => {
-    if (!feedback?.roots?.length || sideFolderOf(file.path) || typeof live === 'string' || !provenanceOf(live))
-      return false;
-    const verdict = verdictOn(feedback, file.path);
-    return (!verdict || (verdict.applied === undefined && !verdict.outage && verdict.refusals.length === 0)) && KEEP;
+  /** An applier prunes only what it has applied: not what a failed sync made, or the unit that a folder has left. */
+  untracked: ({ file, live }, { inputs: { feedback } }) => {
+    if (sideFolderOf(file.path) || typeof live === 'string' || !provenanceOf(live)) return false;
+    const { applied, appliedFiles, outage, refusals = [], tracked } = verdictOn(feedback, file.path) ?? {};
+    if (tracked) return !isMentioned(live, tracked) && !appliedFiles?.has(file.path) && KEEP;
+    return Boolean(feedback?.roots?.length) && applied === undefined && !outage && refusals.length === 0 && KEEP;
   },
 
   handedOver: ({ file }) => isHandedOver(file.object) && { does: 'hand-over' },

@@ -4,6 +4,7 @@ import { displayName, groupKind } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
 import { ALL_SUCCESSORS, isRetiring, successorsOf } from '../../../output/leaving';
 import { describeSource } from '../../../output/provenance';
+import { append } from '../../../maps';
 import { keepsOutput } from '../../blocks';
 import type { Emitted } from '../../emitted';
 import type { Observation } from '../../observe/observation';
@@ -46,7 +47,7 @@ export class Successions {
     for (const { object, provenance } of unclaimed.filter((each) => successorsOf(each.object).length > 0)) {
       const spec = JSON.stringify((object as { spec?: unknown }).spec ?? null);
       this.relaying.add(displayName(object));
-      if (!this.awaiting.get(provenance.source)?.push(spec)) this.awaiting.set(provenance.source, [spec]);
+      append(this.awaiting, provenance.source, spec);
     }
   }
 

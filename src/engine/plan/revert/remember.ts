@@ -5,7 +5,7 @@ import type { Provenance } from '../../../output/provenance';
 import { appliedFilesIn, appliedText, type AppliedFile } from '../../../output/records/applied';
 import { digest } from '../../../output/records/refusals';
 import { inParallel } from '../../../parallel';
-import { fileInGit, lastGoodOf, progressOf } from '../../observe/last-good';
+import { lastGoodOf, progressOf } from '../../observe/last-good';
 import type { PlanBuilder } from '../builder';
 import type { Change } from '../plan';
 
@@ -63,14 +63,14 @@ async function replacedBy(
     isManifest(path) &&
     (text === undefined ||
       !inGit.has(path) ||
-      (changes.length === 1 && !merged && !clusterOfPath(path) && !fileInGit(observer, path)?.sealed));
+      (changes.length === 1 && !merged && !clusterOfPath(path) && !observer.fileInGit(path)?.sealed));
   if (lastGood.size + proposed.length === 0 && changes.every(isShown)) return [];
 
   const texts = new Map(changes.map(({ path, text }) => [path, text]));
   const files: AppliedFile[] = [];
   for (const path of [...new Set([...texts.keys(), ...lastGood.keys(), ...proposed.map((each) => each.path)])].sort()) {
     const next = texts.has(path) ? texts.get(path) : previous.files.get(path);
-    const [entry, file] = [lastGood.get(path), fileInGit(observer, path)];
+    const [entry, file] = [lastGood.get(path), observer.fileInGit(path)];
     if (typeof next !== 'string' || (!entry && next === inGit.get(path))) continue;
     if (changes.some(({ reverts }) => reverts)) {
       // The way back is what the source had, and its marks must stay.

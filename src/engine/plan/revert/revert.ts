@@ -23,10 +23,10 @@ import type { Change } from '../plan';
 import { contentDigest, refusedOutcome, withSuspects, type Refusals } from './refusals';
 import { wayBack, type Texts } from './way-back';
 import { doubled } from '../../../time';
-import { fileInGit } from '../../observe/last-good';
 import { suspectsAmong } from '../../synth/faulty-shares';
 import { sharesIn } from '../../synth/shares';
 import { reject } from '../validate/validate';
+import { groupBy } from '../../../maps';
 
 const FIRST_RETRY_MS = 15 * 60_000;
 const LAST_RETRY_MS = 24 * 3_600_000;
@@ -40,11 +40,7 @@ export async function revertRefused(
   planned: readonly Change[],
 ): Promise<Change[]> {
   const { feedback, merged, observer } = builder.inputs;
-  const bySource = new Map<string, [RefusedFile, ...RefusedFile[]]>();
-  for (const refused of refusedFiles(feedback, observer.inGit)) {
-    const path = refusalPath(refused.file.provenance);
-    if (!bySource.get(path)?.push(refused)) bySource.set(path, [refused]);
-  }
+  const bySource = groupBy(refusedFiles(feedback, observer.inGit), ({ file }) => refusalPath(file.provenance));
   if (bySource.size === 0) return [...planned];
 
   const changes = new Map(planned.map((change) => [change.path, change]));
@@ -88,7 +84,7 @@ function pathsBySource(builder: PlanBuilder, planned: readonly Change[]): Map<st
   };
   for (const path of previous.files.keys()) add(path, builder.provenanceAt(path));
   for (const [path, text] of observer.inGit)
-    if (text !== previous.files.get(path)) add(path, fileInGit(observer, path)?.provenance);
+    if (text !== previous.files.get(path)) add(path, observer.fileInGit(path)?.provenance);
   for (const { path, provenance } of planned) add(path, provenance);
   return all;
 }
@@ -207,7 +203,7 @@ class Revert {
     const [path, sourceSet] = [sharesPath(this.provenance.generator), sourceSetsByName.get(this.provenance.generator)];
     if (!sourceSet || !texts.has(path)) return {};
     const good = await sharesIn(readOutputFile(path, texts.get(path) ?? null), previous);
-    return suspectsAmong(await sharesIn(fileInGit(observer, path), previous), good, sourceSet);
+    return suspectsAmong(await sharesIn(observer.fileInGit(path), previous), good, sourceSet);
   }
 
   private async entryOf({ file: { path, text, object }, reason }: RefusedFile): Promise<RefusedObject> {

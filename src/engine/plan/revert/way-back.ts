@@ -2,13 +2,13 @@
 import { isPassedOver, passedOver } from '../../../appliers/steering';
 import { sameJson } from '../../../json';
 import { Job, Pod } from '../../../kube/core';
-import { groupKind, type KubeObject } from '../../../kube/objects';
+import { groupKind } from '../../../kube/objects';
 import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
 import { isManifest } from '../../../output/layout';
-import { isHandedOver, isRetiring } from '../../../output/leaving';
+import { isHandedOver, isLeaving } from '../../../output/leaving';
 import type { AppliedFile } from '../../../output/records/applied';
 import { verdictOn, type RefusedFile } from '../../observe/feedback';
-import { fileInGit, lastGoodOf, progressOf } from '../../observe/last-good';
+import { lastGoodOf, progressOf } from '../../observe/last-good';
 import { withoutNudges } from '../../observe/nudges';
 import type { LastApplied } from '../../observe/observation';
 import type { PlanBuilder } from '../builder';
@@ -39,16 +39,16 @@ export async function wayBack(
   }
 
   // A step on the way out says nothing against the rest, and what another applier has got is not held up.
-  const isOnlyExit = refused.every(({ file }) => isRetiring(file.object) || isHandedOver(file.object));
+  const isOnlyExit = refused.every(({ file }) => isLeaving(file.object));
   const isBeside = (path: string): boolean =>
     !isManifest(path) || refused.some(({ verdict }) => verdict === verdictOn(observer.feedback, path));
   for (const path of isOnlyExit ? [] : paths.filter(isBeside)) {
-    const file = texts.has(path) ? undefined : fileInGit(observer, path);
+    const file = texts.has(path) ? undefined : observer.fileInGit(path);
     const text = file && (await besideRefused(file, lastGood.get(path), isAsRecorded, builder));
     if (file && text !== file.text) texts.set(path, text);
   }
   for (const [path, text] of texts) {
-    const file = fileInGit(observer, path);
+    const file = observer.fileInGit(path);
     if (text !== undefined) texts.set(path, await secretFiles.restored(path, text));
     // An object that we have not heard of yet must not lose its file.
     else if (file && isManifest(path) && (await observer.backendOf(file).isMissing(file)) === undefined)
@@ -100,17 +100,11 @@ async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBu
   if (last !== 'present') {
     if (!('sent' in last) && !last.sealed !== !file.sealed) return last.text;
     const [object, refused] = [
-      'sent' in last ? withOwnersOf(file, last.sent) : (await previous.decrypt(last)).secret,
+      'sent' in last ? last.sent : (await previous.decrypt(last)).secret,
       (await previous.decrypt(file)).secret,
     ];
     if (!sameJson(withoutNudges(object), withoutNudges(refused)))
       return 'sent' in last ? secretFiles.rewritten(file, () => object) : last.text;
   }
   return isPassedOver(file.object) ? file.text : secretFiles.rewritten(file, passedOver);
-}
-
-/** After an orphan deletion the live object has lost its owners, and only those in the file show that. */
-function withOwnersOf({ object }: GeneratedFile, sent: KubeObject): KubeObject {
-  const { ownerReferences = object.metadata.ownerReferences } = sent.metadata;
-  return { ...sent, metadata: { ...sent.metadata, ownerReferences } };
 }

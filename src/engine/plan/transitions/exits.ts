@@ -38,11 +38,17 @@ export function towardsRemoval(record: ObjectRecord, { isEarly, ...retirement }:
 
   // Halfway through a switch, a Secret goes with neither file, so the controller or the applier must first take it over.
   const secret = ownSecretOf(record);
-  if (secret && file.sealed && isUnsealed(secret) === Boolean(file.sealed.lettingGo)) {
+  if (
+    file.sealed &&
+    (secret ? isUnsealed(secret) === Boolean(file.sealed.lettingGo) : live === 'unknown' && report === 'pending')
+  ) {
     const step = file.sealed.lettingGo ? 'let go of it' : 'taken it over';
-    return { step: 'wait', why: `${displayName(secret)} is removed once the Sealed Secrets controller has ${step}` };
+    return {
+      step: 'wait',
+      why: `${displayName(file.object)} is removed once the Sealed Secrets controller has ${step}`,
+    };
   }
-  if (file.sealed?.lettingGo && (secret || live === 'unknown')) return { step: 'prepare', edit, unseals: true };
+  if (file.sealed?.lettingGo && (secret || report)) return { step: 'prepare', edit, unseals: true };
 
   if (live === 'absent') return { step: 'finish' };
   const object = appliedObject(file);

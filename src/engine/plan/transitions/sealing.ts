@@ -9,8 +9,7 @@ import {
   SealedSecret,
   unsealFailure,
 } from '../../../appliers/sealed-secrets';
-import { displayName, idKey, idOf, isSecret, type KubeObject } from '../../../kube/objects';
-import { pathsOf, type GeneratedFile } from '../../../output/generated-files';
+import { displayName, idOf, isSecret, type KubeObject } from '../../../kube/objects';
 import { provenanceOf } from '../../../output/provenance';
 import { isFromFile } from '../../../output/sealed-file';
 import type { Emitted } from '../../emitted';
@@ -37,11 +36,9 @@ export function forSealing(emitted: Emitted, inputs: PlanInputs): Emitted | unde
   return forms.get(emitted);
 }
 
-function sealingOf(emitted: Emitted, { observer, previous, settings }: PlanInputs): Emitted['sealing'] {
+function sealingOf(emitted: Emitted, { observer, secretFiles, settings }: PlanInputs): Emitted['sealing'] {
   const seals = sealsFor(settings, emitted.cluster);
-  const file = pathsOf(idOf(emitted.object))
-    .map((path) => previous.at(path))
-    .find((each): each is GeneratedFile => each?.type === 'generated' && idKey(idOf(each.object)) === emitted.key);
+  const file = secretFiles.fileOf(emitted.object) ?? observer.outgoingFilesOf(idOf(emitted.object))[0];
   if (!file || seals === Boolean(file.sealed)) return seals ? 'sealed' : undefined;
   const step = nextStep(seals ? TRANSITIONS.seal : TRANSITIONS.unseal, observer.recordOf(file));
   const isOver = step === 'finish' || step === 'ask';

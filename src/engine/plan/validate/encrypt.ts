@@ -38,6 +38,10 @@ export class SecretFiles {
     this.writer = new SecretWriter(encryption, plaintext, previous);
   }
 
+  fileOf(secret: KubeObject): GeneratedFile | undefined {
+    return this.writer.fileOf(secret);
+  }
+
   /** The answer of `text`, if it is known without any cryptography. */
   remembered(secret: Emitted, current: string | undefined): string | undefined {
     const made = this.made.get(secret);
@@ -45,12 +49,13 @@ export class SecretFiles {
     return made.over === current || made.text === current ? made.text : undefined;
   }
 
-  /** `merged` is the file on the base branch when `file` is only proposed. Going back to its bytes leaves no diff. */
-  async text(secret: Emitted, file: GeneratedFile | undefined, merged: string | null | undefined): Promise<string> {
+  /** `outgoing` is the file that the applier has. Going back to its bytes leaves no diff. */
+  async text(secret: Emitted, file: GeneratedFile | undefined, outgoing: GeneratedFile | undefined): Promise<string> {
+    const last = file ?? outgoing;
     const content =
-      file && secret.sealing && secret.sealing !== 'sealed'
-        ? await this.switching(secret, file)
-        : await this.settled(secret, file, merged);
+      last && secret.sealing && secret.sealing !== 'sealed'
+        ? await this.switching(secret, last)
+        : await this.settled(secret, file, outgoing);
     const text = secret.role === 'object' ? withKeptKeys(content, secret.keptKeys ?? []) : content;
     this.made.set(secret, { text, over: file?.text, dropped: this.previous.files.get(DROPPED_FILE) });
     return text;
@@ -90,7 +95,7 @@ export class SecretFiles {
   private async settled(
     { object, path, sealing }: Emitted,
     file: GeneratedFile | undefined,
-    merged: string | null | undefined,
+    outgoing: GeneratedFile | undefined,
   ): Promise<string> {
     const sealer = sealing && this.encryption?.sealerFor?.(object);
     const fits = async (each: GeneratedFile, decrypted: Decrypted): Promise<boolean> =>
@@ -100,10 +105,9 @@ export class SecretFiles {
       this.writer.keeps(each, decrypted);
     // This throws for a file that cannot be decrypted, which must not be written over.
     if (file && isEncrypted(file.object) && (await fits(file, await this.previous.decrypt(file)))) return file.text;
-    const base = merged && merged !== file?.text ? readOutputFile(file?.path ?? path, merged) : undefined;
-    if (base?.type === 'generated' && isEncrypted(base.object)) {
-      const decrypted = await decryptFile(base, this.encryption).catch(unlessCallFailed);
-      if (decrypted && (await fits(base, decrypted))) return base.text;
+    if (outgoing && outgoing.text !== file?.text && isEncrypted(outgoing.object)) {
+      const decrypted = await decryptFile(outgoing, this.encryption).catch(unlessCallFailed);
+      if (decrypted && (await fits(outgoing, decrypted))) return outgoing.text;
     }
     return this.writer.text({ secret: object, path: file?.path ?? path, over: file, seal: sealer?.seal(object) });
   }

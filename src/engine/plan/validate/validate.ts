@@ -3,7 +3,7 @@ import { waiting } from '../../../api/outcomes';
 import { shortReason } from '../../../appliers/verdict';
 import { messageOf } from '../../../errors';
 import { Namespace } from '../../../kube/core';
-import { displayName } from '../../../kube/objects';
+import { displayName, idOf } from '../../../kube/objects';
 import { NoKeyError } from '../../../output/encryption';
 import { differOnlyInKeptKeys } from '../../../output/kept-keys';
 import { describePause } from '../../../output/records/control';
@@ -152,11 +152,13 @@ class Validator {
 
   /** The steps that take time: encryption, and the API server's opinion. */
   private async finish({ task, candidates }: Submission): Promise<Standing | undefined> {
-    const { secretFiles, merged, live } = this.builder.inputs;
+    const { secretFiles, observer, live } = this.builder.inputs;
     try {
       for (const candidate of candidates) {
         const { emitted, path, file, current } = candidate;
-        candidate.text ??= await secretFiles.text(emitted, file, merged?.get(path));
+        const outgoing =
+          emitted.role === 'object' ? observer.outgoingFilesOf(idOf(emitted.object))[0] : observer.fileInGit(path);
+        candidate.text ??= await secretFiles.text(emitted, file, outgoing);
         // It is not the Secret that the applier sends, if that is sealed.
         if (candidate.text === current || emitted.role !== 'object' || emitted.sealing) continue;
         // The API server cannot judge an object for another cluster, or one whose Namespace is still on its way.
