@@ -33,7 +33,7 @@ const ENGINE_SURFACE = { regex: '^(\\.\\./)+engine/', message: 'Use what src/eng
 
 const HOOK_CALL = {
   selector:
-    'CallExpression[callee.property.name=/^(where|parts|synth|share|status|canRelease|adopt)$/][callee.object.name!="hooks"][callee.object.property.name!="hooks"][callee.object.type!="ThisExpression"]',
+    'CallExpression[callee.property.name=/^(where|parts|synth|share|status|finalize|canRelease|adopt)$/][callee.object.name!="hooks"][callee.object.property.name!="hooks"][callee.object.type!="ThisExpression"]',
   message: "Call a generator's hooks through HookRunner.",
 };
 const APPLIER_KEY = {

@@ -2,18 +2,23 @@
 import type { Construct } from 'constructs';
 import type { KindClass, ObjectOf } from '../kube/classes/kind-classes';
 import type { Kind } from '../kube/kinds';
-import type { KubeObject, ObjectRef, OutputRef } from '../kube/objects';
+import type { KubeObject, OutputRef } from '../kube/objects';
 import type { LabelSelector } from '../kube/selectors';
 
 /** A value, or a promise of one. Every hook but `where`, `adopt` and `recognizes` may be async. */
 export type Awaitable<T> = T | Promise<T>;
 
-/** Narrows `Lookups.list`. An object must fit both fields. */
+/** Narrows `Lookups.list`. An object must fit every field. */
 export interface ListQuery {
   /** @default every namespace */
   readonly namespace?: string;
   /** @default every object */
   readonly selector?: LabelSelector;
+  /**
+   * A target cluster that has a `kubeconfig` in the config.
+   * @default the cluster of the sources
+   */
+  readonly cluster?: string;
 }
 
 /**
@@ -21,9 +26,12 @@ export interface ListQuery {
  * when its answer changes. A read that fails throws; it never looks like absence. The objects are frozen.
  */
 export interface Lookups {
-  /** An object as it is live, of a kind in `for`, `reads`, `creates` or `patches`. The namespace defaults to the source's. */
-  get<T extends KubeObject>(kind: Kind<T>, ref: ObjectRef): Promise<T | undefined>;
-  get<C extends KindClass>(kind: C, ref: ObjectRef): Promise<ObjectOf<C> | undefined>;
+  /**
+   * An object as it is live, of a kind in `for`, `reads`, `creates` or `patches`. The namespace defaults to the source's.
+   * `cluster` names a target cluster that has a `kubeconfig` in the config.
+   */
+  get<T extends KubeObject>(kind: Kind<T>, ref: OutputRef): Promise<T | undefined>;
+  get<C extends KindClass>(kind: C, ref: OutputRef): Promise<ObjectOf<C> | undefined>;
   /** Sorted by namespace and name. */
   list<T extends KubeObject>(kind: Kind<T>, query?: ListQuery): Promise<T[]>;
   list<C extends KindClass>(kind: C, query?: ListQuery): Promise<ObjectOf<C>[]>;
@@ -32,6 +40,11 @@ export interface Lookups {
 /** Names one key of a Secret that the generator creates. */
 export interface SecretKeyRef extends OutputRef {
   readonly key: string;
+  /**
+   * A new value is made whenever this changes, as in `version: spec.passwordVersion`. Nothing changes when it becomes
+   * undefined, or when a generator begins to pass it.
+   */
+  readonly version?: string | number;
 }
 
 /** What a generator can ask for while it runs. */
@@ -44,7 +57,7 @@ export interface Context extends Lookups {
   /**
    * A value that is made once and then kept: the one in the previous output, else the one in our live Secret, else a
    * new one. The source fails unless it is put, unchanged, under that key of that Secret. It throws if the kept bytes are no UTF-8 text.
-   * For a Secret under a `TargetCluster`, pass `cluster`. That one is kept only in the output.
+   * For a Secret under a `TargetCluster`, pass `cluster`.
    * @param make defaults to 32 random letters and digits
    */
   keepSecret(ref: SecretKeyRef, make?: () => Awaitable<string>): Promise<string>;

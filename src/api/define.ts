@@ -1,4 +1,5 @@
 import { DeriveError, messageOf } from '../errors';
+import { ConfigMap } from '../kube/core';
 import { isDataKind } from '../kube/data';
 import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/classes/kind-classes';
 import type { Kind } from '../kube/kinds';
@@ -17,7 +18,9 @@ import type { AggregateProps, ChartProps, Generator, GeneratorProps, Guard, Part
 export function defineGenerator<S extends KubeObject, P extends Part = never, C extends KindClass = KindClass>(
   props: GeneratorProps<KindClass extends C ? S : ObjectOf<C>, P, Kind<S> | C>,
 ): Generator {
-  return checked({ ...(props as object), type: 'generator' } as Generator);
+  const generator = checked({ ...(props as object), type: 'generator' } as Generator) as SourceGenerator;
+  if (!generator.finalize) return generator;
+  return { ...generator, finalizers: [...new Set([...(generator.finalizers ?? []), ...hookFinalizersOf(generator)])] };
 }
 
 /** An aggregate derives one set of objects from all sources of one or more kinds. */
@@ -48,6 +51,7 @@ export function declaredKinds(generator: Generator): Kind[] {
     ...(generator.reads ?? []),
     ...(generator.creates ?? []),
     ...(generator.patches ?? []),
+    ...(outlastsDeletion(generator) ? [ConfigMap] : []),
   ];
 }
 
@@ -93,10 +97,15 @@ function problemWith(generator: Generator): string | undefined {
   if (promising) return `"${promising}" is async, and a promise is no answer; make it a plain function`;
   if (generator.type === 'aggregate') {
     if (!Array.isArray(generator.for)) return '"for" must be a list of kinds, such as [Ingress, Service]';
+    if ('finalize' in generator) return 'an aggregate has no output of one source to finalize; use defineGenerator';
     if (typeof generator.share !== 'function') return 'share is missing; add share(source, cluster) { ... }';
   } else {
     const badFinalizer = generator.finalizers?.map(labelKeyProblem).find(Boolean);
     if (badFinalizer) return `the finalizer ${badFinalizer}`;
+    if (generator.finalize !== undefined && typeof generator.finalize !== 'function')
+      return '"finalize" must be a function, as in finalize(scope, source, cluster) { ... }';
+    if (generator.finalize && generator.whileTerminating === 'remove')
+      return `"finalize" needs the output to stay; leave whileTerminating out`;
   }
   if (declaredKinds(generator).some((kind: Partial<Kind> | undefined) => typeof kind?.id !== 'string')) {
     return '"for", "reads" and "creates" take kinds or their classes; import them from cdk8s-derive or use defineKind';
@@ -154,12 +163,27 @@ export function staysInNamespace(generator: Generator): boolean {
   return generator.type === 'generator' && generator.for.scope === 'Namespaced' && !generator.crossNamespace;
 }
 
-/** Whether it may write for some other cluster. */
-export function mayTarget({ targetClusters, crossNamespace = false }: Generator): boolean {
-  return targetClusters ? targetClusters.length > 0 : crossNamespace;
+/** Whether it may write for a target cluster, or without a name for any. */
+export function mayTarget({ targetClusters, crossNamespace = false }: Generator, cluster?: string): boolean {
+  return targetClusters?.some((each) => (cluster ?? each) === each) ?? crossNamespace;
 }
 
 /** Our finalizers that are on a source. */
 export function ownFinalizers(generator: SourceGenerator, source: KubeObject): string[] {
   return source.metadata.finalizers?.filter((name) => generator.finalizers?.includes(name)) ?? [];
+}
+
+/** The finalizer that holds a source for `finalize`, and then those from the generator's former names. */
+export function hookFinalizersOf(generator: Generator): string[] {
+  return namesOf(generator).map((name) => `cdk8s-derive/${name}`);
+}
+
+/**
+ * Whether its output must stay while a source is being deleted. The source then owns none of it, since in the foreground
+ * the garbage collector takes dependents first. It owns only a ConfigMap, the witness, which shows an orphan deletion.
+ */
+export function outlastsDeletion(generator: Generator): boolean {
+  if (generator.type !== 'generator') return false;
+  const { finalize, canRelease, whileTerminating = canRelease && 'keep', ownsOutput = true, creates = [] } = generator;
+  return finalize !== undefined || (whileTerminating === 'keep' && ownsOutput && creates.length > 0);
 }

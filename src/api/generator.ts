@@ -115,7 +115,8 @@ export interface GeneratorProps<S extends KubeObject, P extends Part = never, K 
    */
   readonly readsElsewhere?: readonly KindLike[];
   /**
-   * Whether the source becomes the controlling owner of emitted objects that name no owner themselves.
+   * Whether emitted objects that name no owner themselves go with the source. It becomes their controlling owner, unless
+   * they hold data or must outlast the start of its deletion.
    * @default true
    */
   readonly ownsOutput?: boolean;
@@ -133,6 +134,12 @@ export interface GeneratorProps<S extends KubeObject, P extends Part = never, K 
    * @default always
    */
   canRelease?(this: void, source: S, cluster: Lookups): Awaitable<boolean>;
+  /**
+   * Synthesis for a source that is being deleted. What `synth` last made stays meanwhile, and what this constructs is
+   * added, such as a backup Job. Return `waiting` until the work is done. Then all output goes, and the source after it.
+   * Declaring it gives each source a finalizer, and objects that hold data are written only once that is on.
+   */
+  finalize?(this: void, scope: Construct, source: S, cluster: Context): Awaitable<Outcome | void>;
   /**
    * Whether it uses `OwnerReferencePatch`, which takes the right to patch its sources.
    * @default false

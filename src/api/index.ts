@@ -9,6 +9,7 @@ export {
   type OwnerReferencePatchProps,
   type PatchProps,
 } from '../constructs/patches';
+export { retain } from '../constructs/retain';
 export { TargetCluster, type TargetClusterProps } from '../constructs/target-cluster';
 export { defineCrd, type CrdProps, type CustomResource, type SchemaIssue, type TypedSchema } from './crd';
 export { defineAggregate, defineChart, defineGenerator } from './define';

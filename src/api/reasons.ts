@@ -12,6 +12,8 @@ export const Reason = {
   /** The generator returned `removeOutput()`, or the source is being deleted. */
   Skipped: 'Skipped',
 
+  /** Waiting: what `finalize` has constructed is not applied yet. */
+  Finalizing: 'Finalizing',
   /** Waiting: the deletion guard holds a change until someone approves it. */
   Held: 'Held',
   /** Waiting: the source is being deleted, and `canRelease` says no. */
@@ -22,6 +24,8 @@ export const Reason = {
   NamespaceMissing: 'NamespaceMissing',
   /** Waiting: the namespace of an emitted object is being deleted. */
   NamespaceTerminating: 'NamespaceTerminating',
+  /** Waiting: an object that holds data follows once the source has the finalizer of `finalize`. */
+  NoFinalizer: 'NoFinalizer',
   /** Waiting: the generator has not run for this source yet. */
   NotRun: 'NotRun',
   /** Waiting: the owner of an emitted object is gone or being deleted. */
@@ -61,6 +65,8 @@ export const Reason = {
   Refused: 'Refused',
   /** Failed: a hook did not finish within `--generator-timeout`. */
   TimedOut: 'TimedOut',
+  /** Failed: a new object is for a target cluster that is neither read nor `unchecked`. */
+  Unchecked: 'Unchecked',
   /** Failed: a partial manifest could damage the source. */
   UnsafePatch: 'UnsafePatch',
   /** Failed: the output keeps changing although the input does not. */

@@ -42,6 +42,7 @@ export class LiveCluster implements Lookups {
   get<C extends KindClass>(kind: C, ref: ObjectRef): Promise<ObjectOf<C> | undefined>;
   async get(given: Kind | KindClass, ref: ObjectRef): Promise<KubeObject | undefined> {
     const kind = await this.reader.withScope(asKind(given));
+    if ('cluster' in ref) throw new DeriveError('only a generator can read a target cluster; use defineChart');
     const object = await this.reader.get(kind, placedRef(kind, ref, undefined));
     return object && forApp(kind, object);
   }

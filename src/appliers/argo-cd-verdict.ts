@@ -100,6 +100,8 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
   const other = failures.find((each) => !refusals.includes(each));
   const [unreadable] = messagesOf('ComparisonError', 'InvalidSpecError');
   const failedWhole = isCurrent && finishedAt && phase !== 'Succeeded' && failures.length === 0;
+  const busy = phase === 'Running' && !finishedAt;
+  const pruned = (syncResult?.resources ?? []).filter((result) => result.status === 'Pruned');
   const automated = spec?.syncPolicy?.automated;
 
   return excusingFirstCommit({
@@ -110,7 +112,8 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
     root,
     cascades,
     suspended: !automated || automated.enabled === false,
-    busy: phase === 'Running' && !finishedAt,
+    busy,
+    awaited: busy ? pruned.map(({ kind, namespace, name }) => ({ kind, namespace, name })) : undefined,
     applied: isSynced ? compared : revisionOf(status.history?.at(-1)),
     remembered: revisionOf(status.history?.at(-1)),
     tried: isCurrent ? revisionOf(syncResult) : undefined,

@@ -45,6 +45,8 @@ export interface Verdict {
   readonly suspended: boolean;
   /** Whether an attempt is under way, whose result is not known yet. */
   readonly busy: boolean;
+  /** The objects that this attempt has pruned. It does not end until they are gone. */
+  readonly awaited?: readonly Mention[];
   /** The last commit that it applied whole. */
   readonly applied?: string;
   /** What `applied` falls back to after a failure. A partial sync does not move it, and Flux's history is short. */

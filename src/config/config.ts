@@ -6,6 +6,10 @@ export type { Duration };
 
 /** What sets one target cluster apart. */
 export interface TargetClusterConfig {
+  /** The path of a kubeconfig with which the cluster is read. It is never written to. */
+  readonly kubeconfig?: string;
+  /** Without `kubeconfig`, let it get new objects, although each may overwrite one that is there. @default false */
+  readonly unchecked?: boolean;
   /** Its own Argo CD or Flux reads its folder, so no Application or Kustomization is written for it. @default false */
   readonly pull?: boolean;
   /** Who can decrypt its Secrets and no others, besides those who can decrypt them all. */
@@ -23,7 +27,7 @@ export interface Config {
   readonly generators?: readonly Generator[];
   /** The limits of the deletion guard by generator name, in place of the generators' own. */
   readonly guards?: Readonly<Record<string, Guard>>;
-  /** By the name of a `TargetCluster`. A cluster needs no entry. */
+  /** By the name of a `TargetCluster`. A cluster needs `kubeconfig` or `unchecked` before it gets a new object. */
   readonly targetClusters?: Readonly<Record<string, TargetClusterConfig>>;
   /**
    * Shapes a unit's Application or Kustomization. The result is a JSON merge patch, as in

@@ -125,9 +125,9 @@ function settingsOf(
     shard: options.shard === undefined ? undefined : parseShard(options.shard),
     guards: file?.config.guards ?? {},
     targetClusters: new Map(
-      Array.from(clusters, ([name, { pull = false, ageRecipient = [], sealedSecretsCert }]) => [
+      Array.from(clusters, ([name, { pull = false, unchecked, ageRecipient = [], sealedSecretsCert }]) => [
         name,
-        { pull, sealed: sealedSecretsCert !== undefined, hasRecipients: ageRecipient.length > 0 },
+        { pull, unchecked, sealed: sealedSecretsCert !== undefined, hasRecipients: ageRecipient.length > 0 },
       ]),
     ),
     kubernetesVersion: options.kubernetesVersion,

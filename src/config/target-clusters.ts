@@ -7,7 +7,13 @@ import type { Config, TargetClusterConfig } from './config';
 const text = { type: 'string' };
 const CLUSTER = {
   type: 'object',
-  properties: { pull: { type: 'boolean' }, ageRecipient: { type: 'array', items: text }, sealedSecretsCert: text },
+  properties: {
+    kubeconfig: text,
+    unchecked: { type: 'boolean' },
+    pull: { type: 'boolean' },
+    ageRecipient: { type: 'array', items: text },
+    sealedSecretsCert: text,
+  },
 };
 const SCHEMA = { type: 'object', properties: { targetClusters: { type: 'object', additionalProperties: CLUSTER } } };
 

@@ -15,8 +15,8 @@ const NAME = Symbol.for('cdk8s-derive.target-cluster');
 export const KNOWS_TARGETS = 'cdk8s-derive/knows-targets';
 
 /**
- * Sends the constructs under it to another cluster. They go to that cluster's own folder, get no owner references, and
- * are not checked against the cluster that the sources are in. List the name in the generator's `targetClusters`.
+ * Sends the constructs under it to another cluster. They go to that cluster's own folder, and get no owner references.
+ * List the name in the generator's `targetClusters`.
  */
 export class TargetCluster extends Construct {
   readonly name: string;

@@ -30,6 +30,7 @@ const BLOCKS = {
   Vanished: ['waiting', 'leaving'],
   Held: ['waiting', 'held'],
   Switching: ['waiting', 'held'],
+  NoFinalizer: ['waiting', 'held'],
   Refused: ['failed', 'refused'],
   TimedOut: ['failed', 'runaway'],
   Crashed: ['failed', 'runaway'],

@@ -5,14 +5,14 @@ import { hashedPath, plainPath } from '../output/layout';
 
 /** One file that a source wants. */
 export interface Emitted {
-  /** An ordinary object, a patch in one of its two forms, or an aggregate's record of its shares. */
-  readonly role: 'object' | 'carrier' | 'partial' | 'shares';
+  /** An ordinary object, a patch in one of its two forms, the witness of a source, or a file that no applier reads. */
+  readonly role: 'object' | 'carrier' | 'partial' | 'witness' | 'record';
   /** Unique to the object among all that are emitted. */
   readonly key: string;
   readonly kindId: string;
   /** Its `refKey`. */
   readonly ref: string;
-  /** Its target cluster. Such an object is never seen live: all that is known of it comes from the applier. */
+  /** Its target cluster. */
   readonly cluster?: string;
   /** Where it goes, unless that place is taken. */
   readonly path: string;
@@ -24,7 +24,8 @@ export interface Emitted {
   readonly sealing?: 'sealed' | 'offered' | 'letting-go';
   /** The keys of a Secret whose values come from `keepSecret`. */
   readonly keptKeys?: readonly string[];
-  /** Its owners, even where owner references are turned off. */
+  readonly holdsData?: boolean;
+  /** What it goes with, even where it has no owner references. */
   readonly owners: readonly OwnerReference[];
   /** The finalizers and owners for the source that it holds. */
   readonly patch?: SourcePatch;

@@ -25,7 +25,7 @@ import type { Input } from './input';
 import { KeyRetries } from './hooks/key-retries';
 import { Live } from './observe/live';
 import { SecretFiles } from './plan/validate/encrypt';
-import { OrphanDeletions } from './observe/orphans';
+import { Deletions } from './observe/deletions';
 import { Strays } from './observe/strays';
 import type { Change, Plan } from './plan/plan';
 import { plan } from './plan/planner';
@@ -37,7 +37,6 @@ import { Scheduler } from './synth/scheduler';
 import { sourceSetsByName, type SourceSet } from './synth/source-set';
 import { SteadyCharts } from './synth/steadiness';
 import type { Source, Task } from './task';
-import { watchSpecsOf } from './scope/watch-specs';
 import { DROPPED_FILE } from '../output/records/dropped-recipients';
 import { isReadByApplier } from '../output/layout';
 import { pauseOfSource, type Control } from '../output/records/control';
@@ -95,7 +94,6 @@ export class Engine {
   private readonly rollouts: Rollouts;
   private readonly advice = new Advice();
   private readonly pauses = new Pauses();
-  private readonly orphanDeletions: OrphanDeletions;
   private readonly strays: Strays;
   private readonly statuses: StatusTracker;
   private readonly adoptRetries = new Retries<Task>();
@@ -113,7 +111,7 @@ export class Engine {
     const { generators, settings, input, encryption, background, newSecret = randomSecret } = props;
     const previous = new PreviousOutput(encryption);
     this.keyRetries = new KeyRetries(encryption);
-    const live = new Live(input, watchSpecsOf(generators, settings));
+    const live = new Live(input, generators, settings);
     const hooks = new HookRunner(settings.generatorTimeoutMs, props.containment, input.store);
     this.secretFiles = new SecretFiles(encryption, settings.plaintextSecrets, previous);
     const observer = new Observer(live, previous, settings, (secret, current) =>
@@ -123,6 +121,7 @@ export class Engine {
       input,
       live,
       observer,
+      deletions: new Deletions(live, generators),
       inventory: new Inventory(input, previous),
       checksumKeys: new ChecksumKeys(previous, newSecret, (secret) => this.secretFiles.encrypt(secret)),
       reader: new StoreReader(input),
@@ -138,9 +137,13 @@ export class Engine {
     this.scheduler = new Scheduler(generators, this.environment);
     this.rollouts = new Rollouts(this.scheduler, this.environment);
     this.strays = new Strays(this.environment.observer);
-    this.orphanDeletions = new OrphanDeletions(live);
     this.sourceSetsByName = sourceSetsByName(this.scheduler.sourceSets);
     this.statuses = new StatusTracker(this.environment, this.scheduler.breaker, this.sourceSetsByName);
+    const finalizing = generators.find((each) => each.type === 'generator' && each.finalize);
+    if (finalizing && settings.patchDelivery !== 'carrier')
+      throw new DeriveError(
+        `generator ${finalizing.name} has "finalize", which needs --patch-delivery carrier; pass that`,
+      );
     for (const name of Object.keys(settings.guards)) {
       if (!generators.some((each) => each.name === name)) {
         throw new DeriveError(
@@ -245,8 +248,7 @@ export class Engine {
       round = after(round, await this.runAndPlan(control, options));
     }
     this.keyRetries.endRound(options.now);
-    // A change may never be written, and the file that it replaces may still depend on such a deletion.
-    if (round.changes.length + round.held.length === 0) this.orphanDeletions.sweep();
+    this.environment.deletions.sweep(round.changes.length + round.held.length === 0);
     const changes = [...round.changes, ...(await rollouts.record(round))].sort((a, b) => compareText(a.path, b.path));
     return { ...round, changes: this.edits.withRepairs(changes), rollouts: rollouts.statuses() };
   }
@@ -285,7 +287,6 @@ export class Engine {
       now,
       retries: this.adoptRetries,
       secretFiles,
-      orphanDeletions: this.orphanDeletions,
       strays: this.strays,
       sourceSets: scheduler.sourceSets,
       sourceSetsByName,
@@ -302,7 +303,7 @@ export class Engine {
   }
 
   private noteInput(): void {
-    const { input, live, inventory } = this.environment;
+    const { input, live, inventory, deletions } = this.environment;
     this.scheduler.noteReadsSoFar();
     for (const change of input.store.takeChanges()) {
       const cause = this.scheduler.breaker.causeOf(change);
@@ -311,7 +312,7 @@ export class Engine {
         this.scheduler.noteChange(change, cause),
         inventory.noteChange(change),
         live.noteChange(change),
-        this.orphanDeletions.noteChange(change),
+        deletions.noteChange(change),
         this.statuses.noteChange(change, cause),
         this.props.generators.some(({ patches }) => patches?.some(({ id }) => id === change.kindId)),
       ];

@@ -6,11 +6,13 @@ import type { Live } from './observe/live';
 import type { Settings } from './settings';
 import type { SteadyCharts } from './synth/steadiness';
 import type { Inventory } from './inventory/inventory';
+import type { Deletions } from './observe/deletions';
 
 /** What the three steps share for as long as an engine lives. */
 export interface Environment extends ContextProps {
   readonly input: Input;
   readonly live: Live;
+  readonly deletions: Deletions;
   readonly inventory: Inventory;
   readonly hooks: HookRunner;
   readonly charts: SteadyCharts;

@@ -1,4 +1,5 @@
 // What the engine reads. The folders `cluster`, `files` and `testing` implement it.
+import { DeriveError } from '../errors';
 import type { Kind, Schema } from '../kube/kinds';
 import type { KubeObject, ObjectId, ObjectRef } from '../kube/objects';
 import type { LabelMatcher } from '../kube/selectors';
@@ -35,6 +36,9 @@ export interface Narrowing {
   readonly followsSources?: boolean;
 }
 
+/** A target cluster that is read, and never written to. Its store is from `addCluster` of the hub's. */
+export type TargetInput = Pick<Input, 'store' | 'kubernetesVersion' | 'secret' | 'isCurrent' | 'schema'>;
+
 /** The objects that output is derived from: a cluster, or files that stand for one. */
 export interface Input {
   readonly origin: string;
@@ -42,6 +46,8 @@ export interface Input {
   readonly kubernetesVersion?: string;
   /** Holds every needed kind. A cluster's Secrets are there without their data. */
   readonly store: ObjectStore;
+  /** By name. Each holds `targetWatchSpecsOf`, and a kind is unreadable there until it has been listed. */
+  readonly targets?: ReadonlyMap<string, TargetInput>;
   /** Reasons to think that objects are missing, such as an empty file. While there is one, removals are held. */
   readonly incomplete?: readonly string[];
   /** Why a source that the store lacks may be in the input all the same, under a misspelt kind or group. */
@@ -62,4 +68,11 @@ export interface Input {
   locate?(object: KubeObject): string | undefined;
   /** The API server's objection to an object, if it has one. Throws when the server could not be asked. */
   dryRun?(object: KubeObject): Promise<string | undefined>;
+}
+
+/** The input that has the objects of a target cluster, or of the hub. Throws if that cluster is not read. */
+export function inputOf(input: TargetInput & Pick<Input, 'targets'>, cluster: string | undefined): TargetInput {
+  const found = cluster === undefined ? input : input.targets?.get(cluster);
+  if (found) return found;
+  throw new DeriveError(`the cluster ${cluster} is not read; set targetClusters.${cluster}.kubeconfig in the config`);
 }

@@ -10,6 +10,8 @@ export interface TargetSettings {
   readonly sealed: boolean;
   /** It has age recipients, which the encryption holds. */
   readonly hasRecipients: boolean;
+  /** It may get new objects although it is not read. */
+  readonly unchecked?: boolean;
 }
 
 /** The choices that shape the output. The config documents each. */
@@ -28,7 +30,7 @@ export interface Settings {
   readonly shard?: Shard;
   /** By generator name. These replace the generators' own. */
   readonly guards: Readonly<Record<string, Guard>>;
-  /** By name. A target cluster needs no entry. */
+  /** By name. */
   readonly targetClusters: ReadonlyMap<string, TargetSettings>;
   /** Takes the place of the input's own. */
   readonly kubernetesVersion?: string;

@@ -7,6 +7,7 @@ import type { Provenance } from '../output/provenance';
 import type { Read } from './dependencies';
 import type { Emitted } from './emitted';
 import type { HookError } from './hooks/hook-error';
+import type { Ending } from '../output/records/ending';
 import type { Suspects } from '../output/records/refusals';
 import { blocked, type Standing } from './blocks';
 
@@ -44,9 +45,14 @@ export interface Run {
   readonly faultyShares?: ReadonlyMap<string, Standing>;
   /** The source is terminating, and these finalizers may come off. */
   readonly releases?: readonly string[];
+  /** `finalize` is done. The output goes, and the finalizers only after it. */
+  readonly ending?: Ending;
   /** The source is terminating, and its output goes although it may still be waiting. */
   readonly dropsOutput?: boolean;
 }
+
+/** The fields of a Run that depend on which hook was called. */
+export type Product = Pick<Run, 'outcome'> & Partial<Run>;
 
 /** What the plan decided for a task, after checking its run against the cluster and the directory. */
 export interface Decision {

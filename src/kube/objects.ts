@@ -100,6 +100,11 @@ export function inCluster(cluster: string | undefined, name: string): string {
   return cluster === undefined ? name : `${cluster}:${name}`;
 }
 
+/** The id of an object's kind in the store: `Service`, or `eu:Service` in a target cluster. */
+export function storedKindOf(object: KubeObject): string {
+  return inCluster(clusterOf(object), groupKind(object));
+}
+
 /** Identifies an object: `NetworkEgress.netbird.io/shop/web`, or `eu:Service/shop/web` in a target cluster. */
 export function idKey(id: ObjectId): string {
   return inCluster(id.cluster, `${groupKind(id)}/${refKey(id)}`);

@@ -1,7 +1,7 @@
 import { DeriveError } from '../errors';
 import { sameJson } from '../json';
 import { ObjectIndex } from './object-index';
-import { groupKind, isSecret, refKey, type KubeObject, type ObjectRef } from './objects';
+import { groupKind, inCluster, isSecret, refKey, type KubeObject, type ObjectRef } from './objects';
 import { sameOwnership } from './live/ownership';
 import type { LabelSelector } from './selectors';
 
@@ -18,6 +18,10 @@ export interface StoreChange {
   readonly after?: KubeObject;
   /** Set when it is the store of a second version that changed. */
   readonly view?: ObjectStore;
+  /** Set when it is in a target cluster, whose name `kindId` then begins with. */
+  readonly cluster?: string;
+  /** Set when it comes from a list, which skips what happened in between. */
+  readonly isListed?: boolean;
 }
 
 type TypeName = Pick<KubeObject, 'apiVersion' | 'kind'>;
@@ -30,6 +34,7 @@ interface Table {
 }
 
 const KNOWN: KindState = { state: 'known' };
+const LISTED = { isListed: true };
 
 /** The objects that generators can see, by `Kind.id`, and a journal of what changed. */
 export class ObjectStore {
@@ -57,6 +62,14 @@ export class ObjectStore {
     view.onChange = () => view.takeChanges().forEach((change) => this.record({ ...change, view }));
     this.views.set(`${apiVersion}/${kind}`, view);
     return view;
+  }
+
+  /** Adds the store of a target cluster. This one has its kinds and its changes too, under ids such as `eu:Service`. */
+  addCluster(cluster: string): ObjectStore {
+    const store = new ObjectStore();
+    store.table = (kindId) => this.table(inCluster(cluster, kindId));
+    store.record = (change) => this.record({ ...change, cluster, kindId: inCluster(cluster, change.kindId) });
+    return store;
   }
 
   /** The store that has a kind in this version. Unless generators declare the kind in several, it is this one. */
@@ -100,21 +113,22 @@ export class ObjectStore {
     return index.candidates(namespace, selector) ?? [...objects.values()];
   }
 
-  put(kindId: string, after: KubeObject): void {
+  put(kindId: string, after: KubeObject, how?: Pick<StoreChange, 'isListed'>): void {
     const { objects, index } = this.table(kindId);
     const key = refKey(after.metadata);
     const before = objects.get(key);
     objects.set(key, after);
     if (before) index?.delete(before);
     index?.add(after);
-    if (!before || !sameContent(before, after) || !sameOwnership(before, after)) this.record({ kindId, before, after });
+    if (!before || !sameContent(before, after) || !sameOwnership(before, after))
+      this.record({ kindId, before, after, ...how });
   }
 
-  delete(kindId: string, ref: ObjectRef): void {
+  delete(kindId: string, ref: ObjectRef, how?: Pick<StoreChange, 'isListed'>): void {
     const { objects, index } = this.table(kindId);
     const before = objects.get(refKey(ref));
     if (before) index?.delete(before);
-    if (objects.delete(refKey(ref))) this.record({ kindId, before });
+    if (objects.delete(refKey(ref))) this.record({ kindId, before, ...how });
   }
 
   /** Takes a complete list of a kind, or of the part that is `within` some bounds. What is not in it is gone. */
@@ -129,9 +143,9 @@ export class ObjectStore {
       const listed = new Set(all.map((object) => refKey(object.metadata)));
       const gone = [...objects].filter(([key, object]) => !listed.has(key) && (within?.(object) ?? true));
       this.unseenDeletions += gone.length;
-      for (const [, object] of gone) this.delete(kindId, object.metadata);
+      for (const [, object] of gone) this.delete(kindId, object.metadata, LISTED);
     }
-    for (const object of all) this.put(kindId, object);
+    for (const object of all) this.put(kindId, object, LISTED);
     this.setState(kindId, state);
   }
 

@@ -11,6 +11,7 @@ import {
   checksumKeyPath,
   claimPath,
   clusterOfPath,
+  endingPath,
   hashedPath,
   isManifest,
   isReadByApplier,
@@ -88,7 +89,7 @@ function belongsAt(path: string, object: KubeObject, provenance: Provenance): bo
   if (!isManifest(own)) {
     const claim = claimPath(String((object as { path?: unknown }).path), provenance);
     if (isSecret(object) && own.startsWith(keptPrefixOf(idOf(object)))) return true;
-    const records = [refusalPath(provenance), appliedPath(provenance), claim];
+    const records = [refusalPath(provenance), appliedPath(provenance), endingPath(provenance), claim];
     return [sharesPath(provenance.generator), checksumKeyPath(provenance.generator), ...records].includes(own);
   }
   return own === plainPath(idOf(object)) || own === hashedPath(idOf(object));

@@ -67,7 +67,7 @@ export function outputPathOf(root: string, located: string): string | undefined 
 
 /** Whether a destination reads the file at this path, or only notes that it is there. */
 export function isReadable(path: string): boolean {
-  return /\.(ya?ml|json|shares|refusal|applied|kept|claim|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
+  return /\.(ya?ml|json|shares|refusal|applied|kept|ending|claim|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
     path,
   );
 }
@@ -108,6 +108,11 @@ export function refusalPath(provenance: Provenance): string {
 /** The record of what a source or a part had when it was last seen applied. */
 export function appliedPath(provenance: Provenance): string {
   return `${APPLIED_PREFIX}${stemOf(provenance)}.applied`;
+}
+
+/** The record that `finalize` is done with a source. */
+export function endingPath(provenance: Provenance): string {
+  return `_ending/${stemOf(provenance)}.ending`;
 }
 
 export const KEPT_PREFIX = '_kept/';

@@ -61,7 +61,7 @@ function nameOf({ status: { generator, source } }: SourceFacts): string {
 
 /** What is in the output, and what the source would put there. */
 function objectsOf({ files, changes, task }: SourceFacts): OutputObject[] {
-  const emitted = task?.run.emitted.filter(({ role }) => role !== 'shares') ?? [];
+  const emitted = task?.run.emitted.filter(({ role }) => role !== 'record') ?? [];
   const described = ({ object, path }: Pick<GeneratedFile, 'object' | 'path'>): OutputObject => {
     const patch = metadataPatchIn(object);
     return { name: displayName(object), path, target: patch && displayName(patch) };

@@ -130,8 +130,8 @@ export class ApplierReader {
     // Each attempt first wipes the result of the one before, which still holds until the new one is known.
     const verdicts = verdictsIn(store, applier, place, roots.length > 0).map((verdict) => {
       const before = earlier.get(verdict.name);
-      const { path, folders, cascades, suspended, busy, applied, remembered } = verdict;
-      if (before && busy) return { ...before, path, folders, cascades, suspended };
+      const { path, folders, cascades, suspended, busy, awaited, applied, remembered } = verdict;
+      if (before && busy) return { ...before, path, folders, cascades, suspended, awaited };
       // What we have heard was applied stays so, although the applier forgets it.
       const hasForgotten =
         before?.applied && applied === remembered && remembered === before.remembered && verdict.refusals.length > 0;

@@ -161,7 +161,8 @@ export class Loop {
       );
       schedule.atDate(engine.wakeAtMs);
       schedule.at(writer?.retryAtMs);
-      if (failing || states.some(({ overdue }) => overdue)) schedule.at(performance.now() + RECHECK_MS);
+      if (failing || states.some(({ overdue, keepsFinalizers }) => overdue === true || keepsFinalizers))
+        schedule.at(performance.now() + RECHECK_MS);
     }
     health.roundStartedMs = undefined;
   }

@@ -11,7 +11,7 @@ import type { KindClass } from '../../kube/classes/kind-classes';
 import type { Kind } from '../../kube/kinds';
 import { LARGE_INTEGER, largeIntegerIn, watchingLargeIntegers } from '../../kube/checks/large-integers';
 import { ClearText, guardedValuesOf, type GuardedValue } from '../../kube/secrets/leaks';
-import { displayName, idKey, idOf, isSecret, type KubeObject, type OutputRef } from '../../kube/objects';
+import { displayName, idKey, idOf, isSecret, storedKindOf, type KubeObject, type OutputRef } from '../../kube/objects';
 import { secretValues, type SecretValue } from '../../kube/secrets/redact';
 import { pathsOf, type GeneratedFile } from '../../output/generated-files';
 import { keptPath, refusalPath } from '../../output/layout';
@@ -91,6 +91,11 @@ export class RunContext extends RecordedLookups implements Context {
   /** A copy, since `setDate` and its kin would move the clock of every other run. */
   get now(): Date {
     this.readsClock = true;
+    return this.startedAt;
+  }
+
+  /** As `now`, for the engine's own use. */
+  get startedAt(): Date {
     return new Date(this.nowMs);
   }
 
@@ -119,7 +124,7 @@ export class RunContext extends RecordedLookups implements Context {
 
   /** For calling the hook again on the side. It gets the same kept values, and passes the same health gates. */
   forReplay(alteration: Alteration): RunContext {
-    const replay = new RunContext(this.environment, this.generator, this.task, new Date(this.nowMs), alteration);
+    const replay = new RunContext(this.environment, this.generator, this.task, this.startedAt, alteration);
     [replay.kept, replay.health, replay.admitted] = [this.kept, this.health, this.admitted];
     return replay;
   }
@@ -169,6 +174,21 @@ export class RunContext extends RecordedLookups implements Context {
     addUpToLimit(this.claims, what, 'claims');
   }
 
+  keptIn(secret: OutputRef): ReturnType<KeptSecrets['keysOf']> {
+    return this.kept?.keysOf(secret) ?? [];
+  }
+
+  /** The first of these objects that is not applied, or with `healthy` not healthy. The run is repeated when that changes. */
+  async laggardAmong(objects: readonly Emitted[], healthy: boolean): Promise<Emitted | undefined> {
+    for (const emitted of objects) {
+      this.reads.push({ type: 'object', kindId: storedKindOf(emitted.object), key: emitted.ref });
+      const observation = await this.recordingFailure(this.environment.observer.observe(emitted).then(unlessUnknown));
+      if (observation.needsVerdict) this.noteRead({ type: 'file', path: VERDICT_PATH });
+      if (observation.is !== 'applied' || (healthy && !observation.healthy)) return emitted;
+    }
+    return undefined;
+  }
+
   /** Returns the emitted objects, each Secret with its kept keys. Throws if a kept value would be lost. */
   withKeptKeys(emitted: Emitted[], outcome: Outcome): Emitted[] {
     return this.kept && !this.alteration ? this.kept.storedIn(emitted, outcome) : emitted;
@@ -203,19 +223,9 @@ export class RunContext extends RecordedLookups implements Context {
       throw new DeriveError('isHealthy got no construct with an object in it; pass one from "scope"');
     const { path } = construct.node;
     if (this.alteration) return this.health?.get(path) ?? false;
-    const isHealthy = await this.areHealthy(objects);
+    const isHealthy = !(await this.laggardAmong(objects, true));
     (this.health ??= new Map<string, boolean>()).set(path, isHealthy);
     return isHealthy;
-  }
-
-  private async areHealthy(objects: readonly Emitted[]): Promise<boolean> {
-    for (const emitted of objects) {
-      if (!emitted.cluster) this.reads.push({ type: 'object', kindId: emitted.kindId, key: emitted.ref });
-      const observation = await this.recordingFailure(this.environment.observer.observe(emitted).then(unlessUnknown));
-      if (observation.needsVerdict) this.noteRead({ type: 'file', path: VERDICT_PATH });
-      if (observation.is !== 'applied' || !observation.healthy) return false;
-    }
-    return true;
   }
 
   private async lastWritten(given: Kind | KindClass, ref: OutputRef): Promise<KubeObject | undefined> {
@@ -236,8 +246,7 @@ export class RunContext extends RecordedLookups implements Context {
   }
 
   private resolveOutput(kind: Kind, ref: OutputRef): OutputRef {
-    const { cluster, ...within } = { ...ref };
-    return { ...this.resolve(kind, within), cluster };
+    return { ...this.resolve(kind, ref), cluster: ref.cluster };
   }
 
   /** A Secret that a refusal has taken out of the output is still what this source last wrote. */
@@ -251,14 +260,20 @@ export class RunContext extends RecordedLookups implements Context {
     if (!this.generator.creates?.some(({ id }) => id === Secret.id)) {
       throw new DeriveError(`generator ${this.generator.name} calls keepSecret; add Secret to "creates"`);
     }
-    const ref = { ...this.resolveOutput(Secret, given), key: given.key };
+    const ref = {
+      ...this.resolveOutput(Secret, given),
+      key: given.key,
+      ...('version' in given && { version: given.version }),
+    };
+    if (!['string', 'number', 'undefined'].includes(typeof (ref.version ?? undefined)))
+      throw new DeriveError(`keepSecret got a version of ${ref.key} that is no string or number; pass one, such as 2`);
     if (typeof ref.key !== 'string') throw new DeriveError('keepSecret got no key; pass { name, key }');
     this.kept ??= new KeptSecrets((each) => this.copiesOf(each));
     return this.kept.keep(ref, make ?? (() => this.environment.newSecret(ref)));
   }
 
   /** Every version of a Secret that may have a kept value, the likeliest first. Each is read only if it is needed. */
-  private async *copiesOf({ key, ...ref }: SecretKeyRef): AsyncGenerator<Secret | undefined> {
+  private async *copiesOf({ key, version: _version, ...ref }: SecretKeyRef): AsyncGenerator<Secret | undefined> {
     const { previous, observer } = this.environment;
     const id = { ...Secret, ...ref };
     const opened = async (file: GeneratedFile | undefined): Promise<Secret | undefined> =>
@@ -283,7 +298,7 @@ export class RunContext extends RecordedLookups implements Context {
    * will do, since ours is not known yet. The plan has the last word, and writes nothing over somebody else's Secret.
    */
   private async adoptableSecret(ref: OutputRef): Promise<Secret | undefined> {
-    if (ref.cluster !== undefined) return undefined;
+    if (!this.environment.observer.live.reads(ref.cluster)) return undefined;
     const live = await this.find(Secret, ref);
     if (live) {
       this.inputs.push(live);

@@ -9,6 +9,7 @@ import { Secret } from '../../kube/core';
 import { ClearText, type GuardedValue } from '../../kube/secrets/leaks';
 import { displayName, inCluster, refKey, type OutputRef } from '../../kube/objects';
 import { rememberValue } from '../../kube/secrets/redact';
+import { keptVersionOf } from '../../output/kept-versions';
 import type { Emitted } from '../emitted';
 import { InvalidOutput } from './hook-error';
 
@@ -23,6 +24,8 @@ interface Kept {
   readonly ref: SecretKeyRef;
   readonly value: string;
   readonly isNew: boolean;
+  /** What it was made for, if the generator passes a `version`. */
+  readonly version?: string;
 }
 
 /** Those of one run. */
@@ -31,7 +34,6 @@ export class KeptSecrets {
   /** By Secret and key, so that asking twice does not make two values. */
   private readonly asked = new Map<string, Promise<string>>();
 
-  /** The first copy that has the key counts. */
   constructor(private readonly copiesOf: (ref: SecretKeyRef) => AsyncIterable<Secret | undefined>) {}
 
   get values(): string[] {
@@ -40,6 +42,11 @@ export class KeptSecrets {
 
   get guarded(): GuardedValue[] {
     return this.kept.map(guardedValueOf);
+  }
+
+  /** The keys of one Secret that have been asked for so far. */
+  keysOf(secret: OutputRef): { key: string; version?: string }[] {
+    return this.kept.flatMap(({ ref, version }) => (nameOf(ref) === nameOf(secret) ? { key: ref.key, version } : []));
   }
 
   keep(ref: SecretKeyRef, make: () => Awaitable<string>): Promise<string> {
@@ -64,9 +71,23 @@ export class KeptSecrets {
     return emitted.map((each) => (keys.has(each) ? { ...each, keptKeys: keys.get(each) } : each));
   }
 
+  /** A copy for another version is passed over. An older one may fit again, if the rotation was never applied. */
+  private async find(ref: SecretKeyRef): Promise<{ kept?: string; version?: string }> {
+    const wanted = 'version' in ref ? String(ref.version ?? '') : undefined;
+    let isFirst = true;
+    for await (const copy of this.copiesOf(ref)) {
+      const kept = own(copy?.data, ref.key);
+      if (!copy || kept === undefined) continue;
+      const version = keptVersionOf(copy, ref.key);
+      if (!wanted || version === wanted || (isFirst && version === undefined))
+        return { kept, version: version ?? wanted };
+      isFirst = false;
+    }
+    return { version: wanted };
+  }
+
   private async findOrMake(ref: SecretKeyRef, make: () => Awaitable<string>): Promise<string> {
-    let kept: string | undefined;
-    for await (const copy of this.copiesOf(ref)) if ((kept = own(copy?.data, ref.key)) !== undefined) break;
+    const { kept, version } = await this.find(ref);
     const bytes = kept === undefined ? undefined : Buffer.from(kept, 'base64');
     if (bytes && !isUtf8(bytes)) {
       throw new DeriveError(
@@ -78,7 +99,7 @@ export class KeptSecrets {
     if (typeof value !== 'string') {
       throw new DeriveError(`the value that keepSecret made for the key ${ref.key} is not a string; convert it to one`);
     }
-    this.kept.push({ ref, value, isNew: !bytes });
+    this.kept.push({ ref, value, isNew: !bytes, version });
     rememberValue(value);
     return value;
   }

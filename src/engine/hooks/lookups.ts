@@ -1,11 +1,11 @@
-import { declaredKinds } from '../../api/define';
+import { declaredKinds, mayTarget } from '../../api/define';
 import type { ListQuery, Lookups } from '../../api/context';
 import type { Generator } from '../../api/generator';
 import { DeriveError } from '../../errors';
 import { compareText, deepFreeze } from '../../json';
 import { asKind, type KindClass } from '../../kube/classes/kind-classes';
 import { decoded, scopeHint, type Kind } from '../../kube/kinds';
-import { isSecret, refKey, type KubeObject, type ObjectRef, type OutputRef } from '../../kube/objects';
+import { inCluster, isSecret, refKey, type KubeObject, type ObjectRef, type OutputRef } from '../../kube/objects';
 import { redactAndShorten, rememberSecret, secretValues, type SecretValue } from '../../kube/secrets/redact';
 import { labelMatcher } from '../../kube/selectors';
 import type { Read } from '../dependencies';
@@ -27,9 +27,6 @@ export function mayBeDropped<T>(lookup: Promise<T>): Promise<T> {
 /** The object that a lookup names. `home` is the namespace to use if it names none. */
 export function placedRef(kind: Kind, ref: ObjectRef, home: string | undefined): ObjectRef {
   if (typeof ref?.name !== 'string') throw new DeriveError(`a lookup of a ${kind.kind} has no name; pass { name }`);
-  if ((ref as OutputRef).cluster !== undefined) {
-    throw new DeriveError(`${kind.kind} "${ref.name}" is in a target cluster, which cannot be read; use "previous"`);
-  }
   const namespace = kind.scope === 'Cluster' ? undefined : ref.namespace || home;
   if (kind.scope === 'Cluster' || namespace) return { name: ref.name, namespace };
   const hint = kind.assumesScope ? `, or if it is cluster-scoped, ${scopeHint(kind)}` : '';
@@ -66,7 +63,7 @@ export class RecordedLookups implements Lookups, CallRecord {
     return redactAndShorten(message, this.secrets);
   }
 
-  get<T extends KubeObject>(kind: Kind<T> | KindClass, ref: ObjectRef): Promise<T | undefined> {
+  get<T extends KubeObject>(kind: Kind<T> | KindClass, ref: OutputRef): Promise<T | undefined> {
     return mayBeDropped(this.one(kind, ref) as Promise<T | undefined>);
   }
 
@@ -74,28 +71,31 @@ export class RecordedLookups implements Lookups, CallRecord {
     return mayBeDropped(this.all(kind, query) as Promise<T[]>);
   }
 
-  private async one(given: Kind | KindClass, ref: ObjectRef): Promise<KubeObject | undefined> {
+  private async one(given: Kind | KindClass, ref: OutputRef): Promise<KubeObject | undefined> {
     const kind = this.kindFor(given);
     const object = await this.find(kind, ref);
     return object && this.input(object, kind);
   }
 
   /** Looks an object up without handing it to the hook. */
-  protected async find(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined> {
+  protected async find(kind: Kind, ref: OutputRef): Promise<KubeObject | undefined> {
     const where = this.resolve(kind, ref);
-    const read = this.noteRead({ type: 'object', kindId: kind.id, key: refKey(where) });
-    const object = await this.receive(this.reader.get(kind, where));
+    const reader = this.readerOf(kind, ref.cluster);
+    const read = this.noteRead({ type: 'object', kindId: inCluster(ref.cluster, kind.id), key: refKey(where) });
+    const object = await this.receive(reader.get(kind, where));
     this.onAnswer?.(read);
     return object;
   }
 
-  private async all(given: Kind | KindClass, { namespace: asked, selector }: ListQuery = {}): Promise<KubeObject[]> {
+  private async all(given: Kind | KindClass, query: ListQuery = {}): Promise<KubeObject[]> {
+    const { namespace: asked, selector, cluster } = query;
     const kind = this.kindFor(given);
     const namespace = (kind.scope === 'Namespaced' && asked) || undefined;
     this.checkAccess(kind, namespace);
     const matches = labelMatcher(selector);
-    const read = this.noteRead({ type: 'list', kindId: kind.id, namespace, selector, matches });
-    const found = await this.recordingFailure(this.reader.list(kind, namespace, matches, selector));
+    const reader = this.readerOf(kind, cluster);
+    const read = this.noteRead({ type: 'list', kindId: inCluster(cluster, kind.id), namespace, selector, matches });
+    const found = await this.recordingFailure(reader.list(kind, namespace, matches, selector));
     this.onAnswer?.(read);
     found.sort(byRefKey);
     return found.map((object) => this.input(this.see(object), kind));
@@ -140,6 +140,21 @@ export class RecordedLookups implements Lookups, CallRecord {
       this.readFailure = error as Error;
       throw error;
     }
+  }
+
+  /** The store has an empty table for any kind that is not watched, which must not pass for an answer. */
+  private readerOf(kind: Kind, cluster: string | undefined): ObjectReader {
+    const { generator, reader } = this;
+    if (cluster === undefined) return reader;
+    const refuse = (problem: string): never => {
+      throw (this.readFailure = new DeriveError(
+        `generator ${generator.name} reads ${kind.id} in the cluster ${cluster}, ${problem}`,
+      ));
+    };
+    if (!mayTarget(generator, cluster)) refuse('which it does not declare; add that to "targetClusters"');
+    if (![generator.reads, generator.creates].flat().some((each) => each?.id === kind.id))
+      refuse('where only the kinds in "reads" and "creates" are watched; add it to "reads"');
+    return reader.in?.(cluster) ?? refuse(`which is not read; set targetClusters.${cluster}.kubeconfig in the config`);
   }
 
   private see(object: KubeObject): KubeObject {

@@ -121,6 +121,10 @@ export class HookRunner {
     return this.call(context, () => generator.synth(scope, source, context, part as Part)).then(outcomeOf);
   }
 
+  finalize(generator: SourceGenerator, scope: Construct, source: KubeObject, context: RunContext): Promise<Outcome> {
+    return this.call(context, () => generator.finalize?.(scope, source, context)).then(outcomeOf);
+  }
+
   share(generator: Aggregate, source: KubeObject, context: RunContext): Promise<unknown> {
     return this.call(context, () => generator.share(source, context));
   }

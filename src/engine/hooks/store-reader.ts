@@ -1,11 +1,11 @@
 import { DeriveError } from '../../errors';
 import { isDeclaredVersion, undeclaredVersion, versionNotServed, type Kind } from '../../kube/kinds';
-import { isSecret, type KubeObject, type ObjectRef } from '../../kube/objects';
+import { isSecret, type KubeObject, type ObjectRef, type OutputRef } from '../../kube/objects';
 import type { LabelMatcher, LabelSelector } from '../../kube/selectors';
 import { sizeProblem } from '../../kube/checks/size';
 import { FROM_FILES } from '../../output/records/marker';
 import { extentOf, objectsRead, type Read } from '../dependencies';
-import type { Input } from '../input';
+import { inputOf, type Input } from '../input';
 
 /** Where lookups get their answers. A read that fails throws. A Secret comes with its data. */
 export interface ObjectReader {
@@ -17,13 +17,20 @@ export interface ObjectReader {
     matches: LabelMatcher,
     selector?: LabelSelector,
   ): Promise<KubeObject[]>;
+  /** The reader of a target cluster. Undefined if that is not read. */
+  in?(cluster: string): ObjectReader | undefined;
   /** Sees to it that changes to the answer are noticed, without reading it. */
   follow?(read: Read): void;
 }
 
 /** Answers from the input's store, and fetches the Secrets, whose data is not kept there. */
 export class StoreReader implements ObjectReader {
-  constructor(private readonly input: Pick<Input, 'origin' | 'store' | 'secret' | 'widen'>) {}
+  constructor(private readonly input: Pick<Input, 'origin' | 'store' | 'secret' | 'widen' | 'targets'>) {}
+
+  in(cluster: string): StoreReader | undefined {
+    const target = this.input.targets?.get(cluster);
+    return target && new StoreReader({ origin: cluster, store: target.store, secret: (ref) => target.secret(ref) });
+  }
 
   async get(kind: Kind, ref: ObjectRef): Promise<KubeObject | undefined> {
     if (this.input.store.omits(kind.id, ref)) await this.input.widen?.(kind.id, ref);
@@ -54,8 +61,8 @@ export class StoreReader implements ObjectReader {
   }
 
   /** A Secret as it is now, even if its watch is behind. */
-  currentSecret(ref: ObjectRef): Promise<KubeObject | undefined> {
-    return this.input.secret(ref);
+  currentSecret(ref: OutputRef): Promise<KubeObject | undefined> {
+    return inputOf(this.input, ref.cluster).secret(ref);
   }
 
   /** Undefined for a Secret that has been deleted since it was listed. */

@@ -1,5 +1,5 @@
 // What lasts from round to round, so that a round costs what has changed. The model test compares each plan with a fresh one.
-import type { KubeObject } from '../../kube/objects';
+import { clusterOf, inCluster, type KubeObject } from '../../kube/objects';
 import type { StoreChange } from '../../kube/store';
 import { APPLIED_PREFIX, CLAIMS_PREFIX } from '../../output/layout';
 import type { FileDelta, PreviousOutput } from '../../output/previous-output';
@@ -37,7 +37,7 @@ export class Inventory {
   private readonly reads = new DependencyIndex<Task>();
   /** For each version of a kind, an object and the schema that it was checked against. */
   private readonly schemas = new Map<string, { readonly sample: KubeObject; readonly schema: unknown }>();
-  private kubernetesVersion?: string;
+  private versions = '';
   /** Most commands run one round, and would pay for an index that nothing reads. So it is made when it is needed. */
   private unindexed: readonly Planned[] = [];
   private touched = new Set<Task>();
@@ -99,11 +99,10 @@ export class Inventory {
   /** Call it before planning. No event says that a schema or the cluster's version has changed. */
   noteSchemas(): void {
     const { input, schemas } = this.indexed();
-    const isStale = [...schemas.values()].some(
-      ({ sample, schema }) => input.schema?.(sample.apiVersion, sample.kind) !== schema,
-    );
-    if (isStale || input.kubernetesVersion !== this.kubernetesVersion) this.reopenAll();
-    this.kubernetesVersion = input.kubernetesVersion;
+    const isStale = [...schemas.values()].some(({ sample, schema }) => this.schemaOf(sample) !== schema);
+    const versions = [input, ...(input.targets?.values() ?? [])].map((each) => each.kubernetesVersion).join();
+    if (isStale || versions !== this.versions) this.reopenAll();
+    this.versions = versions;
   }
 
   reopen(task: Task): void {
@@ -127,10 +126,9 @@ export class Inventory {
       this.reopen(decision.task);
       this.decisions.set(decision.task, decision);
       this.touched.add(decision.task);
-      for (const { object } of decision.accepted) {
-        const type = `${object.apiVersion} ${object.kind}`;
-        if (!this.schemas.has(type))
-          this.schemas.set(type, { sample: object, schema: this.input.schema?.(object.apiVersion, object.kind) });
+      for (const { object, cluster } of decision.accepted) {
+        const type = inCluster(cluster, `${object.apiVersion} ${object.kind}`);
+        if (!this.schemas.has(type)) this.schemas.set(type, { sample: object, schema: this.schemaOf(object) });
       }
     }
     this.unindexed = planned;
@@ -141,6 +139,11 @@ export class Inventory {
     const { touched } = this;
     this.touched = new Set();
     return touched;
+  }
+
+  private schemaOf(object: KubeObject): unknown {
+    const cluster = clusterOf(object);
+    return (cluster ? this.input.targets?.get(cluster) : this.input)?.schema?.(object.apiVersion, object.kind);
   }
 
   private indexed(): this {

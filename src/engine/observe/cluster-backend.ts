@@ -88,7 +88,9 @@ export class ClusterBackend implements Backend {
 
   async isMissing(file: GeneratedFile): Promise<boolean | undefined> {
     if (await this.ourObject(file)) return false;
-    return (await this.from.live.input.isCurrent?.(idOf(appliedObject(file)))) === false ? undefined : true;
+    return (await this.from.live.inputOf(file.object).isCurrent?.(idOf(appliedObject(file)))) === false
+      ? undefined
+      : true;
   }
 
   /** A source that a partial manifest has patched bears our annotations too, but is no output. */
@@ -116,7 +118,7 @@ export class ClusterBackend implements Backend {
 
     let known = this.known.get(emitted);
     if (known?.stored !== stored) {
-      const whole = isSecret(object) ? await live.input.secret(object.metadata) : stored;
+      const whole = isSecret(object) ? await live.inputOf(object).secret(object.metadata) : stored;
       if (!whole) return { is: 'absent', what: `${name} to be applied` };
       this.known.set(emitted, (known = { stored, lag: isSealed ? unsealedLag(object, whole) : lagOf(object, whole) }));
     }
@@ -133,7 +135,8 @@ export class ClusterBackend implements Backend {
     const file = !isApplied && needsVerdict && this.from.fileIn(previous.files, emitted);
     if (file && hasApplied(feedback, file.path, file.text)) {
       // The verdict can reach us before the new object does, and the old one must not pass for it.
-      known.isCurrent ||= ((await live.input.isCurrent?.(idOf(object))) ?? true) && live.of(object) === stored;
+      known.isCurrent ||=
+        ((await live.inputOf(object).isCurrent?.(idOf(object))) ?? true) && live.of(object) === stored;
       isApplied = known.isCurrent;
     }
     if (isApplied) return { ...applied, needsVerdict };
@@ -153,7 +156,7 @@ export class ClusterBackend implements Backend {
     const stored = live.of(object);
     if (stored === 'unknown') throw new DeriveError(live.whyUnknownOf(object));
     if (stored === 'absent' || !provenanceOf(stored)) return undefined;
-    return isSecret(stored) ? live.input.secret(stored.metadata) : stored;
+    return isSecret(stored) ? live.inputOf(object).secret(stored.metadata) : stored;
   }
 
   private async isLive(file: GeneratedFile, existing: KubeObject): Promise<boolean> {

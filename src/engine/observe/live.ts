@@ -1,18 +1,23 @@
 // What the plan asks about the cluster. Every answer can be "unknown", and that is never "gone".
+import type { Generator } from '../../api/generator';
 import { messageOf } from '../../errors';
 import { Namespace } from '../../kube/core';
 import {
   clusterOf,
   groupKind,
+  inCluster,
   isTerminating,
   refKey,
+  storedKindOf,
   type KubeObject,
   type ObjectRef,
   type OwnerReference,
 } from '../../kube/objects';
 import { FROM_FILES } from '../../output/records/marker';
 import type { Emitted } from '../emitted';
-import type { Input, WatchSpec } from '../input';
+import { inputOf, type Input, type TargetInput, type WatchSpec } from '../input';
+import { targetWatchSpecsOf, watchSpecsOf } from '../scope/watch-specs';
+import type { Settings } from '../settings';
 import type { StoreChange } from '../../kube/store';
 import { provenanceOf } from '../../output/provenance';
 import type { Read } from '../dependencies';
@@ -23,7 +28,8 @@ const REFUSAL_STANDS_MS = 60_000;
 export class Live {
   /** Files may hold any part of a cluster, so what they lack may well exist. */
   readonly isCluster: boolean;
-  private readonly kinds: ReadonlyMap<string, WatchSpec>;
+  /** By their ids in the store. */
+  private readonly kinds = new Map<string, WatchSpec & { readonly cluster?: string }>();
   private readonly dryRuns = new WeakMap<Emitted, { readonly problem?: string; readonly atMs: number }>();
   /** By kind and namespace, an object that was asked for and that the store omits. */
   private readonly missed = new Map<string, [kindId: string, ref: ObjectRef]>();
@@ -38,10 +44,23 @@ export class Live {
 
   constructor(
     readonly input: Input,
-    watchSpecs: readonly WatchSpec[],
+    generators: readonly Generator[],
+    settings: Settings,
   ) {
     this.isCluster = input.origin !== FROM_FILES;
-    this.kinds = new Map(watchSpecs.map((watchSpec) => [watchSpec.kind.id, watchSpec]));
+    for (const cluster of [undefined, ...(input.targets?.keys() ?? [])])
+      for (const watchSpec of cluster ? targetWatchSpecsOf(generators, cluster) : watchSpecsOf(generators, settings))
+        this.kinds.set(inCluster(cluster, watchSpec.kind.id), { ...watchSpec, cluster });
+  }
+
+  /** Whether the objects of a cluster can be looked at. Those of the hub always can. */
+  reads(cluster: string | undefined): boolean {
+    return cluster === undefined || (this.input.targets?.has(cluster) ?? false);
+  }
+
+  /** The input that has an object of the output. */
+  inputOf(object: KubeObject): TargetInput {
+    return inputOf(this.input, clusterOf(object));
   }
 
   /** The object with this `refKey`. */
@@ -88,11 +107,17 @@ export class Live {
     const { store } = this.input;
     if (!this.derived) {
       this.derived = new Map();
-      for (const after of this.everything()) this.noteChange({ kindId: groupKind(after), after });
+      for (const kindId of this.kinds.keys())
+        for (const after of this.objectsOf(kindId)) this.noteChange({ kindId, after });
     }
     return [...(this.derived.get(source) ?? [])].flatMap((key) => {
       const [kindId = '', ref = ''] = key.split(/ (.*)/s);
-      return hasKind(kindId) ? (store.lastSeen(kindId, ref) ?? []) : [];
+      const { kind, cluster } = this.kinds.get(kindId) ?? {};
+      const object = kind && hasKind(kind.id) ? store.lastSeen(kindId, ref) : undefined;
+      if (!object || !cluster) return object ?? [];
+      // As in a file, which has no uid. The target may be the hub itself, and so have the objects of others too.
+      const outline = { ...object, metadata: { ...object.metadata, uid: undefined } };
+      return clusterOf(outline) === cluster ? outline : [];
     });
   }
 
@@ -123,36 +148,43 @@ export class Live {
     return (await Promise.all(missed.map(isNews))).includes(true);
   }
 
-  /** The live object with the kind and name of `object`. Nothing is known of those in a target cluster. */
+  /** The live object with the kind and name of `object`. */
   of(object: KubeObject): Seen {
-    return clusterOf(object) ? 'unknown' : this.object(groupKind(object), refKey(object.metadata));
+    return this.object(storedKindOf(object), refKey(object.metadata));
   }
 
-  /** Every object of the kinds that can be read. */
+  /** Every object of the hub's kinds that can be read. */
   *everything(): Iterable<KubeObject> {
-    const { store } = this.input;
-    for (const id of this.kinds.keys()) if (store.stateOf(id).state === 'known') yield* store.objects(id).values();
+    for (const [kindId, { cluster }] of this.kinds) if (!cluster) yield* this.objectsOf(kindId);
+  }
+
+  /** Whether the cluster of an object is known not to serve its kind. */
+  lacksKind(kindId: string): boolean {
+    return this.input.store.stateOf(kindId).state === 'not-installed';
   }
 
   /** Why `object` answers "unknown" for a kind, in a namespace. */
   whyUnknown(kindId: string, namespace?: string): string {
     const known = this.input.store.stateOf(kindId);
+    const { kind, cluster } = this.kinds.get(kindId) ?? {};
     if (known.state === 'unreadable') return known.reason;
-    if (known.state === 'not-installed') return `the cluster does not serve ${kindId}; install its CRD`;
+    if (known.state === 'not-installed')
+      return `the cluster ${cluster ? `${cluster} ` : ''}does not serve ${kind?.id}; install its CRD`;
     if (this.kinds.get(kindId)?.narrowing)
       return this.denials.get(`${kindId}/${namespace}`) ?? `${kindId} has not been read outside the scope yet`;
     return `no generator declares ${kindId}; add it to "reads"`;
   }
 
   whyUnknownOf(object: KubeObject): string {
-    return this.whyUnknown(groupKind(object), object.metadata.namespace);
+    return this.whyUnknown(storedKindOf(object), object.metadata.namespace);
   }
 
-  /** The state of an object's namespace. One that has none, or is for a target cluster, always has a home. */
+  /** The state of an object's namespace. One that has none, or is for a cluster that is not read, always has a home. */
   homeOf(object: KubeObject): 'active' | 'terminating' | 'absent' | 'unknown' {
     const { namespace: name } = object.metadata;
-    if (name === undefined || clusterOf(object)) return 'active';
-    const namespace = this.object(Namespace.id, name);
+    const cluster = clusterOf(object);
+    if (name === undefined || !this.reads(cluster)) return 'active';
+    const namespace = this.object(inCluster(cluster, Namespace.id), name);
     if (typeof namespace !== 'string') return isTerminating(namespace) ? 'terminating' : 'active';
     return this.isCluster ? namespace : 'active';
   }
@@ -168,11 +200,18 @@ export class Live {
 
   /** The API server's objection, where it may be asked. A refusal stands for a minute, so that rounds stay quick. */
   async dryRun(emitted: Emitted): Promise<string | undefined> {
+    // The server cannot judge an object whose Namespace is still on its way, and a target cluster is only read.
+    if (emitted.cluster || this.homeOf(emitted.object) === 'absent') return undefined;
     const known = this.dryRuns.get(emitted);
     if (known && (!known.problem || performance.now() < known.atMs + REFUSAL_STANDS_MS)) return known.problem;
     const problem = await this.input.dryRun?.(emitted.object);
     this.dryRuns.set(emitted, { problem, atMs: performance.now() });
     return problem;
+  }
+
+  private objectsOf(kindId: string): Iterable<KubeObject> {
+    const { store } = this.input;
+    return store.stateOf(kindId).state === 'known' ? store.objects(kindId).values() : [];
   }
 
   private ownerGone(reference: OwnerReference, namespace: string | undefined): boolean {

@@ -21,7 +21,7 @@ const OWNERS_ANNOTATION = 'cdk8s-derive/owners';
 const amended = new WeakMap<Emitted, Emitted>();
 
 export function nudged(emitted: Emitted, live: Live): Emitted {
-  const existing = emitted.role === 'object' ? live.of(emitted.object) : 'absent';
+  const existing = emitted.role === 'object' || emitted.role === 'witness' ? live.of(emitted.object) : 'absent';
   if (typeof existing === 'string') return emitted;
   const object = amend(emitted.object, existing);
   if (sameJson(object, emitted.object)) return emitted;

@@ -2,18 +2,10 @@
 import { isRetained } from '../../appliers/retention';
 import { isUnsealed, SealedSecret } from '../../appliers/sealed-secrets';
 import { isPassedOver } from '../../appliers/steering';
+import { isMentioned } from '../../appliers/verdict';
 import { namesOf } from '../../api/define';
 import { Secret } from '../../kube/core';
-import {
-  clusterOf,
-  displayName,
-  groupKind,
-  idKey,
-  idOf,
-  isTerminating,
-  type KubeObject,
-  type ObjectId,
-} from '../../kube/objects';
+import { displayName, groupKind, idKey, idOf, isTerminating, type KubeObject, type ObjectId } from '../../kube/objects';
 import { isCarrier } from '../../kube/patches/patches';
 import type { FileChange, OutputFiles } from '../../output/destination';
 import { pathsOf, readOutputFile, type GeneratedFile } from '../../output/generated-files';
@@ -21,6 +13,7 @@ import { clusterOfPath, hashedPath, isManifest } from '../../output/layout';
 import { isHandedOver } from '../../output/leaving';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf } from '../../output/provenance';
+import { isWitness } from '../../output/witness';
 import type { Emitted } from '../emitted';
 import type { Settings } from '../settings';
 import type { Source } from '../task';
@@ -41,6 +34,11 @@ export interface Sources {
   readonly patchProblems: ReadonlyMap<string, string>;
   textOf(emitted: Emitted, current: string | undefined): string | undefined;
   fileIn(files: OutputFiles, emitted: Emitted): FileChange | undefined;
+}
+
+/** Whether an object is output of the generator's own, and is deleted when its file goes. */
+export function isRemovable(object: KubeObject): boolean {
+  return ![isHandedOver, isRetained, isCarrier, isWitness].some((test) => test(object));
 }
 
 export class Observer implements Sources {
@@ -68,7 +66,7 @@ export class Observer implements Sources {
 
   /** Throws if a read fails. */
   async observe(emitted: Emitted): Promise<Observation> {
-    const observation = await (emitted.cluster ? this.reports : this.cluster).observe(emitted);
+    const observation = await this.backendOf(emitted).observe(emitted);
     if (observation.is === 'applied' || observation.is === 'unknown') return observation;
     if (!this.merged || this.fileIn(this.merged, emitted)) return observation;
     const what = `the pull request with ${displayName(emitted.object)} to be merged`;
@@ -80,8 +78,18 @@ export class Observer implements Sources {
     return this.live.isCluster;
   }
 
-  backendOf({ path }: GeneratedFile): Backend {
-    return clusterOfPath(path) ? this.reports : this.cluster;
+  /** Whether the input shows what is applied and healthy. A test's does, although it counts as files. */
+  get seesCluster(): boolean {
+    return this.live.isCluster || this.live.input.simulatesCluster === true;
+  }
+
+  /** Whether all that is known of the object at a path comes from the applier. */
+  isOutOfSight(path: string): boolean {
+    return !this.live.reads(clusterOfPath(path));
+  }
+
+  backendOf({ path }: GeneratedFile | Emitted): Backend {
+    return this.isOutOfSight(path) ? this.reports : this.cluster;
   }
 
   recordOf(file: GeneratedFile): ObjectRecord {
@@ -103,10 +111,10 @@ export class Observer implements Sources {
         groupKind(object) === SealedSecret.id ? { ...idOf(object), apiVersion: 'v1', kind: 'Secret' } : idOf(object);
       if (wanted.has(idKey(id)) || wanted.has(idKey(idOf(object)))) return false;
       if (!namesOf(generator).includes(String(provenanceOf(object)?.generator))) return false;
-      if (isHandedOver(object) || isRetained(object) || isCarrier(object)) return false;
+      if (!isRemovable(object)) return false;
       const file = pathsOf(id).flatMap((path) => this.fileInGit(path) ?? [])[0];
       if (file) return !isHandedOver(file.object);
-      return clusterOf(object) !== undefined || isUnsealed(object) || !isCopy(object);
+      return isUnsealed(object) || !isCopy(object);
     });
   }
 
@@ -123,15 +131,22 @@ export class Observer implements Sources {
       .find((live) => isOwned(live) && !isRetained(live) && !isTerminating(live) && pathsOf(idOf(live)).some(isMeant));
   }
 
-  /** By source, the objects that may be live unseen: those of these files, and of the files that a proposal removes. */
-  unseen(paths: Iterable<string>): Map<string | undefined, KubeObject[]> {
+  /** By source, the manifests at these paths that the applier sees, and those that a proposal removes. */
+  filesAmong(paths: Iterable<string>): Map<string, GeneratedFile[]> {
     const proposed = [...(this.merged?.keys() ?? [])].filter((path) => !this.previous.files.has(path));
-    const objects = [...paths, ...proposed].flatMap((path) => {
-      const file = isManifest(path) ? this.fileInGit(path) : undefined;
-      const seen = file && this.recordOf(file);
-      return seen?.secret === 'unknown' && seen.report !== 'unreported' ? seen.file.object : [];
-    });
-    return groupBy(objects, (object) => provenanceOf(object)?.source);
+    const files = [...paths, ...proposed].flatMap((path) => (isManifest(path) && this.fileInGit(path)) || []);
+    return groupBy(files, ({ provenance }) => provenance.source);
+  }
+
+  /** Whether a file's object may be live although that cannot be seen, and somebody will tell when it has gone. */
+  isUnseen(file: GeneratedFile): boolean {
+    const { secret, report } = this.recordOf(file);
+    return secret === 'unknown' && report !== 'unreported';
+  }
+
+  /** The applier that has pruned an object, and applies nothing more until it has gone. */
+  awaiterOf(object: KubeObject): string | undefined {
+    return this.feedback?.verdicts.find(({ awaited = [], cluster }) => !cluster && isMentioned(object, awaited))?.name;
   }
 
   /** A file that the applier sees. Without pull requests it is parsed once. */

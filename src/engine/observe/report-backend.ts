@@ -1,4 +1,4 @@
-// Tells what has been applied in a target cluster. The sidecar never connects to one, so it all comes from the applier.
+// Tells what has been applied in a target cluster that is not read. It all comes from the applier.
 import { isPassedOver } from '../../appliers/steering';
 import { isMentioned, lacksKind } from '../../appliers/verdict';
 import { DeriveError } from '../../errors';
@@ -85,7 +85,8 @@ export class ReportBackend implements Backend {
   }
 
   appliedFile(path: string): GeneratedFile | undefined {
-    const text = clusterOfPath(path) && verdictOn(this.from.feedback, path)?.appliedFiles?.get(path);
+    const text =
+      !this.from.live.reads(clusterOfPath(path)) && verdictOn(this.from.feedback, path)?.appliedFiles?.get(path);
     const file = text ? readOutputFile(path, text) : undefined;
     return file?.type === 'generated' ? file : undefined;
   }
@@ -93,7 +94,7 @@ export class ReportBackend implements Backend {
   private index(feedback: Feedback): void {
     const [byPath, bySource] = [new Map<string, Applied>(), new Map<string, KubeObject[]>()];
     for (const { cluster, appliedFiles } of feedback.verdicts) {
-      for (const [path, text] of cluster ? (appliedFiles ?? []) : []) {
+      for (const [path, text] of this.from.live.reads(cluster) ? [] : (appliedFiles ?? [])) {
         if (text === null || clusterOfPath(path) !== cluster || !isManifest(path)) continue;
         const known = this.applied?.byPath.get(path);
         const { source, object } =

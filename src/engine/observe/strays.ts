@@ -21,8 +21,8 @@ export class Strays {
 
   constructor(private readonly observer: Observer) {}
 
-  noteChange({ after }: StoreChange): void {
-    if (after && provenanceOf(after)) this.suspects?.set(idKey(idOf(after)), after);
+  noteChange({ after, cluster }: StoreChange): void {
+    if (after && !cluster && provenanceOf(after)) this.suspects?.set(idKey(idOf(after)), after);
   }
 
   noteFile({ path, before, text }: FileDelta): void {

@@ -9,14 +9,15 @@ import type { Feedback } from '../observe/feedback';
 import type { Retries } from '../hooks/retries';
 import type { SourceSet } from '../synth/source-set';
 import type { Decision, Task } from '../task';
-import { holdsData } from './guard/data';
+import { guardOf, isData } from '../data';
 import type { SecretFiles } from './validate/encrypt';
-import type { OrphanDeletions } from '../observe/orphans';
 import type { Strays } from '../observe/strays';
 import type { Change } from './plan';
 import { Namespace } from '../../kube/core';
-import { displayName, isTerminating, type KubeObject } from '../../kube/objects';
-import { plainPath } from '../../output/layout';
+import { displayName, groupKind, idKey, isSecret, isTerminating, type KubeObject } from '../../kube/objects';
+import { keptKeysIn } from '../../output/kept-keys';
+import { isManifest, plainPath } from '../../output/layout';
+import type { Ending } from '../../output/records/ending';
 import { isRetiring } from '../../output/leaving';
 import { keepsOutput } from '../blocks';
 import type { Planned } from '../inventory/inventory';
@@ -36,7 +37,6 @@ export interface PlanInputs extends Environment {
   /** For `adopt`, which is called in every round until it accepts or the clash ends. */
   readonly retries: Retries<Task>;
   readonly secretFiles: SecretFiles;
-  readonly orphanDeletions: OrphanDeletions;
   readonly strays: Strays;
   readonly sourceSets: readonly SourceSet[];
   /** Former names included. */
@@ -62,6 +62,11 @@ export type Presence = { readonly keeps: boolean } & (
   | { readonly is: 'present'; readonly task: Task }
 );
 
+/** Set once `finalize` is done with a source, and nothing else keeps its files. */
+export function endingOf(presence: Presence): Ending | undefined {
+  return presence.is === 'present' && !presence.keeps ? presence.task.run.ending : undefined;
+}
+
 /** A plan in the making. */
 export class PlanBuilder {
   /** What the sources add and change. */
@@ -72,7 +77,7 @@ export class PlanBuilder {
   readonly warnings = new Set<string>();
   /** The paths that those tasks want. Every other loose file is a candidate for pruning. */
   readonly claimed = new Set<string>();
-  /** The Namespaces of the sidecar's cluster that are output, other than those of tasks at rest. */
+  /** The `idKey` of each Namespace that is output, other than those of tasks at rest. */
   readonly namespaces = new Set<string>();
   /** Our files that would make the applier take over somebody else's object. */
   readonly withdrawn = new Set<string>();
@@ -111,9 +116,9 @@ export class PlanBuilder {
     return file?.type === 'generated' ? file.provenance : holder?.provenance;
   }
 
-  isOutput(namespace: string): boolean {
-    const path = plainPath({ ...Namespace, name: namespace });
-    return this.namespaces.has(namespace) || (path !== undefined && this.inputs.inventory.holderOf(path) !== undefined);
+  isOutput(name: string | undefined, cluster?: string): boolean {
+    const id = { ...Namespace, name: String(name), cluster };
+    return this.namespaces.has(idKey(id)) || this.inputs.inventory.holderOf(String(plainPath(id))) !== undefined;
   }
 
   sourcePause(from: Provenance): Pause | undefined {
@@ -141,8 +146,15 @@ export class PlanBuilder {
 
   /** Whether a file stays although its source is being deleted. */
   lingers(file: GeneratedFile, presence: Presence): boolean {
-    const lingering = presence.is === 'present' ? presence.task.source.lingering : undefined;
-    return lingering === 'all' || (lingering === 'data' && holdsData(file, this.inputs));
+    const lingering = presence.is === 'present' && !endingOf(presence) ? presence.task.source.lingering : undefined;
+    return lingering === 'all' || (lingering === 'data' && this.holdsData(file));
+  }
+
+  /** A Secret whose file does not say which values are kept may have some. */
+  holdsData({ path, text, object, provenance }: GeneratedFile): boolean {
+    const generator = this.inputs.sourceSetsByName.get(provenance.generator)?.generator;
+    const guard = generator ? guardOf(generator, this.inputs.settings) : {};
+    return isManifest(path) && isData(groupKind(object), isSecret(object) && keptKeysIn(text)?.length !== 0, guard);
   }
 
   /** Whether a file's source may still be there and is not being deleted, even if the generator no longer selects it. */

@@ -16,7 +16,8 @@ import { obstacleOf, suspensionOf, verdictOn } from '../observe/feedback';
 import type { Plan } from '../plan/plan';
 import { Results, type Examined } from '../status/results';
 import type { Decision, Run, Source } from '../task';
-import { isRunaway, outputOf, tasksOf, trial } from './trial';
+import { isRunaway, outputOf, tasksOf } from './trial';
+import { trial } from '../synth/run';
 import { isBlocked } from '../blocks';
 
 /** A plan, and the circumstances of its round. */
@@ -68,9 +69,8 @@ export class Evidence {
     private readonly from: SourceGenerator,
   ) {}
 
-  /** Whether the input shows what is applied and healthy. Files do not. */
   get seesCluster(): boolean {
-    return this.environment.observer.followsApplier || this.environment.input.simulatesCluster === true;
+    return this.environment.observer.seesCluster;
   }
 
   async conditionsOf(sources: readonly Source[], plan: Planned): Promise<Map<Source, Condition>> {
@@ -142,10 +142,11 @@ export class Evidence {
     return { is: 'bad', reason: 'Unhealthy', message: `${await this.unhealthyAmong(decisions)} is not healthy` };
   }
 
-  /** Only its applier can tell the health of a target cluster's objects. While that cannot, none counts as healthy. */
+  /** Only its applier can tell the health of a cluster that is not read. While that cannot, none counts as healthy. */
   private whyUnjudged(decisions: readonly Decision[]): string | undefined {
-    for (const { cluster, path } of decisions.flatMap(({ accepted }) => accepted)) {
-      const verdict = cluster ? verdictOn(this.environment.observer.feedback, path) : undefined;
+    const { observer } = this.environment;
+    for (const { path } of decisions.flatMap(({ accepted }) => accepted)) {
+      const verdict = observer.isOutOfSight(path) ? verdictOn(observer.feedback, path) : undefined;
       if (verdict?.outage) return obstacleOf(verdict);
       if (verdict?.suspended && !verdict.unhealthy) return suspensionOf(verdict);
     }

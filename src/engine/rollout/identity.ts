@@ -17,7 +17,8 @@ import { VERDICT_PATH } from '../observe/observation';
 import { objectsRead, type Read } from '../dependencies';
 import type { Environment } from '../environment';
 import type { Source } from '../task';
-import { isRunaway, outputOf, tasksOf, trial } from './trial';
+import { isRunaway, outputOf, tasksOf } from './trial';
+import { trial } from '../synth/run';
 import { sourceRefOf } from '../../output/provenance';
 import { isBlocked } from '../blocks';
 

@@ -1,33 +1,8 @@
-// Runs a version of a generator for a source on the side, to see what it would make. Nothing of it is planned.
-import type { SourceGenerator } from '../../api/generator';
+// Compares what the versions of a generator make of a source.
 import { compareText } from '../../json';
-import { displayName, type KubeObject } from '../../kube/objects';
-import type { Environment } from '../environment';
-import { RunContext } from '../hooks/context';
-import { runTask } from '../synth/run';
-import { asSeenBy } from '../synth/source-tracker';
-import { Source, Task } from '../task';
+import type { KubeObject } from '../../kube/objects';
 import { isBlocked } from '../blocks';
-
-/** Returns a source of its own, whose tasks have the runs. */
-export async function trial(
-  version: SourceGenerator,
-  object: KubeObject,
-  environment: Environment,
-  now: Date,
-): Promise<Source> {
-  const source = new Source(version, displayName(object), version.for, asSeenBy(version, object));
-  const run = async (task: Task): Promise<void> => {
-    task.run = await runTask(task, environment, new RunContext(environment, version, task, now));
-  };
-  await run(source.task);
-  for (const [name, part] of source.task.run.parts ?? []) {
-    const task = new Task(source, { ...source.task.provenance, part: name }, part);
-    source.parts.set(name, task);
-    await run(task);
-  }
-  return source;
-}
+import type { Source, Task } from '../task';
 
 /** The source's own task, and then those of its parts by name. */
 export function tasksOf({ task, parts }: Source): Task[] {

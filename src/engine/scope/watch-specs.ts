@@ -1,4 +1,4 @@
-import { declaredKinds, patchesSources, usesCarriers } from '../../api/define';
+import { declaredKinds, mayTarget, patchesSources, usesCarriers } from '../../api/define';
 import type { Generator } from '../../api/generator';
 import { SealedSecret } from '../../appliers/sealed-secrets';
 import { ConfigMap, Namespace, Secret } from '../../kube/core';
@@ -40,4 +40,16 @@ export function watchSpecsOf(generators: readonly Generator[], settings: Setting
     const narrowing = watchSpec.namespace ? undefined : narrowingFor(watchSpec.kind);
     return { ...watchSpec, ...(views.length > 0 && { views }), ...(narrowing && { narrowing }) };
   });
+}
+
+/** What is read of a target cluster: all that the generators which may write for it create or look up. */
+export function targetWatchSpecsOf(generators: readonly Generator[], cluster: string): WatchSpec[] {
+  const writers = generators.filter((generator) => mayTarget(generator, cluster));
+  const creates = writers.flatMap((generator) => generator.creates ?? []);
+  const reads = [Namespace, ...writers.flatMap((generator) => generator.reads ?? [])];
+  const watchSpecs = [
+    ...[...reads, ...(creates.some(isSecret) ? [SealedSecret] : [])].map((kind) => ({ kind })),
+    ...creates.map((kind) => ({ kind, schema: true })),
+  ];
+  return [...new Map(watchSpecs.map((watchSpec) => [watchSpec.kind.id, watchSpec])).values()];
 }

@@ -10,6 +10,7 @@ import {
   idOf,
   isTerminating,
   refKey,
+  storedKindOf,
   type KubeObject,
 } from '../../kube/objects';
 import { isNeededByPods } from '../../kube/live/health';
@@ -21,15 +22,17 @@ import type { Read } from '../dependencies';
 import type { Emitted } from '../emitted';
 import type { Environment } from '../environment';
 import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../observe/feedback';
-import type { Decision, Task } from '../task';
-import { mayTarget } from '../../api/define';
-import { successorsOf } from '../../output/leaving';
+import type { Decision, Source, Task } from '../task';
+import { isShieldedByOwner } from '../../appliers/steering';
+import { isHeldForHook } from '../synth/termination';
+import { mayTarget, namesOf } from '../../api/define';
+import { isRetiring, successorsOf } from '../../output/leaving';
 import { listed } from '../../listing';
-import { pathsOf } from '../../output/generated-files';
+import { pathsOf, type GeneratedFile } from '../../output/generated-files';
 import { keepsOutput, plainOutcome } from '../blocks';
 import { VERDICT_PATH, type Observation } from '../observe/observation';
 import { isNeverPruned, manifestOf } from '../observe/strays';
-import type { Observer } from '../observe/observer';
+import { isRemovable, type Observer } from '../observe/observer';
 import { append } from '../../maps';
 
 export interface Examined {
@@ -48,7 +51,7 @@ export class Results {
   private readonly refused: readonly RefusedFile[];
 
   private readonly observer: Observer;
-  private unseen?: ReadonlyMap<string | undefined, readonly KubeObject[]>;
+  private unwanted?: ReadonlyMap<string, readonly GeneratedFile[]>;
 
   constructor(private readonly environment: Environment) {
     const observer = (this.observer = environment.observer);
@@ -57,18 +60,15 @@ export class Results {
 
   async of(decision: Decision, partDecisions: readonly Decision[]): Promise<Examined> {
     const { source } = decision.task;
+    const leaving = source.object && isTerminating(source.object) ? source.object : undefined;
     const found: Found = {
-      reads: mayTarget(source.generator) ? [{ type: 'file', path: VERDICT_PATH }] : [],
+      reads: mayTarget(source.generator) || leaving ? [{ type: 'file', path: VERDICT_PATH }] : [],
       awaits: new Set(),
     };
-    const unretained = decision.task.run.releases?.length ? this.observer.unretainedOf(source) : undefined;
-    if (unretained) {
-      const [what, path] = [
-        `${displayName(unretained)} to be marked as retained`,
-        String(pathsOf(idOf(unretained))[0]),
-      ];
-      const result = this.awaitingApplier(await this.resultOf(decision, found), what, path, found.awaits);
-      return { result: { ...result, parts: [] }, ...found, keepsFinalizers: true };
+    if (leaving) {
+      const own = await this.resultOf(decision, found);
+      const waits = this.beforeRelease(decision, leaving, own, found);
+      return { result: { ...(waits ?? own), parts: [] }, ...found, keepsFinalizers: waits !== undefined };
     }
     const leftovers = this.leftoversOf(decision, partDecisions);
     const parts: PartResult[] = [];
@@ -104,6 +104,50 @@ export class Results {
     return { result, ...found };
   }
 
+  /** What a source that is being deleted waits for, beyond what its generator says. Its finalizers stay meanwhile. */
+  private beforeRelease(
+    { task, outcome }: Decision,
+    object: KubeObject,
+    result: Result,
+    found: Found,
+  ): Result | undefined {
+    const { observer } = this;
+    const { source, run } = task;
+    const awaiter = isHeldForHook(source.generator, object) ? observer.awaiterOf(object) : undefined;
+    if (!run.releases?.length) {
+      const remedy = 'end its sync with "argocd app terminate-op"';
+      return awaiter
+        ? {
+            ...result,
+            message: `${result.message}; ${awaiter} applies nothing until the source has gone, so ${remedy}`,
+          }
+        : undefined;
+    }
+    const unretained = observer.unretainedOf(source);
+    if (unretained) {
+      const what = `${displayName(unretained)} to be marked as retained`;
+      return this.awaitingApplier(result, what, String(pathsOf(idOf(unretained))[0]), found.awaits);
+    }
+    if (!run.ending) return undefined;
+    if (keepsOutput(outcome)) return result;
+    // No event says that a file has gone.
+    found.awaits.add('read');
+    const files = this.unwantedFilesOf(source)
+      .map((file) => file.object)
+      .filter(isRemovable);
+    // What has an owner is left to the garbage collector. And an applier that waits for the source will prune afterwards.
+    const live = observer.leftoversOf(source, new Set(), []).filter((each) => !isShieldedByOwner(each));
+    const [first] = awaiter ? files.filter((each) => !isRetiring(each)) : [...files, ...live];
+    return first && this.awaitingRemoval(result, first, found);
+  }
+
+  private unwantedFilesOf({ name, generator }: Source): GeneratedFile[] {
+    this.unwanted ??= this.observer.filesAmong(this.environment.inventory.loose);
+    return (this.unwanted.get(name) ?? []).filter(({ provenance }) =>
+      namesOf(generator).includes(provenance.generator),
+    );
+  }
+
   /** How the objects stand that a task has emitted, whatever else its source has. */
   async resultOf({ outcome, accepted }: Decision, { reads, awaits }: Found): Promise<Result> {
     const objects = accepted
@@ -119,7 +163,7 @@ export class Results {
 
     let healthy = true;
     let unreported: string | undefined;
-    for (const emitted of accepted.filter(({ role }) => role !== 'shares')) {
+    for (const emitted of accepted.filter(({ role }) => role !== 'record')) {
       reads.push(...readsOf(emitted));
       const observation = await this.observer
         .observe(emitted)
@@ -153,11 +197,10 @@ export class Results {
     };
   }
 
-  /** The objects that each task is rid of only once they are gone. Those of a source that is being deleted go with it. */
+  /** The objects that each task is rid of only once they are gone. */
   private leftoversOf({ task, accepted }: Decision, partDecisions: readonly Decision[]): Map<Task, KubeObject[]> {
     const { source } = task;
     const leftovers = new Map<Task, KubeObject[]>();
-    if (source.object && isTerminating(source.object)) return leftovers;
     const emitted = [accepted, ...partDecisions.map((each) => each.accepted)].flat();
     // A target cluster may be the sidecar's own.
     const twins = emitted
@@ -165,10 +208,10 @@ export class Results {
       .map(({ object }) => ({ ...idOf(object), cluster: undefined }));
     const unfiled = twins.filter((id) => !pathsOf(id).some((path) => this.observer.inGit.has(path)));
     const wanted = new Set([...emitted.map(({ key }) => key), ...unfiled.map(idKey)]);
-    this.unseen ??= this.observer.unseen(this.environment.inventory.loose);
+    const unseen = this.unwantedFilesOf(source).flatMap((file) => (this.observer.isUnseen(file) ? file.object : []));
     const isKept = partDecisions.some(({ outcome }) => keepsOutput(outcome));
     for (const object of this.observer
-      .leftoversOf(source, wanted, this.unseen.get(source.name) ?? [])
+      .leftoversOf(source, wanted, unseen)
       .sort((a, b) => successorsOf(b).length - successorsOf(a).length || compareText(displayName(a), displayName(b)))) {
       const part = source.parts.get(String(provenanceOf(object)?.part));
       // What a part that fails or waits keeps of the others is told by that part.
@@ -180,7 +223,7 @@ export class Results {
 
   private awaitingRemoval(result: Result, leftover: KubeObject, { awaits }: Found): Result {
     const { merged, previous, live } = this.observer;
-    if (!clusterOf(leftover) && live.of(leftover) === 'unknown') {
+    if (live.reads(clusterOf(leftover)) && live.of(leftover) === 'unknown') {
       awaits.add('read');
       return waitingFor(result, `${displayName(leftover)} to be removed (${redact(live.whyUnknownOf(leftover))})`);
     }
@@ -192,7 +235,12 @@ export class Results {
       awaits.add('merge');
       return waitingFor(result, `the pull request that removes ${name} to be merged`);
     }
-    if (!paths.some((path) => previous.files.has(path)) && isNeverPruned(leftover) && !manifestOf(leftover)) {
+    if (
+      !paths.some((path) => previous.files.has(path)) &&
+      !clusterOf(leftover) &&
+      isNeverPruned(leftover) &&
+      !manifestOf(leftover)
+    ) {
       awaits.add('applier');
       return waitingFor(
         result,
@@ -233,9 +281,8 @@ function waitingFor(result: Result, what: string): Result {
 }
 
 /** What an object's arrival is told from. */
-function readsOf({ cluster, object, patch, metadataPatch }: Emitted): Read[] {
-  if (cluster) return [{ type: 'file', path: VERDICT_PATH }];
+function readsOf({ object, patch, metadataPatch }: Emitted): Read[] {
   return [patch ?? object, metadataPatch ?? []]
     .flat()
-    .map((each) => ({ type: 'object', kindId: groupKind(each), key: refKey(each.metadata) }));
+    .map((each) => ({ type: 'object', kindId: storedKindOf(each), key: refKey(each.metadata) }));
 }

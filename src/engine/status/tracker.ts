@@ -38,7 +38,7 @@ export interface SourceState {
   readonly drifted?: boolean;
   /** Its output goes no further until somebody merges a pull request or resumes the applier. */
   readonly awaitsPerson?: boolean;
-  /** It is free to go, but would take along an object that is meant to stay. */
+  /** It must not go yet, whatever its generator says: its output goes first, or has yet to be marked as retained. */
   readonly keepsFinalizers?: boolean;
 }
 

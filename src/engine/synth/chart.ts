@@ -2,6 +2,7 @@
 import { ApiObject, App, Chart, Helm, type IResolver, type ResolutionContext } from 'cdk8s';
 import type { Construct } from 'constructs';
 import { isEdited, patchIn } from '../../constructs/patches';
+import { isUnderRetained } from '../../constructs/retain';
 import { KNOWS_TARGETS, targetClusterOf } from '../../constructs/target-cluster';
 import { DeriveError } from '../../errors';
 import { isRecord } from '../../json';
@@ -17,6 +18,8 @@ import { MAX_OBJECTS_PER_TASK } from './limits';
 export interface Constructed {
   readonly object: KubeObject;
   readonly cluster?: string;
+  /** It is under a construct that was given to `retain`. */
+  readonly isRetained: boolean;
 }
 
 export interface ChartContents {
@@ -128,10 +131,10 @@ export class RunChart {
   }
 
   private objectsOf(construct: ApiObject): Constructed[] {
-    const cluster = targetClusterOf(construct);
+    const [cluster, isRetained] = [targetClusterOf(construct), isUnderRetained(construct)];
     return unwrapLists(unescaped(construct.toJson())).map((object) => {
       const isTyped = isRecord(object) && typeof object.apiVersion === 'string' && typeof object.kind === 'string';
-      if (isTyped && isRecord(object.metadata)) return { object: object as unknown as KubeObject, cluster };
+      if (isTyped && isRecord(object.metadata)) return { object: object as unknown as KubeObject, cluster, isRetained };
       throw new InvalidOutput(`${construct.node.path} holds an object with no apiVersion, kind or metadata; add them`);
     });
   }

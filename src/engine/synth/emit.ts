@@ -1,13 +1,14 @@
 // Makes what a generator constructed into what goes into git, and refuses what it may not emit.
+import { outlastsDeletion } from '../../api/define';
 import type { Generator } from '../../api/generator';
 import { OWN_CLUSTER } from '../../appliers/argo-cd';
 import { isApplierKey } from '../../appliers/keys';
-import { hasKeepMark, retained } from '../../appliers/retention';
+import { hasKeepMark, isRetained, retained } from '../../appliers/retention';
 import { appliedServerSide, steered } from '../../appliers/steering';
 import { ownedBy } from '../../constructs/owners';
 import { extended } from '../../json';
 import { objectProblems } from '../../kube/checks/checks';
-import type { Secret, Service } from '../../kube/core';
+import { Namespace, Secret, type Service } from '../../kube/core';
 import type { Kind } from '../../kube/kinds';
 import { LARGE_INTEGER, largeIntegerIn } from '../../kube/checks/large-integers';
 import { looksLikePatch, PATCH_HINT } from '../../kube/patches/metadata-patch';
@@ -17,14 +18,18 @@ import {
   groupKind,
   idKey,
   idOf,
+  inCluster,
   isSecret,
+  isTerminating,
   withoutKeys,
   type KubeObject,
   type ObjectId,
   type ObjectMeta,
   type OwnerReference,
 } from '../../kube/objects';
+import { withKeptVersions } from '../../output/kept-versions';
 import { annotationsFor, type Provenance } from '../../output/provenance';
+import { guardOf, isData } from '../data';
 import { emitted, type Emitted } from '../emitted';
 import type { RunContext } from '../hooks/context';
 import { InvalidOutput } from '../hooks/hook-error';
@@ -47,20 +52,33 @@ export interface Emitter {
   readonly cluster?: string;
 }
 
+type Placed = Constructed & { readonly kind: Kind };
+
 /** Throws one error for all the kinds that the generator does not declare, since a Helm chart may have many. */
 export function emitObjects(objects: readonly Constructed[], emitter: Emitter): Emitted[] {
   const { name, creates = [] } = emitter.generator;
   const missing = new Set<string>();
-  const placed = objects.flatMap(({ object, cluster }) => {
-    const kind = creates.find(({ id }) => id === groupKind(object));
-    if (!kind) missing.add(groupKind(object));
-    return kind ? { object, kind, cluster } : [];
+  const placed = objects.flatMap((each) => {
+    const kind = creates.find(({ id }) => id === groupKind(each.object));
+    if (!kind) missing.add(groupKind(each.object));
+    return kind ? { ...each, kind } : [];
   });
-  if (missing.size === 0)
-    return placed.map(({ object, kind, cluster }) => emitObject(object, kind, extended(emitter, { cluster })));
+  if (missing.size === 0) return withHomesRetained(placed, emitter);
   const them = missing.size === 1 ? 'it' : 'them';
   const problem = `generator ${name} emits ${[...missing].sort().join(', ')} without declaring ${them}; add ${them} to "creates"`;
   throw new InvalidOutput(problem + patchHint(objects.find(({ object }) => missing.has(groupKind(object)))?.object));
+}
+
+/** The deletion of a Namespace takes all that is in it, so one that has a retained object is retained too. */
+function withHomesRetained(objects: readonly Placed[], emitter: Emitter): Emitted[] {
+  const emit = (each: Placed): Emitted => emitObject(each, extended(emitter, { cluster: each.cluster }));
+  const pairs = objects.map((each) => [each, emit(each)] as const);
+  const homes = new Set(
+    pairs.flatMap(([, { object, cluster }]) =>
+      isRetained(object) ? inCluster(cluster, `${Namespace.id}/${object.metadata.namespace}`) : [],
+    ),
+  );
+  return pairs.map(([each, result]) => (homes.has(result.key) ? emit({ ...each, isRetained: true }) : result));
 }
 
 /** The end of a message about an object, if that looks like an attempt to patch one that exists. */
@@ -68,15 +86,21 @@ export function patchHint(object: KubeObject | undefined): string {
   return object && looksLikePatch(object, isApplierKey) ? PATCH_HINT : '';
 }
 
-function emitObject(constructed: KubeObject, kind: Kind, emitter: Emitter): Emitted {
+function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, emitter: Emitter): Emitted {
   const { generator, source, settings, context, cluster } = emitter;
   if (cluster !== undefined) checkCluster(cluster, generator);
   const namespace = placeOf(constructed, kind, emitter);
   const metadata = ownMetadata(constructed, namespace, emitter);
   const owners = ownersOf(metadata, emitter);
-  const isRetained =
-    hasKeepMark(constructed.metadata) && !emitter.copiedMarks.has(idKey({ ...idOf(constructed), namespace, cluster }));
-  const ownerReferences = settings.ownerReferences && !isRetained && owners.length > 0 ? owners : undefined;
+  const stays =
+    isAsked ||
+    (hasKeepMark(constructed.metadata) &&
+      !emitter.copiedMarks.has(idKey({ ...idOf(constructed), namespace, cluster })));
+  const kept = kind.id === Secret.id ? context.keptIn({ name: metadata.name, namespace, cluster }) : [];
+  const holdsData = isData(kind.id, kept.length > 0, guardOf(generator, settings));
+  // The garbage collector knows nothing of restores, nor of what is to be done first.
+  const isShielded = !metadata.ownerReferences?.length && (holdsData || outlastsDeletion(generator));
+  const ownerReferences = settings.ownerReferences && !stays && !isShielded && owners.length > 0 ? owners : undefined;
   const needOwner = (!ownerReferences && generator.type === 'generator' && generator.labelsNeedingOwner) || [];
 
   const { status, ...content } = constructed as KubeObject & { status?: unknown };
@@ -96,16 +120,16 @@ function emitObject(constructed: KubeObject, kind: Kind, emitter: Emitter): Emit
     },
   };
   // Client-side apply would copy the data into an annotation, which even metadata-only readers get.
-  if (isSecret(object)) object = appliedServerSide(withDataOnly(object));
-  if (isRetained) object = retained(object);
+  if (isSecret(object)) object = withKeptVersions(appliedServerSide(withDataOnly(object)), kept);
+  if (stays) object = retained(object);
   if (groupKind(object) === 'Service') object = withoutAllocations(object as Service, context.seen);
 
   const problems = objectProblems(object);
   if (problems.length > 0)
     throw new InvalidOutput(`${displayName(object)}: ${problems.join('; ')}${patchHint(object)}`);
-  const plain = emitted('object', object, { owners });
+  const plain = emitted('object', object, { owners, holdsData });
   object = steered(object, plain.text, generator.recreates?.some(({ id }) => id === plain.kindId) ?? false);
-  const result = object === plain.object ? plain : emitted('object', object, { owners });
+  const result = object === plain.object ? plain : emitted('object', object, { owners, holdsData });
   const problem = limitProblem(object, result.text);
   if (problem) throw new InvalidOutput(`${displayName(object)}: ${problem}`);
   if (source?.kind === object.kind && result.key === idKey(idOf(source))) {
@@ -154,7 +178,7 @@ function ownersOf({ ownerReferences, namespace }: ObjectMeta, emitter: Emitter):
   // Another cluster's garbage collector would find no such owner, and delete the object.
   if (cluster !== undefined) return [];
   if (ownerReferences?.length) return ownerReferences;
-  if (!source || generator.type !== 'generator' || generator.ownsOutput === false) return [];
+  if (!source || isTerminating(source) || generator.type !== 'generator' || generator.ownsOutput === false) return [];
   // The garbage collector deletes an object whose namespaced owner is not beside it.
   const home = source.metadata.namespace;
   return home && home !== namespace ? [] : ownedBy(source);

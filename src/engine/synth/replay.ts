@@ -3,7 +3,6 @@
 import { isRetained, hasKeepMark, withoutKeepMarks } from '../../appliers/retention';
 import { sameJson } from '../../json';
 import type { Secret } from '../../kube/core';
-import { isDataKind } from '../../kube/data';
 import { ClearText, decoyOf, isOrdinary, isStrong, withDecoys, type GuardedValue } from '../../kube/secrets/leaks';
 import { displayName, isSecret } from '../../kube/objects';
 import type { Emitted } from '../emitted';
@@ -78,16 +77,18 @@ export async function copiedMarksIn(
     const plain = new Set(again?.filter(({ object }) => !isRetained(object)).map(({ key }) => key));
     return objects.map(({ key }) => key).filter((key) => plain.has(key));
   };
-  const holdsData = ({ kindId, keptKeys }: Emitted): boolean => isDataKind(kindId) || keptKeys !== undefined;
   const inMetadata: Alteration = {
     object: (object) => (hasKeepMark(object.metadata) ? { ...object, metadata: unmarked(object.metadata) } : object),
     eachShare: unmarked,
   };
   return [
-    ...(await lostWith(inMetadata, marked.filter(holdsData))),
+    ...(await lostWith(
+      inMetadata,
+      marked.filter(({ holdsData }) => holdsData),
+    )),
     ...(await lostWith(
       { object: unmarked, eachShare: unmarked },
-      marked.filter((each) => !holdsData(each)),
+      marked.filter(({ holdsData }) => !holdsData),
     )),
   ];
 }

@@ -1,22 +1,19 @@
 // Runs a generator for one task. Whatever its code does, the result is a Run.
-import { ownFinalizers } from '../../api/define';
 import type { Aggregate, Generator, Part, SourceGenerator } from '../../api/generator';
-import { failed, GENERATED, isOutcome, removeOutput, waiting, type Outcome } from '../../api/outcomes';
-import { partialManifestHazard, releaseObstacle } from '../../appliers/partial-manifest';
+import { failed, GENERATED, isOutcome, removeOutput, type Outcome } from '../../api/outcomes';
+import { partialManifestHazard } from '../../appliers/partial-manifest';
 import { DeriveError } from '../../errors';
 import { decoded } from '../../kube/kinds';
 import { displayName, isTerminating, refKey, type KubeObject } from '../../kube/objects';
-import { patchOf } from '../../kube/patches/patches';
 import { rememberSecret } from '../../kube/secrets/redact';
 import { schemaProblems } from '../../kube/schema/schema';
 import { PAUSED_ANNOTATION } from '../../output/provenance';
-import type { Emitted } from '../emitted';
 import type { Environment } from '../environment';
 import { subjectOfTask } from '../hooks/containment';
-import type { RunContext } from '../hooks/context';
+import { RunContext } from '../hooks/context';
 import { hookErrorOf, InvalidOutput } from '../hooks/hook-error';
 import { maskedReason } from '../hooks/masked-status';
-import { NOT_RUN, type Run, type Task } from '../task';
+import { NOT_RUN, Source, Task, type Product, type Run } from '../task';
 import { RunChart } from './chart';
 import { emitObjects, type Emitter } from './emit';
 import { emitMetadataPatches } from './emit-metadata-patches';
@@ -24,11 +21,10 @@ import { emitPatches } from './emit-patches';
 import { MAX_PARTS } from './limits';
 import { checkForLeaks, copiedMarksIn, valuesInShare, type Replay } from './replay';
 import { canonical, crowdingWarning, emitShares } from './shares';
+import { asSeenBy } from './source-tracker';
+import { precautions, terminate } from './termination';
 import { unsteadiness } from './steadiness';
 import { blocked, plainOutcome } from '../blocks';
-
-/** The fields of a Run that depend on which hook was called. */
-type Product = Pick<Run, 'outcome'> & Partial<Run>;
 
 const NONE: readonly never[] = [];
 const SHORT_SECRET = 64;
@@ -65,6 +61,26 @@ export async function runTask(task: Task, environment: Environment, context: Run
   };
 }
 
+/** Runs a version of a generator on the side, and returns a source of its own that has the runs. Nothing of it is planned. */
+export async function trial(
+  version: SourceGenerator,
+  object: KubeObject,
+  environment: Environment,
+  now: Date,
+): Promise<Source> {
+  const source = new Source(version, displayName(object), version.for, asSeenBy(version, object));
+  const run = async (task: Task): Promise<void> => {
+    task.run = await runTask(task, environment, new RunContext(environment, version, task, now));
+  };
+  await run(source.task);
+  for (const [name, part] of source.task.run.parts ?? []) {
+    const task = new Task(source, { ...source.task.provenance, part: name }, part);
+    source.parts.set(name, task);
+    await run(task);
+  }
+  return source;
+}
+
 class Synthesis {
   /** The chart of the hook that was last called. */
   private chart?: RunChart;
@@ -89,7 +105,7 @@ class Synthesis {
 
     const source = await context.receive(this.environment.reader.withData(stored));
     if (!source) return { outcome: blocked('Vanished', 'it was deleted while it was being read') };
-    if (isTerminating(source)) return this.finalize(generator, source);
+    if (isTerminating(source)) return this.unlessHazardous(await this.terminate(source), source);
     if (source.metadata.annotations?.[PAUSED_ANNOTATION] !== undefined) {
       return { outcome: blocked('Paused', `it has the annotation ${PAUSED_ANNOTATION}; remove that to resume`) };
     }
@@ -204,6 +220,7 @@ class Synthesis {
       ...emitObjects(objects, emitter).map((each) => chart.withAddress(each)),
       ...emitMetadataPatches(metadataPatches, emitter),
       ...emitPatches(patches, emitter),
+      ...(source && !isTerminating(source) ? precautions(emitter) : []),
     ];
     const keys = new Set<string>();
     for (const { key, object } of emitted) {
@@ -213,23 +230,25 @@ class Synthesis {
     return this.unlessHazardous({ outcome, emitted: this.context.withKeptKeys(emitted, outcome) }, source);
   }
 
-  /** A terminating source is not synthesized. What is left to decide is whether our finalizers may come off. */
-  private async finalize(generator: Generator, source: KubeObject): Promise<Product> {
-    const { hooks, settings } = this.environment;
-    const dropsOutput = this.task.source.lingering !== 'all';
-    const deleting = dropsOutput ? removeOutput('it is being deleted') : waiting('Terminating', 'it is being deleted');
-    const ours = generator.type === 'generator' ? ownFinalizers(generator, source) : NONE;
-    if (generator.type !== 'generator' || ours.length === 0) return { outcome: deleting };
-
-    const free = await hooks.canRelease(generator, source, this.context);
-    const outcome = free ? deleting : waiting('InUse', `it is being deleted, and ${ours.join(', ')} still holds it`);
-    if (settings.patchDelivery === 'carrier') return { outcome, dropsOutput, releases: free ? ours : [] };
-    const emitted = emitPatches([patchOf(source, { finalizers: free ? [] : ours })], this.emitterFor(source));
-    const obstacle = free ? releaseObstacle(source, ours) : undefined;
-    return this.unlessHazardous(
-      { outcome: obstacle ? waiting('InUse', obstacle) : outcome, dropsOutput, emitted },
-      source,
-    );
+  private terminate(source: KubeObject): Promise<Product> {
+    const { task, environment } = this;
+    return terminate({
+      task,
+      environment,
+      emitter: { ...this.emitterFor(source), source },
+      callHook: (generator) =>
+        this.contained('finalize', async (run) => {
+          const input = run.context.input(source, generator.for);
+          const chart = run.newChart(source.metadata.name, input);
+          return run.collect(
+            chart,
+            await environment.hooks.finalize(generator, chart.scope, input, run.context),
+            input,
+          );
+        }),
+      trial: async (generator, object) =>
+        (await trial(generator, object, environment, this.context.startedAt)).tasks.map(({ run }) => run),
+    });
   }
 
   private emitterFor(source: KubeObject | undefined): Emitter {
@@ -244,8 +263,8 @@ class Synthesis {
     };
   }
 
-  private unlessHazardous(product: Product & { emitted: Emitted[] }, source: KubeObject | undefined): Product {
-    if (!source || !product.emitted.some(({ role }) => role === 'partial')) return product;
+  private unlessHazardous(product: Product, source: KubeObject | undefined): Product {
+    if (!source || !product.emitted?.some(({ role }) => role === 'partial')) return product;
     const schema = this.environment.input.schema?.(source.apiVersion, source.kind);
     const hazard = partialManifestHazard(source, schema === 'not-served' ? undefined : schema);
     if (!hazard) return product;

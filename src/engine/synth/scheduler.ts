@@ -21,6 +21,7 @@ import { SourceSet } from './source-set';
 import { SourceTracker } from './source-tracker';
 import { blocked } from '../blocks';
 import { gather, runWithoutFaultyShares } from './faulty-shares';
+import { isHeldForHook } from './termination';
 
 export interface UpdateOptions {
   readonly now: Date;
@@ -137,14 +138,16 @@ export class Scheduler {
     return [...late, ...sources, ...parts, ...wholes];
   }
 
-  /** Runs only what is due for terminating sources, which need no output. Returns those that may be released. */
+  /** Runs only what is due for the terminating sources that need no output. Returns those that may be released. */
   async updateTerminating(now: Date): Promise<Source[]> {
-    const isLeaving = ({ part, source }: Task): boolean =>
-      part === undefined && !!source.object && isTerminating(source.object);
+    const isLeaving = ({ part, source: { object, generator } }: Task): boolean =>
+      part === undefined && !!object && isTerminating(object) && !isHeldForHook(generator, object);
     for (const task of this.retries.takeDue(now)) this.retry(task);
     await this.runDue(isLeaving, { now }, performance.now());
     const sources = this.sourceSets.flatMap(({ sources }) => [...sources.values()]);
-    return sources.filter(({ task }) => task.run.releases?.length && !this.dirty.has(task) && !this.backlog.has(task));
+    return sources.filter(
+      ({ task }) => isLeaving(task) && task.run.releases?.length && !this.dirty.has(task) && !this.backlog.has(task),
+    );
   }
 
   /** The sources whose latest input has no recorded run, and the generators with runs that have not even started. */

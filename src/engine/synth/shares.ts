@@ -51,7 +51,7 @@ export function emitShares(aggregate: Aggregate, shares: readonly Share<unknown>
   const record = declaredKinds(aggregate).some(isSecret)
     ? { apiVersion: 'v1', kind: 'Secret', metadata, data: { shares: base64(JSON.stringify(values)) } }
     : { apiVersion: 'cdk8s-derive/v1', kind: 'Shares', metadata, shares: values };
-  return [emitted('shares', record, { key: sharesPath(name), path: sharesPath(name) })];
+  return [emitted('record', record, { key: sharesPath(name), path: sharesPath(name) })];
 }
 
 function base64(text: string): string {

@@ -11,7 +11,8 @@ import { allShards, approvalTagOf, homeOfSource, isInShard, type Shard } from '.
 import { isSpreadOverShards } from '../../scope/scope';
 import { Budget } from './budget';
 import type { PlanBuilder } from '../builder';
-import { guardOf, keptKeysLostBy } from './data';
+import { guardOf } from '../../data';
+import { keptKeysLostBy } from './lost-keys';
 import type { Change, HeldSet } from '../plan';
 import type { Removal } from '../prune/prune';
 import { isBlocked } from '../../blocks';
@@ -196,8 +197,10 @@ class GeneratorGuard {
   private doubtsOfLosses(): Doubt[] {
     const { inputs } = this.builder;
     const whyOf = ({ change, sourceLives, losesData }: Removal): string | undefined => {
-      if (!sourceLives) return inputs.live.input.lookalike?.(String(change.provenance?.source));
-      return losesData ? `${change.object} would be removed, with all that it holds` : undefined;
+      const lookalike = sourceLives ? undefined : inputs.live.input.lookalike?.(String(change.provenance?.source));
+      if (lookalike || !losesData) return lookalike;
+      const doubt = sourceLives ? '' : ', and nothing shows that the deletion of its source was meant to take it along';
+      return `${change.object} would be removed, with all that it holds${doubt}`;
     };
     const whyLost = (change: Change): string | undefined =>
       this.lostKeys

@@ -3,26 +3,25 @@ import { lagOf, lastSent } from '../../../appliers/evidence';
 import { isRetained } from '../../../appliers/retention';
 import { messageOf } from '../../../errors';
 import { Namespace } from '../../../kube/core';
-import { clusterOf, displayName, groupKind, isSecret, withAnnotations, withoutKeys } from '../../../kube/objects';
+import { displayName, groupKind, idKey, idOf, isSecret, withAnnotations, withoutKeys } from '../../../kube/objects';
 import type { KubeObject } from '../../../kube/objects';
 import { damagedError, type GeneratedFile } from '../../../output/generated-files';
 import { shortHash } from '../../../output/layout';
 import { handedOver, isRetiring, refusedHandOver } from '../../../output/leaving';
 import { annotationsFor } from '../../../output/provenance';
-import { fateOf } from '../../observe/garbage';
 import type { PlanBuilder } from '../builder';
-import { holdsData } from '../guard/data';
 import type { Change } from '../plan';
 import { removalOf, towardsHandOver, towardsRemoval, type Exit } from '../transitions/exits';
 import { passedOnToShard } from '../validate/shard-claims';
-import { rulingOn, type Unclaimed } from './rules';
+import { rulingOn } from './rules';
+import { paired, type Unclaimed } from './unclaimed';
 import { Successions } from './successors';
 
 /** A removal that the cluster does not confirm. It could be a bug in the generator, so the guard judges it. */
 export interface Removal {
   readonly change: Change;
   readonly generator: string;
-  /** Its object holds data, which goes with the file. */
+  /** Its object holds data, which would go with the file although nobody is known to have meant that. */
   readonly losesData: boolean;
   /** Its object is retained. */
   readonly staysLive: boolean;
@@ -47,11 +46,10 @@ export async function prune(builder: PlanBuilder): Promise<Pruning> {
     if (file?.type === 'generated') files.push(file);
     if (file?.type === 'damaged') builder.warnings.add(damagedError(path, file.problem).message);
   }
-  for (const { object } of files)
-    if (groupKind(object) === Namespace.id && !clusterOf(object)) builder.namespaces.add(object.metadata.name);
+  for (const { object } of files) if (groupKind(object) === Namespace.id) builder.namespaces.add(idKey(idOf(object)));
 
   const pruner = new Pruner(builder, new Successions(builder, files));
-  for (const file of files) await pruner.prune(file);
+  for (const unclaimed of paired(files, builder)) await pruner.prune(unclaimed);
   for (const [generator, count] of pruner.notLoaded) {
     const remedy = `load it, name it in formerNames, or run "cdk8s-derive release ${generator}"`;
     builder.warnings.add(`generator ${generator} is not loaded, so its files (${count}) are kept; ${remedy}`);
@@ -69,10 +67,9 @@ class Pruner implements Pruning {
     private readonly successions: Successions,
   ) {}
 
-  async prune(file: GeneratedFile): Promise<void> {
+  async prune(unclaimed: Unclaimed): Promise<void> {
     const { builder } = this;
-    const unclaimed = this.pair(file);
-    const { presence } = unclaimed;
+    const { file, presence } = unclaimed;
     const ruling = rulingOn(unclaimed, builder);
     if (ruling.does === 'keep') {
       const { generator } = file.provenance;
@@ -96,20 +93,6 @@ class Pruner implements Pruning {
     }
   }
 
-  private pair(file: GeneratedFile): Unclaimed {
-    const { builder } = this;
-    const { live, observer, orphanDeletions } = builder.inputs;
-    const [record, presence] = [observer.recordOf(file), builder.presence(file.provenance)];
-    const isOutput = (name: string): boolean => builder.isOutput(name);
-    const fate = fateOf(record, {
-      live,
-      orphanDeletions,
-      isOutput,
-      hasLostOwners: builder.hasLostOwners(file, presence),
-    });
-    return { ...record, presence, fate, isKept: presence.keeps || builder.lingers(file, presence) };
-  }
-
   private async remove(unclaimed: Unclaimed): Promise<void> {
     const succession = unclaimed.fate ? undefined : await this.successions.of(unclaimed);
     if (succession?.obstacle) return void this.builder.warnings.add(succession.obstacle);
@@ -121,7 +104,7 @@ class Pruner implements Pruning {
   /** The guard judges the first step towards a deletion, and any step that a person must vouch for. */
   private async take(exit: Exit, unclaimed: Unclaimed, what: 'retired' | 'handed over'): Promise<void> {
     const { builder } = this;
-    const { file, live, report, presence } = unclaimed;
+    const { file, live, report, presence, intent } = unclaimed;
     if (exit.step === 'wait') {
       const unread =
         live === 'unknown' &&
@@ -133,15 +116,21 @@ class Pruner implements Pruning {
     const change = exit.step === 'prepare' ? await this.prepared(file, exit, what) : removalOf(file);
     if (!change) return;
     const isJudged =
-      what === 'retired' ? !isRetiring(file.object) : exit.step === 'finish' && refusedHandOver(file.object);
+      what === 'retired'
+        ? !isRetiring(file.object) && intent !== 'confirmed'
+        : exit.step === 'finish' && refusedHandOver(file.object);
     if (!isJudged && exit.step !== 'ask') return void this.certain.push(change);
 
     const [staysLive, sourceLives] = [isRetained(file.object), builder.isLiving(file.provenance)];
     this.removals.push({
       change,
       generator: builder.nameOf(file.provenance.generator),
-      // A kept value is looked for in the file first, and in a target cluster or with files as input only there.
-      losesData: holdsData(file, builder.inputs) && (!staysLive || isSecret(file.object)) && !unclaimed.isOnlyProposed,
+      // A kept value is looked for in the file first, and in a cluster that is not read or with files as input only there.
+      losesData:
+        builder.holdsData(file) &&
+        !intent &&
+        !unclaimed.isOnlyProposed &&
+        (!staysLive || (sourceLives && isSecret(file.object))),
       staysLive,
       outOfScope: presence.is === 'out-of-scope',
       sourceLives,
@@ -166,14 +155,14 @@ class Pruner implements Pruning {
 
   /** An orphan loses the deleted owners, and tells the applier to leave it alone when the file goes. */
   private orphaned(object: KubeObject, unclaimed: Unclaimed): KubeObject {
-    const { live, orphanDeletions } = this.builder.inputs;
+    const { live, deletions } = this.builder.inputs;
     const { file, live: existing } = unclaimed;
     const { ownerReferences = [], labels, namespace } = object.metadata;
     // An owner that the live object has lost may be of a kind that cannot be read. Given back, it would get the object deleted.
     const isLost = (uid: string): boolean =>
       typeof existing !== 'string' && !existing.metadata.ownerReferences?.some((owner) => owner.uid === uid);
     const owners = ownerReferences.filter(
-      (owner) => !isLost(owner.uid) && !orphanDeletions.has(owner.uid) && !live.ownersGone([owner], namespace),
+      (owner) => !isLost(owner.uid) && !deletions.isOrphaning(owner.uid) && !live.ownersGone([owner], namespace),
     );
     const needOwner = owners.length > 0 ? [] : (this.labelsNeedingOwner(unclaimed) ?? []);
     const ownership = {

@@ -4,21 +4,12 @@ import { isMentioned } from '../../../appliers/verdict';
 import { isTerminating } from '../../../kube/objects';
 import { isCarrier } from '../../../kube/patches/patches';
 import { keptKeysIn } from '../../../output/kept-keys';
-import { clusterOfPath, isManifest, KEPT_PREFIX, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
+import { isManifest, KEPT_PREFIX, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
 import { isHandedOver } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import { verdictOn } from '../../observe/feedback';
-import type { Fate } from '../../observe/garbage';
-import type { ObjectRecord } from '../../observe/observation';
-import type { PlanBuilder, Presence } from '../builder';
-
-/** A file that no source has claimed in this round. */
-export interface Unclaimed extends ObjectRecord {
-  readonly presence: Presence;
-  readonly fate: Fate | undefined;
-  /** Its source is unknown, waits, fails or lingers. */
-  readonly isKept: boolean;
-}
+import type { PlanBuilder } from '../builder';
+import type { Unclaimed } from './unclaimed';
 
 export type Ruling =
   /** The file stays. `warning` says why, if nothing else does. */
@@ -69,10 +60,10 @@ export const RULES = {
 
   paused: ({ file }, builder) => (builder.sourcePause(file.provenance) ?? builder.objectPause(file.object)) && KEEP,
 
-  /** Nobody reads a target cluster's Secret, so a source of the same name finds its kept values only in the file. */
+  /** In a cluster that is not read, a source of the same name finds a Secret's kept values only in the file. */
   retainedOutOfSight: ({ file }, builder) =>
     isRetained(file.object) &&
-    clusterOfPath(file.path) !== undefined &&
+    builder.inputs.observer.isOutOfSight(file.path) &&
     Boolean(keptKeysIn(file.text)?.length) &&
     !builder.isLiving(file.provenance) &&
     KEEP,

@@ -10,7 +10,7 @@ import type { Emitted } from '../../emitted';
 import type { Observation } from '../../observe/observation';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
-import type { Unclaimed } from './rules';
+import type { Unclaimed } from './unclaimed';
 
 /** An annotation must stay small. Beyond this, all objects of the kind count as successors. */
 const MAX_NAMED = 8;

@@ -1,6 +1,6 @@
 // Keeps the record of what each source had when it was last seen applied. It changes only in commits that are made anyway.
 import { readOutputFile } from '../../../output/generated-files';
-import { appliedPath, clusterOfPath, isManifest, PATCHES_PREFIX, SHARES_PREFIX } from '../../../output/layout';
+import { appliedPath, isManifest, PATCHES_PREFIX, SHARES_PREFIX } from '../../../output/layout';
 import type { Provenance } from '../../../output/provenance';
 import { appliedFilesIn, appliedText, type AppliedFile } from '../../../output/records/applied';
 import { digest } from '../../../output/records/refusals';
@@ -63,7 +63,7 @@ async function replacedBy(
     isManifest(path) &&
     (text === undefined ||
       !inGit.has(path) ||
-      (changes.length === 1 && !merged && !clusterOfPath(path) && !observer.fileInGit(path)?.sealed));
+      (changes.length === 1 && !merged && !observer.isOutOfSight(path) && !observer.fileInGit(path)?.sealed));
   if (lastGood.size + proposed.length === 0 && changes.every(isShown)) return [];
 
   const texts = new Map(changes.map(({ path, text }) => [path, text]));

@@ -9,7 +9,7 @@ import {
   SealedSecret,
   unsealFailure,
 } from '../../../appliers/sealed-secrets';
-import { displayName, idOf, isSecret, type KubeObject } from '../../../kube/objects';
+import { displayName, idOf, isSecret, storedKindOf, type KubeObject } from '../../../kube/objects';
 import { provenanceOf } from '../../../output/provenance';
 import { isFromFile } from '../../../output/sealed-file';
 import type { Emitted } from '../../emitted';
@@ -45,9 +45,13 @@ function sealingOf(emitted: Emitted, { observer, secretFiles, settings }: PlanIn
   return seals ? (isOver ? 'sealed' : 'offered') : isOver ? undefined : 'letting-go';
 }
 
+function sealedOf({ object: { metadata } }: Emitted): KubeObject {
+  return { apiVersion: SealedSecret.apiVersion, kind: SealedSecret.kind, metadata };
+}
+
 /** A live object as a clash sees it. A Secret that was unsealed belongs to whoever its SealedSecret belongs to. */
-export function withRealOwners(existing: KubeObject, { sealing, ref }: Emitted, live: Live): KubeObject {
-  const sealed = sealing && isUnsealed(existing) ? live.object(SealedSecret.id, ref) : 'absent';
+export function withRealOwners(existing: KubeObject, emitted: Emitted, live: Live): KubeObject {
+  const sealed = emitted.sealing && isUnsealed(existing) ? live.of(sealedOf(emitted)) : 'absent';
   if (typeof sealed === 'string') return existing;
   const [own, its] = [existing.metadata, sealed.metadata];
   const [labels, annotations] = [
@@ -58,17 +62,20 @@ export function withRealOwners(existing: KubeObject, { sealing, ref }: Emitted, 
 }
 
 /** Why a Secret cannot be sealed yet, although its source has the right to it. */
-export function sealingObstacle({ sealing, object, ref }: Emitted, isNew: boolean, live: Live): Outcome | undefined {
+export function sealingObstacle(emitted: Emitted, isNew: boolean, live: Live): Outcome | undefined {
+  const { sealing, object } = emitted;
   if (sealing !== 'sealed' && sealing !== 'offered') return undefined;
-  const [secret, sealed] = [live.of(object), live.object(SealedSecret.id, ref)];
+  const [secret, sealed] = [live.of(object), live.of(sealedOf(emitted))];
   if (sealed === 'unknown') {
-    const why = live.whyUnknown(SealedSecret.id, object.metadata.namespace);
-    const isMissing = live.input.store.stateOf(SealedSecret.id).state === 'not-installed';
-    return isMissing ? blocked('KindMissing', why) : blocked('ReadFailed', why);
+    const isMissing = live.lacksKind(storedKindOf(sealedOf(emitted)));
+    return blocked(isMissing ? 'KindMissing' : 'ReadFailed', live.whyUnknownOf(sealedOf(emitted)));
   }
   // Where it has made its Secret, the question of whose that is has settled this one too.
   if (sealed !== 'absent' && !provenanceOf(sealed) && (typeof secret === 'string' || !isUnsealed(secret))) {
-    return failed('Clash', `${displayName(sealed)} exists already and is not ours; rename or delete one of them`);
+    return failed(
+      'Clash',
+      `${displayName(sealedOf(emitted))} exists already and is not ours; rename or delete one of them`,
+    );
   }
   if (!isNew || typeof secret === 'string' || mayBeTakenOver(secret)) return undefined;
   const { namespace, name } = object.metadata;
@@ -80,8 +87,8 @@ export function sealingObstacle({ sealing, object, ref }: Emitted, isNew: boolea
 }
 
 /** Whoever seals Secrets may have no applier that decrypts, and the certificate of one cluster is of no use to another. */
-export function keyObstacle({ object }: Emitted, cluster: string, settings: Settings): Outcome | undefined {
-  if (!settings.sealedSecrets || !isSecret(object)) return undefined;
+export function keyObstacle({ object, cluster }: Emitted, settings: Settings): Outcome | undefined {
+  if (!cluster || !settings.sealedSecrets || !isSecret(object)) return undefined;
   const { sealed, hasRecipients } = settings.targetClusters.get(cluster) ?? {};
   if (sealed || hasRecipients) return undefined;
   return blocked(
@@ -93,10 +100,11 @@ export function keyObstacle({ object }: Emitted, cluster: string, settings: Sett
 
 /** What keeps a Secret whose file is `text` from being done. */
 export function sealingOutcome(
-  { sealing, object, ref, cluster }: Emitted,
+  emitted: Emitted,
   text: string | undefined,
   { live, observer }: PlanInputs,
 ): Outcome | undefined {
+  const { sealing, object } = emitted;
   if (!sealing) return undefined;
   const name = displayName(object);
   if (sealing !== 'sealed') {
@@ -109,7 +117,7 @@ export function sealingOutcome(
       `${name} ${step}${observer.followsApplier ? '' : '; have this output applied, and then run again'}`,
     );
   }
-  const sealed = cluster ? 'unknown' : live.object(SealedSecret.id, ref);
+  const sealed = live.of(sealedOf(emitted));
   const reason = typeof sealed !== 'string' && isFromFile(sealed, text) && unsealFailure(sealed);
   if (!reason) return undefined;
   const remedy = 'check --sealed-secrets-cert, or remove the cause and restart the controller';

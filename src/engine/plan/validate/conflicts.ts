@@ -69,7 +69,7 @@ export class Placement {
     const { previous, inventory } = this.builder.inputs;
     const { role, object, path, key } = emitted;
     const isContested = inventory.claims.wantersOf(path).length > inventory.claims.wantersOf(key).length;
-    if (role === 'shares' || (previous.files.size === 0 && !isContested)) return path;
+    if (role === 'record' || (previous.files.size === 0 && !isContested)) return path;
     const hashed = (): string => (role === 'partial' ? PATCHES_PREFIX : '') + hashedPath(idOf(object));
     const file = previous.at(path);
     if (file?.type === 'generated') return holds(file, emitted) ? path : hashed();

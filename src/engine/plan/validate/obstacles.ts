@@ -6,7 +6,7 @@ import { INSTANCE_LABEL, isTracked, isTrackedByLabel } from '../../../appliers/k
 import { isRetained } from '../../../appliers/retention';
 import { isPassedOver } from '../../../appliers/steering';
 import { Namespace } from '../../../kube/core';
-import { displayName, type KubeObject } from '../../../kube/objects';
+import { displayName, idOf, inCluster, storedKindOf, type KubeObject } from '../../../kube/objects';
 import { appliedObject } from '../../../output/generated-files';
 import { isManifest, sideFolderOf } from '../../../output/layout';
 import { isHandedOver } from '../../../output/leaving';
@@ -47,24 +47,26 @@ export class Obstacles {
   of(task: Task, candidate: Candidate, namespaceUnknown: boolean): Standing | undefined {
     const { live, settings, observer } = this.builder.inputs;
     const { emitted, text, current } = candidate;
-    if (emitted.role === 'shares' || emitted.role === 'partial') return undefined;
-    if (emitted.cluster) {
+    if (emitted.role === 'record' || emitted.role === 'partial') return undefined;
+    const unkeyed = keyObstacle(emitted, settings);
+    if (unkeyed) return unkeyed;
+    if (observer.isOutOfSight(emitted.path))
       return (
         versionFailure(emitted, settings.kubernetesVersion) ??
         this.overwrittenLabel(emitted) ??
-        keyObstacle(emitted, emitted.cluster, settings)
+        this.unchecked(candidate)
       );
-    }
 
-    const existing = live.object(emitted.kindId, emitted.ref);
-    if (existing === 'unknown' && live.input.store.stateOf(emitted.kindId).state === 'not-installed') {
-      return blocked('KindMissing', live.whyUnknown(emitted.kindId));
-    }
+    const [existing, input] = [live.of(emitted.object), live.inputOf(emitted.object)];
+    if (existing === 'unknown' && live.lacksKind(storedKindOf(emitted.object)))
+      return blocked('KindMissing', live.whyUnknownOf(emitted.object));
     // A Secret counts as changed, since a new process could not tell yet, and must come to the same plan.
     if ((existing === 'unknown' || namespaceUnknown) && (emitted.text === undefined || text !== current)) {
       return blocked(
         'ReadFailed',
-        existing === 'unknown' ? live.whyUnknownOf(emitted.object) : live.whyUnknown(Namespace.id),
+        existing === 'unknown'
+          ? live.whyUnknownOf(emitted.object)
+          : live.whyUnknown(inCluster(emitted.cluster, Namespace.id)),
       );
     }
     const clash =
@@ -73,14 +75,27 @@ export class Obstacles {
     // The server judges a name only when the object is created, so a version that is not known yet fails no live one.
     const tooOld =
       typeof existing === 'string'
-        ? versionFailure(emitted, settings.kubernetesVersion ?? live.input.kubernetesVersion)
+        ? versionFailure(emitted, settings.kubernetesVersion ?? input.kubernetesVersion)
         : undefined;
     return (
       clash ??
       tooOld ??
       this.overwrittenLabel(emitted) ??
       (observer.followsApplier ? sealingObstacle(emitted, current === undefined, live) : undefined) ??
-      schemaFailure(emitted, live.input)
+      schemaFailure(emitted, input)
+    );
+  }
+
+  /** The applier takes over whatever has the name, and later deletes it. With files as input nothing is ever checked. */
+  private unchecked({ emitted: { object, cluster }, current }: Candidate): Standing | undefined {
+    const { settings, observer } = this.builder.inputs;
+    if (current !== undefined || !observer.followsApplier || settings.targetClusters.get(String(cluster))?.unchecked)
+      return undefined;
+    if (observer.outgoingFilesOf(idOf(object)).length > 0) return undefined;
+    return failed(
+      'Unchecked',
+      `${displayName(object)} could overwrite an object of that name, since the cluster is not read; ` +
+        `set kubeconfig in targetClusters.${cluster} of the config, or accept that with "unchecked: true"`,
     );
   }
 
@@ -140,7 +155,7 @@ export class Obstacles {
     const remedy = `${partsHint(task, emitted)}rename or delete one of them, or ${takeOver}`;
     return failed(
       'Clash',
-      `${displayName(existing)} exists already and ${whose}; ${remedy}${patchHint(emitted.object)}`,
+      `${displayName(emitted.object)} exists already and ${whose}; ${remedy}${patchHint(emitted.object)}`,
     );
   }
 }

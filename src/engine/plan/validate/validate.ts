@@ -1,9 +1,10 @@
 // Checks what each source emitted against the cluster and the directory. A source's files go in together or not at all.
+import { hookFinalizersOf } from '../../../api/define';
 import { waiting } from '../../../api/outcomes';
 import { shortReason } from '../../../appliers/verdict';
 import { messageOf } from '../../../errors';
 import { Namespace } from '../../../kube/core';
-import { displayName, idOf } from '../../../kube/objects';
+import { displayName, idOf, isSecret, isTerminating } from '../../../kube/objects';
 import { NoKeyError } from '../../../output/encryption';
 import { differOnlyInKeptKeys } from '../../../output/kept-keys';
 import { describePause } from '../../../output/records/control';
@@ -13,6 +14,7 @@ import type { Read } from '../../dependencies';
 import type { Emitted } from '../../emitted';
 import { claimSlot } from '../../inventory/claims';
 import { nudged } from '../../observe/nudges';
+import { isHeldForHook } from '../../synth/termination';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
 import { maskedFor } from '../messages';
@@ -40,7 +42,7 @@ export async function validate(builder: PlanBuilder): Promise<void> {
   }
   const validator = new Validator(builder, new Placement(builder), new Obstacles(builder));
   // Other objects may be bound for a Namespace that is itself output.
-  const makesNamespace = ({ run }: Task): boolean => run.emitted.some(isOwnNamespace);
+  const makesNamespace = ({ run }: Task): boolean => run.emitted.some(({ kindId }) => kindId === Namespace.id);
   await validator.decide(open.filter(makesNamespace));
   await validator.decide(open.filter((task) => !makesNamespace(task)));
   warnOfSharedClaims(builder, open);
@@ -63,9 +65,10 @@ function warnOfSharedClaims(builder: PlanBuilder, tasks: readonly Task[]): void 
   }
 }
 
-/** Whether it is a Namespace for the sidecar's own cluster. */
-function isOwnNamespace({ kindId, cluster }: Emitted): boolean {
-  return kindId === Namespace.id && !cluster;
+function stuckHint({ source: { generator, object } }: Task, emitted: Emitted): string {
+  if (!object || !isTerminating(object)) return '';
+  const remedy = `to go without it, take the finalizer ${hookFinalizersOf(generator)[0]} off the source`;
+  return `, so ${displayName(emitted.object)} of "finalize" cannot be created; ${remedy}`;
 }
 
 class Validator {
@@ -105,10 +108,13 @@ class Validator {
       const { namespace } = emitted.object.metadata;
       const home = live.homeOf(emitted.object);
       if (home === 'terminating' && emitted.role !== 'partial') {
-        outcome = blocked('NamespaceTerminating', `the namespace ${namespace} is being deleted`);
+        outcome = blocked(
+          'NamespaceTerminating',
+          `the namespace ${namespace} is being deleted${stuckHint(task, emitted)}`,
+        );
         continue;
       }
-      if (home === 'absent' && !this.isOutput(namespace, task)) {
+      if (home === 'absent' && !this.isHomeComing(emitted, task)) {
         const message = `${displayName(emitted.object)} needs the namespace ${namespace}; create it`;
         outcome = waiting('NamespaceMissing', message);
         continue;
@@ -132,6 +138,10 @@ class Validator {
         );
         continue;
       }
+      if (place.current === undefined && this.awaitsFinalizer(task, emitted)) {
+        outcome = blocked('NoFinalizer', `${displayName(emitted.object)} follows once the source has its finalizer`);
+        continue;
+      }
       const shared = checkSelector(this.builder, task, emitted, place.current);
       if (typeof shared === 'object') return shared;
       if (shared) warnings = [...warnings, shared];
@@ -144,10 +154,18 @@ class Validator {
     return { task, candidates, outcome, warnings, reads };
   }
 
-  /** Whether a Namespace comes with this round, from this task or an earlier one. */
-  private isOutput(namespace: string | undefined, { run }: Task): boolean {
-    const emitsIt = run.emitted.some((each) => isOwnNamespace(each) && each.ref === namespace);
-    return emitsIt || this.builder.isOutput(String(namespace));
+  /** Any Secret may be made from a kept value, which is not kept until it is written. */
+  private awaitsFinalizer({ source: { generator, object } }: Task, emitted: Emitted): boolean {
+    if (generator.type !== 'generator' || !generator.finalize || !object || isHeldForHook(generator, object))
+      return false;
+    return (emitted.holdsData === true || isSecret(emitted.object)) && this.builder.inputs.observer.seesCluster;
+  }
+
+  /** Whether an object's Namespace comes with this round, from this task or an earlier one. */
+  private isHomeComing({ cluster, object: { metadata } }: Emitted, { run }: Task): boolean {
+    const isIt = (each: Emitted): boolean =>
+      each.kindId === Namespace.id && each.cluster === cluster && each.ref === metadata.namespace;
+    return run.emitted.some(isIt) || this.builder.isOutput(metadata.namespace, cluster);
   }
 
   /** The steps that take time: encryption, and the API server's opinion. */
@@ -161,8 +179,6 @@ class Validator {
         candidate.text ??= await secretFiles.text(emitted, file, outgoing);
         // It is not the Secret that the applier sends, if that is sealed.
         if (candidate.text === current || emitted.role !== 'object' || emitted.sealing) continue;
-        // The API server cannot judge an object for another cluster, or one whose Namespace is still on its way.
-        if (emitted.cluster || live.homeOf(emitted.object) === 'absent') continue;
         const problem = await live.dryRun(emitted);
         if (!problem) continue;
         const reason = shortReason(maskedFor(task, problem));
@@ -179,7 +195,7 @@ class Validator {
     const accepted: Emitted[] = [];
     for (const { emitted, path, text, current } of candidates) {
       const { object, role } = emitted;
-      const pause = role !== 'shares' && builder.objectPause(object);
+      const pause = role !== 'record' && builder.objectPause(object);
       if (pause) {
         outcome = blocked('Paused', describePause(pause));
         continue;
@@ -187,9 +203,9 @@ class Validator {
       if (outcome.outcome !== 'failed') outcome = sealingOutcome(emitted, text, builder.inputs) ?? outcome;
       accepted.push(emitted);
       builder.claimed.add(path);
-      if (isOwnNamespace(emitted)) builder.namespaces.add(object.metadata.name);
+      if (emitted.kindId === Namespace.id) builder.namespaces.add(emitted.key);
       if (text === current) continue;
-      if (role === 'shares' || (text && current && differOnlyInKeptKeys(text, current))) {
+      if (role === 'record' || (text && current && differOnlyInKeptKeys(text, current))) {
         builder.changes.push({ path, text, action: 'recorded', object: path });
       } else {
         const action = current === undefined ? 'added' : 'changed';

@@ -1,0 +1,77 @@
+// Pairs each file that no source has claimed with all that the prune rules go by.
+import { isRetained } from '../../../appliers/retention';
+import { clusterOf, idKey, idOf, type KubeObject } from '../../../kube/objects';
+import type { GeneratedFile } from '../../../output/generated-files';
+import { isManifest } from '../../../output/layout';
+import { sourceRefOf } from '../../../output/provenance';
+import { isWitness } from '../../../output/witness';
+import { fateOf, type Fate } from '../../observe/garbage';
+import type { ObjectRecord } from '../../observe/observation';
+import { endingOf, type PlanBuilder, type Presence } from '../builder';
+
+export interface Unclaimed extends ObjectRecord {
+  readonly presence: Presence;
+  readonly fate: Fate | undefined;
+  /** Its source is unknown, waits, fails or lingers. */
+  readonly isKept: boolean;
+  /**
+   * Set if its source was deleted, and was meant to take the object along. With `confirmed` the garbage collector would
+   * have done so, had the object an owner, and so the guard does not count it.
+   */
+  readonly intent: 'confirmed' | 'meant' | undefined;
+}
+
+export function paired(files: readonly GeneratedFile[], builder: PlanBuilder): Unclaimed[] {
+  const all = files.map((file) => pair(file, builder, false));
+  // One object that has outlived its source shows how that was deleted, for those that never had an owner too.
+  const orphaning = new Set(
+    all.flatMap(({ file, fate }) => (fate === 'orphaned' && isOwned(file) ? file.provenance.source : [])),
+  );
+  return all.map((each) => {
+    const { file, fate } = each;
+    if (isWitness(file.object)) return fate === 'orphaned' ? { ...each, fate: 'abandoned' } : each;
+    return !fate && orphaning.has(file.provenance.source) && !builder.isLiving(file.provenance)
+      ? pair(file, builder, true)
+      : each;
+  });
+}
+
+function pair(file: GeneratedFile, builder: PlanBuilder, isOrphaned: boolean): Unclaimed {
+  const { live, observer, deletions } = builder.inputs;
+  const [record, presence] = [observer.recordOf(file), builder.presence(file.provenance)];
+  const ending = endingOf(presence);
+  const isRetainedAtLast = ending?.retained?.includes(idKey(idOf(file.object))) && !isRetained(file.object);
+  const fate = isManifest(file.path)
+    ? fateOf(record, {
+        live,
+        deletions,
+        hasLostOwners: builder.hasLostOwners(file, presence),
+        isSpared: isOrphaned || Boolean(ending?.isOrphaning ?? isRetainedAtLast),
+        isHomeComing: (object: KubeObject) => builder.isOutput(object.metadata.namespace, clusterOf(object)),
+      })
+    : undefined;
+  const isKept = presence.keeps || builder.lingers(file, presence);
+  return { ...record, presence, fate, isKept, intent: intentOf(file, presence, builder) };
+}
+
+function intentOf(file: GeneratedFile, presence: Presence, builder: PlanBuilder): Unclaimed['intent'] {
+  const { deletions, sourceSetsByName, settings } = builder.inputs;
+  const { provenance, object } = file;
+  const generator = sourceSetsByName.get(provenance.generator)?.generator;
+  if (generator?.type !== 'generator' || builder.isLiving(provenance)) return undefined;
+  const [ending, known] = [endingOf(presence), deletions.intentOf(provenance.source)];
+  if (!ending && known !== 'seen') return known && 'meant';
+  // Where there is a `finalize`, to take the finalizer off by hand is not to give the data up.
+  const isFree = ending ? (ending.disposable?.includes(idKey(idOf(object))) ?? true) : !generator.finalize;
+  if (!isFree && builder.holdsData(file)) return undefined;
+  const { namespace = object.metadata.namespace } = sourceRefOf(provenance.source);
+  const isBeside = !clusterOf(object) && namespace === object.metadata.namespace;
+  return isBeside && settings.ownerReferences && generator.ownsOutput !== false ? 'confirmed' : 'meant';
+}
+
+function isOwned({ object, provenance }: GeneratedFile): boolean {
+  const source = sourceRefOf(provenance.source);
+  return (
+    object.metadata.ownerReferences?.some(({ kind, name }) => kind === source.kind && name === source.name) ?? false
+  );
+}
