@@ -335,6 +335,7 @@ export class Engine {
       const { path, text, before } = delta;
       inventory.noteFile(delta);
       this.strays.noteFile(delta);
+      this.statuses.noteFile(path);
       if (this.edits.wasReverted(path)) this.scheduler.noteEdit(path);
       // Entries that are not read come and go unnoticed.
       if (typeof (text ?? before) !== 'string' || !this.edits.isTheirs(path, text)) continue;

@@ -7,6 +7,9 @@ import { Namespace } from '../kube/core';
 import type { Kind } from '../kube/kinds';
 import { mergePatched } from '../kube/patches/merge-patch';
 import {
+  CLUSTER_ANNOTATION,
+  clusterOf,
+  withAnnotations,
   groupKind,
   isTerminating,
   LAST_APPLIED,
@@ -184,7 +187,8 @@ export class MemoryCluster {
 
   private normalized(object: KubeObject): KubeObject | undefined {
     const kind = this.kinds.get(groupKind(object));
-    return kind && asStored(object, kind);
+    const [stored, cluster] = [kind && asStored(object, kind), clusterOf(object)];
+    return stored && cluster ? withAnnotations(stored, { [CLUSTER_ANNOTATION]: cluster }) : stored;
   }
 
   /** Fills in the server's own fields, where the object brings none. */

@@ -1,4 +1,5 @@
 // Which features a history has really exercised, by what was seen to happen and not by what was drawn.
+import { keptVersionOf } from '../../src/output/kept-versions';
 import { isHandedOver, isRetiring } from '../../src/output/leaving';
 import { provenanceOf } from '../../src/output/provenance';
 import { contentOf } from './checks/ledger';
@@ -20,6 +21,9 @@ export const EVENTS: Record<string, Features> = {
   'finalizer added': ['patches'],
   'finalizer released': ['patches'],
   'label patched': ['patches'],
+  finalized: ['finalize'],
+  rotated: ['rotation'],
+  'data held for its source': ['volumes'],
   'switch begun': ['sealing'],
   'sealed in place': ['sealing'],
   'unsealed in place': ['sealing'],
@@ -54,6 +58,11 @@ export class Coverage {
       'no verdicts': hasOutput,
       units: verdicts.some(({ applied, root, cluster }) => applied && root && !cluster),
       scopes: hasOutput && view.hasGaps && world.server.forbiddenNamespaces.size > 0,
+      buckets: verdicts.some(({ applied, name }) => applied && name.includes('bucket')),
+      'read targets': changes.some(({ path }) => path.startsWith('_clusters/eu/')),
+      finalize: changes.some(({ text }) => text?.includes('cdk8s-derive/first')),
+      finalized: changes.some(({ path }) => path.startsWith('_ending/')),
+      'data held for its source': held.some(({ why }) => why.includes('deletion of its source')),
       shards: this.shards.size > 1,
       policies:
         [...world.repository.head.entries.values()].some(
@@ -107,6 +116,8 @@ export class Coverage {
       aggregates: from.generator === 'all' && isUpdate,
       'kept values':
         isUpdate && data?.password && before.data.password === data.password && contentOf(before) !== contentOf(after),
+      rotation: keptVersionOf(after ?? before, 'password') !== undefined,
+      rotated: isUpdate && data?.password && before.data.password && before.data.password !== data.password,
       volumes: kind === 'PersistentVolumeClaim',
       namespaces: kind === 'Namespace',
       // Every source begins with the first.

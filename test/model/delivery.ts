@@ -16,7 +16,7 @@ const REPO = 'https://example.com/derived.git';
 interface Unit {
   readonly applier: Applier;
   /** Undefined for the hub's whole output. */
-  readonly folder?: string;
+  readonly folders?: readonly string[];
   /** Whether the sidecar reads its verdict. */
   readonly isHeard: boolean;
   /** The commit of its last sync, and the rest of that sync if it has stopped halfway. */
@@ -42,7 +42,7 @@ export class Delivery {
     if (!features.includes('units')) this.add('derive', undefined, reads);
     // `us` always pulls. `eu` gets a unit from the sidecar, if that reads the applier.
     for (const target of clusters.keys())
-      if (target === 'us' || (target && !reads)) this.add(target, `_clusters/${target}`, false);
+      if (target === 'us' || (target && !reads)) this.add(target, [`_clusters/${target}`], false);
     const source = { apiVersion: 'v1', kind: 'GitRepository', metadata: { name: 'derive' }, spec: { url: REPO } };
     const root = { name: ROOT_NAME, namespace: 'cd', repo: REPO, skipsStopper: true, holdsOthers: false };
     const own = features.includes('flux') ? { applier: 'flux', source } : { applier: 'argo-cd', branch: 'main' };
@@ -61,13 +61,13 @@ export class Delivery {
 
   /** Whether whoever applies a path has finished a sync of this commit, and will see no earlier one. */
   hasSynced(path: string, commit: Commit): boolean {
-    const unit = [...this.units.values()].find(({ folder }) => isIn(path, folder));
+    const unit = [...this.units.values()].find(({ folders }) => isIn(path, folders));
     return this.commit === commit && unit?.revision?.id === commit.id && !unit.rest && unit.applier.isReachable;
   }
 
   /** Whether its last sync had a file as this commit has it, and succeeded. */
   hasApplied(path: string, { files }: Commit): boolean {
-    const { applier, revision, rest } = [...this.units.values()].find(({ folder }) => isIn(path, folder)) ?? {};
+    const { applier, revision, rest } = [...this.units.values()].find(({ folders }) => isIn(path, folders)) ?? {};
     if (!revision) return !files.has(path);
     const isSame = [revision, this.commit].every((each) => each.files.get(path) === files.get(path));
     return isSame && !rest && applier.verdict.applied === revision.id;
@@ -84,7 +84,7 @@ export class Delivery {
     for (const unit of this.units.values()) {
       const revision = !resumes && this.commit && this.revisionFor(unit);
       if (revision) {
-        unit.applier.isReachable = this.isEuReachable || unit.folder !== '_clusters/eu';
+        unit.applier.isReachable = this.isEuReachable || unit.folders?.[0] !== '_clusters/eu';
         unit.rest = unit.applier.syncInSteps((unit.revision = revision));
       }
       while (unit.rest) {
@@ -96,44 +96,54 @@ export class Delivery {
 
   /** The root creates and prunes the units, which take none of their objects along. */
   private syncRoot(): void {
-    const written = new Map<string, string>();
+    const written = new Map<string, string[]>();
     for (const [path, text] of this.commit.files) {
-      const [folder] = (path.startsWith(UNITS_PREFIX) && foldersOfUnit(text)) || [];
-      if (folder) written.set(path.slice(UNITS_PREFIX.length, -'.yaml'.length), folder);
+      const folders = (path.startsWith(UNITS_PREFIX) && foldersOfUnit(text)) || [];
+      if (folders.length > 0) written.set(path.slice(UNITS_PREFIX.length, -'.yaml'.length), [...folders]);
     }
     for (const [name, { applier }] of this.units)
       if (applier.verdict.root && !written.has(name)) this.units.delete(name);
-    for (const [name, folder] of written) if (!this.units.has(name)) this.add(name, folder, true, ROOT_NAME);
+    for (const [name, folders] of written) {
+      const unit = this.units.get(name);
+      if (!unit) this.add(name, folders, true, ROOT_NAME);
+      else if (unit.folders.join() !== folders.join()) this.widen(unit, folders);
+    }
+  }
+
+  /** A bucket gets other folders. */
+  private widen(unit: Unit, folders: string[]): void {
+    Object.assign(unit, { folders, revision: undefined });
+    unit.applier.verdict = { ...unit.applier.verdict, folders: folders.map((each) => locate(ROOT, each)) };
   }
 
   /** Neither applier does anything while its folder is missing. */
-  private revisionFor({ folder, revision }: Unit): Revision | undefined {
+  private revisionFor({ folders, revision }: Unit): Revision | undefined {
     const { id, files, entries } = this.commit;
     if (revision?.id === id) return revision;
-    const own = [...files].filter(([path]) => isIn(path, folder));
+    const own = [...files].filter(([path]) => isIn(path, folders));
     const manifests = [...entries.values()]
-      .filter(({ path }) => isIn(path, folder))
+      .filter(({ path }) => isIn(path, folders))
       .sort((a, b) => (a.path < b.path ? -1 : 1));
     if (own.length === 0) return undefined;
-    return { id, files: folder ? new Map(own) : files, manifests: manifests.map(({ manifest }) => manifest) };
+    return { id, files: folders ? new Map(own) : files, manifests: manifests.map(({ manifest }) => manifest) };
   }
 
-  private add(name: string, folder: string | undefined, isHeard: boolean, root?: string): void {
+  private add(name: string, folders: string[] | undefined, isHeard: boolean, root?: string): void {
     const isFlux = this.features.includes('flux');
-    const [path, target] = folder ? [locate(ROOT, folder), clusterOfPath(folder)] : [ROOT];
+    const [path, target] = folders ? [locate(ROOT, folders[0]), clusterOfPath(folders[0])] : [ROOT];
     const props = {
       name: `${isFlux ? 'Kustomization' : 'Application'}/cd/${name}`,
       path,
       cluster: target,
       root,
-      folders: root && [path],
+      folders: root && folders.map((each) => locate(ROOT, each)),
     };
     const applier = new (isFlux ? Flux : ArgoCd)(this.clusters.get(target), props);
     if (applier instanceof ArgoCd && this.features.includes('restored owners')) applier.ignored = [];
-    this.units.set(name, { applier, folder, isHeard });
+    this.units.set(name, { applier, folders, isHeard });
   }
 }
 
-function isIn(path: string, folder: string | undefined): boolean {
-  return folder ? unitFolderOf(path) === folder : !clusterOfPath(path) && !path.startsWith(UNITS_PREFIX);
+function isIn(path: string, folders: readonly string[] | undefined): boolean {
+  return folders ? folders.includes(unitFolderOf(path)) : !clusterOfPath(path) && !path.startsWith(UNITS_PREFIX);
 }

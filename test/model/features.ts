@@ -19,14 +19,18 @@ const OPTIONAL = {
   patches: 0.5,
   sealing: 0.4,
   units: 0.5,
+  buckets: 0.3,
   'target clusters': 0.5,
+  'read targets': 0.5,
   'roll-outs': 0.5,
   scopes: 0.4,
   shards: 0.6,
   parts: 0.5,
   aggregates: 0.4,
   'kept values': 0.6,
+  rotation: 0.5,
   volumes: 0.5,
+  finalize: 0.35,
   bugs: 0.5,
   policies: 0.6,
   moves: 0.4,
@@ -42,7 +46,13 @@ export type Features = readonly Feature[];
 export const FEATURES = [...EITHER.flat(), ...Object.keys(OPTIONAL)] as Features;
 
 /** An Argo CD without `ignoreDifferences` puts owners back, where there are any. */
-const NEEDS: Partial<Record<Feature, Feature>> = { 'auto-merge': 'pull requests', 'restored owners': 'argo-cd' };
+const NEEDS: Partial<Record<Feature, Feature>> = {
+  'auto-merge': 'pull requests',
+  'restored owners': 'argo-cd',
+  'read targets': 'target clusters',
+  rotation: 'kept values',
+  buckets: 'units',
+};
 
 export function drawFeatures(random: Random): Features {
   const drawn: Feature[] = [random.pick(...EITHER[0]), random.chance(0.75) ? 'verdicts' : 'no verdicts'];
@@ -69,6 +79,7 @@ export function goTogether(some: Features): boolean {
     repo: 'https://example.com/derived.git',
     applier: has('no verdicts') ? 'none' : 'flux',
     split: has('units') ? 'namespace' : undefined,
+    buckets: has('buckets') ? 1 : undefined,
     pullRequest: has('pull requests'),
     namespace: has('scopes') ? ['shop'] : [],
     shard: has('shards') ? '1/2' : undefined,

@@ -10,15 +10,18 @@ import {
   Namespace,
   ownedBy,
   PersistentVolumeClaim,
+  retain,
   rollout,
   Secret,
   Service,
   TargetCluster,
   waiting,
 } from '../../src/index';
+import { isTerminating } from '../../src/kube/objects';
 import type { Features } from './features';
 import {
   asksFor,
+  backupOf,
   CONTENT,
   FIRST_VERSION,
   keeperWish,
@@ -36,6 +39,8 @@ export const Widget = defineKind({ apiVersion: 'example.com/v1', kind: 'Widget',
 /** It is in every value of every Secret. */
 export const PLANTED = 'planted-secret-value';
 export const FINALIZER = 'example.com/in-use';
+/** Those that the sidecar adds and releases. */
+export const isOurFinalizer = (name: string): boolean => name === FINALIZER || name.startsWith('cdk8s-derive/');
 /** With a tight guard, how many objects of one generator and kind may be removed, or changed, in an hour. */
 export const BUDGET = 2;
 
@@ -83,7 +88,7 @@ export function statusOf(source, generator: string) {
   return JSON.parse(source.status?.[generator] ?? 'null');
 }
 
-function emit(scope, { kind, cluster, name, role, content, uses }: Want, fields = {}, metadata = {}): void {
+function emit(scope, { kind, cluster, name, role, content, uses, isRetained }: Want, fields = {}, metadata = {}) {
   const parent = cluster
     ? (scope.node.tryFindChild(cluster) ?? new TargetCluster(scope, cluster, { name: cluster }))
     : scope;
@@ -92,7 +97,7 @@ function emit(scope, { kind, cluster, name, role, content, uses }: Want, fields 
     [CONTENT]: content,
     ...(role === 'archive' && { 'helm.sh/resource-policy': 'keep' }),
   };
-  new Manifest(parent, `${kind.kind}-${name}`, {
+  const manifest = new Manifest(parent, `${kind.kind}-${name}`, {
     ...{ apiVersion: kind.apiVersion, kind: kind.kind, metadata: { name, annotations, ...metadata } },
     ...(kind === ConfigMap && { data: { value: content[0], ...(uses && { uses }) } }),
     ...(kind === PersistentVolumeClaim && {
@@ -100,11 +105,13 @@ function emit(scope, { kind, cluster, name, role, content, uses }: Want, fields 
     }),
     ...fields,
   });
+  return isRetained ? retain(manifest) : manifest;
 }
 
 function main(name: string, version: Version, features: Features) {
   return widgets(name, features, {
     selector: { matchLabels: { by: name } },
+    reads: [Service, Namespace],
     creates: [
       ...[ConfigMap, Secret],
       ...(features.includes('volumes') ? [PersistentVolumeClaim] : []),
@@ -112,6 +119,15 @@ function main(name: string, version: Version, features: Features) {
     ],
     crossNamespace: features.includes('namespaces'),
     targetClusters: features.includes('target clusters') ? TARGETS : undefined,
+    ...(features.includes('finalize') && {
+      async finalize(scope, source, context) {
+        // A backup is given up when its namespace goes.
+        if (isTerminating(await context.get(Namespace, { name: source.metadata.namespace }))) return undefined;
+        return (await context.isHealthy(emit(scope, backupOf(source, name))))
+          ? undefined
+          : waiting('Backup', 'it runs');
+      },
+    }),
     async synth(scope, source, context) {
       const { name: own } = source.metadata;
       const { fault, value } = source.spec;
@@ -126,9 +142,10 @@ function main(name: string, version: Version, features: Features) {
       const service = asksFor(source, 'lent', features) && (await context.get(Service, { name: 'needed' }));
       const { wants, isStuck } = mainWish(source, service ? [service] : [], features, version);
       if (isStuck) return waiting('Dependency', 'there is no Service');
+      const rotation = features.includes('rotation') && { version: source.spec.rotation };
       for (const want of wants) {
         const { password: key, name, cluster } = want;
-        const kept = key && { [key]: await context.keepSecret({ name, key, cluster }) };
+        const kept = key && { [key]: await context.keepSecret({ name, key, cluster, ...rotation }) };
         const fields = want.kind === Secret ? { stringData: { key: PLANTED + value, ...kept } } : {};
         emit(scope, want, fields, want.role === 'lent' ? { ownerReferences: ownedBy(service) } : {});
       }

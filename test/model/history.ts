@@ -38,6 +38,8 @@ export function historyOf(seed: number): History {
     by: () => (has('moves') ? pick(undefined, undefined, 'second', 'second', 'none') : undefined),
     clusters: () => (has('target clusters') ? pick(undefined, ['eu'], ['eu'], ['hub', 'eu'], ['us']) : undefined),
     parts: () => (has('parts') ? pick(undefined, ['p'], ['p', 'q'], ['q', 'eu'], ['eu'], ['ue']) : undefined),
+    rotation: () => (has('rotation') ? pick(undefined, 1, 2, 2) : undefined),
+    retains: () => (has('finalize') && has('volumes') ? pick(undefined, true) : undefined),
     fault: () => pick(undefined, undefined, 'throws', 'invalid', 'leaks'),
   };
   const spec = (...names: string[]) => Object.fromEntries(names.map((name) => [name, fields[name]() ?? null]));
@@ -68,6 +70,11 @@ export function historyOf(seed: number): History {
     [4, () => ['edit', source(), spec(pick(...Object.keys(fields)))]],
     [3, () => ['edit', source(), spec('by')], 'moves'],
     [2, () => ['edit', source(), spec('parts')], 'parts'],
+    [3, () => ['edit', source(), spec('rotation')], 'rotation'],
+    [2, () => ['edit', source(), spec('retains')], 'finalize'],
+    [3, () => ['delete', source(), cascade(), pick(0, 2)], 'finalize'],
+    [1, () => ['deleteUnseen', source(), cascade()]],
+    [0.5, () => ['restore']],
     [4, () => ['toggle', source(), pick(...items)]],
     [3, () => ['drop', source(), pick(0, 1, 2, 3), pick(null, '2')]],
     [2, () => ['undo']],

@@ -1,7 +1,7 @@
 // What one process knows of the cluster. Each kind has a watch of its own, which can lag, be refused, or cover only a scope.
 import { withoutBookkeeping } from '../../src/cluster/list';
 import type { WatchSpec } from '../../src/engine';
-import { groupKind, idKey } from '../../src/kube/objects';
+import { displayName, groupKind, idKey, isTerminating } from '../../src/kube/objects';
 import { ObjectStore } from '../../src/kube/store';
 import type { MemoryCluster } from '../../src/testing/memory-cluster';
 import { asWatched } from '../../src/testing/memory-input';
@@ -15,7 +15,7 @@ const STRICT = {
   },
 };
 
-/** The hub's API server, as all processes find it. */
+/** A cluster's API server, as all processes find it. */
 export class Server {
   /** Every change so far, as a watch would deliver them. */
   readonly events: { kind: string; object: Json; isGone: boolean }[] = [];
@@ -43,7 +43,10 @@ interface Watch {
 }
 
 export class View {
-  readonly store = new ObjectStore();
+  /** That of the target cluster `eu`, if it is read. */
+  target?: View;
+  /** The names of the sources whose deletion it has seen, or has found under way. */
+  readonly deletions = new Set<string>();
   /** The kinds whose events are not arriving, which nothing shows. */
   readonly lagging = new Set<string>();
   /** The uids and names of the objects that it has seen with the finalizer `orphan`. */
@@ -55,8 +58,9 @@ export class View {
     private readonly server: Server,
     private readonly watchSpecs: readonly WatchSpec[],
     private readonly like?: View,
+    readonly store = new ObjectStore(),
   ) {
-    const { store, watches } = this;
+    const { watches } = this;
     for (const { kind, narrowing } of watchSpecs) {
       const { added = [], gaps = new Map(), at = 0 } = like?.watches.get(kind.id) ?? {};
       watches.set(kind.id, { narrowing, added: new Set(added), gaps, at });
@@ -83,12 +87,20 @@ export class View {
   }
 
   copy(): View {
-    return new View(this.server, this.watchSpecs, this);
+    const { server, watchSpecs, target } = this;
+    const copy = new View(server, watchSpecs, this);
+    return target ? copy.reading(target.server, target.watchSpecs, target) : copy;
+  }
+
+  reading(eu: Server, watchSpecs: readonly WatchSpec[], like?: View): this {
+    this.target = new View(eu, watchSpecs, like, this.store.addCluster('eu'));
+    return this;
   }
 
   /** Delivers the events of the kinds that do not lag. A kind is listed again when the rights to it change. */
   watch(): void {
     const { events, forbiddenKinds } = this.server;
+    this.target?.watch();
     for (const [kind, watch] of this.watches) {
       const hasSameGaps = [...watch.gaps.keys()].join() === [...this.gapsNow(watch).keys()].join();
       if (forbiddenKinds.has(kind) || !this.canRead(kind) || !hasSameGaps) this.list([kind]);
@@ -96,6 +108,7 @@ export class View {
       for (; watch.at < events.length; watch.at++) {
         const { kind: its, object, isGone } = events[watch.at];
         if (its !== kind || !this.holds(kind, object.metadata.namespace)) continue;
+        if (isGone && kind.startsWith('Widget')) this.deletions.add(displayName(object));
         if (isGone) this.store.delete(kind, object.metadata);
         else this.store.put(kind, this.noted(object));
       }
@@ -128,6 +141,7 @@ export class View {
     return {
       origin: 'cluster-1',
       store,
+      targets: this.target && new Map([['eu', this.target.input()]]),
       catchUp: this.like ? undefined : async () => this.list(),
       widen: async (kind, { namespace }) => {
         if (!store.omits(kind, { namespace })) return;
@@ -149,7 +163,7 @@ export class View {
       },
       isCurrent: async (id) =>
         store.get(groupKind(id), id)?.metadata.resourceVersion ===
-        server.cluster.objects.get(idKey(id))?.metadata.resourceVersion,
+        server.cluster.objects.get(idKey({ ...id, cluster: undefined }))?.metadata.resourceVersion,
       schema: (_apiVersion, kind) => (kind === 'ConfigMap' && server.isStrict ? STRICT : undefined),
     };
   }
@@ -179,6 +193,7 @@ export class View {
 
   private noted(object) {
     const { finalizers, uid, namespace, name } = object.metadata;
+    if (object.kind === 'Widget' && isTerminating(object)) this.deletions.add(displayName(object));
     if (finalizers?.includes('orphan')) this.orphanDeletions.add(uid).add(`${object.kind}/${namespace}/${name}`);
     return object;
   }

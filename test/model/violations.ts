@@ -21,6 +21,7 @@ export const PROBLEMS = {
   'applied, and a removed object is live': 8,
   'data is deleted unasked': 9,
   'a kept value changes': 9,
+  'a kept value is not rotated': 9,
   'broken before made': 10,
   'the engine throws': 3,
 };

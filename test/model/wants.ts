@@ -31,6 +31,10 @@ export interface Spec {
   readonly clusters?: readonly ('hub' | 'eu' | 'us')[];
   /** Each is a name, or a target cluster. There is no cluster `ue`. */
   readonly parts?: readonly string[];
+  /** The `version` of its password. */
+  readonly rotation?: number;
+  /** Its deletion policy: the generator retains its volume. */
+  readonly retains?: boolean;
   readonly fault?: 'throws' | 'invalid' | 'leaks';
 }
 
@@ -58,6 +62,7 @@ export interface Want {
   readonly uses?: string;
   /** The key of its kept value. */
   readonly password?: string;
+  readonly isRetained?: boolean;
 }
 
 /** Every live object shows its `role` and `content` in these annotations, which outlast retiring and sealing. */
@@ -109,7 +114,8 @@ export function mainWish(source, services: Services, features: Features, { id, b
     if (bug === 'forgets') continue;
     if (has('secret'))
       add(Secret, target, 'secret', features.includes('kept values') && { password: renamed('password') });
-    if (has('volume')) add(PersistentVolumeClaim, renamed(`${own}-data`), 'volume');
+    if (has('volume'))
+      add(PersistentVolumeClaim, renamed(`${own}-data`), 'volume', { isRetained: source.spec.retains });
     if (has('archive')) add(PersistentVolumeClaim, `${own}-archive`, 'archive');
     if (has('tenant') && !cluster) add(Namespace, `tenant-${target}`, 'tenant', { namespace: undefined });
   }
@@ -133,6 +139,11 @@ export function keeperWish(source, features: Features): Wish {
   const { name, namespace } = source.metadata;
   const want = { kind: ConfigMap, namespace, name: `${name}-kept`, role: 'kept', content: source.spec.value };
   return { wants: asksFor(source, 'finalizer', features) ? [want] : [] };
+}
+
+/** What `finalize` makes. */
+export function backupOf({ metadata: { name, namespace, uid } }, generator: string): Want {
+  return { kind: ConfigMap, namespace, name: `${name}-backup-${generator}`, role: 'backup', content: `1 ${uid}` };
 }
 
 /** By generator, of those that select the source. Under a roll-out, `first` has a wish for each version. */

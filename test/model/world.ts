@@ -17,7 +17,7 @@ import { runControllers } from './controllers';
 import { Coverage } from './coverage';
 import { Delivery } from './delivery';
 import type { Feature, Features } from './features';
-import { Widget } from './generators';
+import { FINALIZER, Widget } from './generators';
 import { GitHost } from './git-host';
 import { Repository } from './repository';
 import { Server } from './view';
@@ -49,6 +49,8 @@ export class World {
   readonly clusters = new Map<string | undefined, MemoryCluster>();
   readonly hub: MemoryCluster;
   readonly server: Server;
+  /** Set where the sidecars read that cluster. */
+  readonly euServer?: Server;
   readonly repository: Repository;
   readonly host: GitHost;
   readonly delivery: Delivery;
@@ -83,6 +85,8 @@ export class World {
     this.hub = this.clusters.get(undefined);
     for (const name of ['shop', 'bar', 'cdk8s-derive']) this.hub.apply(objectOf(Namespace, name));
     this.server = new Server(this.hub);
+    if (this.has('read targets')) this.euServer = new Server(this.clusters.get('eu'));
+    for (const name of this.euServer ? ['shop', 'bar'] : []) this.euServer.cluster.apply(objectOf(Namespace, name));
     this.repository = new Repository(encryption);
     this.host = new GitHost(this.repository);
     this.delivery = new Delivery(features, this.clusters);
@@ -163,6 +167,39 @@ export class World {
     for (let pass = 0; pass < passes; pass++) this.collect();
   }
 
+  /** No process runs meanwhile. */
+  deleteUnseen(ref: string, cascade: Cascade): void {
+    this.delete(ref, cascade, 2);
+    this.sync = undefined;
+    this.restart();
+  }
+
+  /** The sources come back from a backup with new uids. The applier runs meanwhile, and no other process does. */
+  restore(): void {
+    const sources = this.all('Widget').filter((each) => !isTerminating(each) && !this.hub.objectionTo(each));
+    this.ledger.whileRestoring(() => {
+      for (const source of sources) {
+        this.hub.patch(source, { metadata: { finalizers: null } });
+        this.hub.delete(source);
+      }
+      this.apply();
+      this.collect();
+      for (const {
+        metadata: { name, namespace, labels, finalizers },
+        spec,
+      } of sources)
+        this.create({
+          ...objectOf(Widget, `${namespace}/${name}`, {
+            labels,
+            finalizers: finalizers?.filter((each) => each !== FINALIZER),
+          }),
+          spec,
+        });
+    });
+    this.sync = undefined;
+    this.restart();
+  }
+
   toggleFinalizer(ref: string): void {
     const source = this.hub.find(objectOf(Widget, ref));
     const finalizers = source?.metadata.finalizers ?? [];
@@ -230,7 +267,7 @@ export class World {
   // What goes wrong with reading.
 
   toggleReachable(): void {
-    this.delivery.isEuReachable = !this.delivery.isEuReachable;
+    this.setReachable(!this.delivery.isEuReachable);
   }
 
   forbid(kind: string): void {
@@ -252,7 +289,7 @@ export class World {
   heal(): void {
     this.server.forbiddenKinds.clear();
     this.server.forbiddenNamespaces.clear();
-    this.delivery.isEuReachable = true;
+    this.setReachable(true);
     for (const { view } of this.sidecars) view.lagging.clear();
   }
 
@@ -405,6 +442,11 @@ export class World {
 
   private get presentVersion(): Version {
     return this.versions[this.isRolledOut ? 1 : 0];
+  }
+
+  private setReachable(isReachable: boolean): void {
+    this.delivery.isEuReachable = isReachable;
+    for (const { id } of KINDS) this.euServer?.forbiddenKinds[isReachable ? 'delete' : 'add'](id);
   }
 
   private newVersion(version): Version {

@@ -1,5 +1,12 @@
 // One process that writes to git: a sidecar, or a run of `sync` beside it. It delivers as the product does.
-import { DEFAULT_SETTINGS, Engine, watchSpecsOf, type Round, type Settings } from '../../src/engine';
+import {
+  DEFAULT_SETTINGS,
+  Engine,
+  targetWatchSpecsOf,
+  watchSpecsOf,
+  type Round,
+  type Settings,
+} from '../../src/engine';
 import { PullRequests } from '../../src/git/pull-requests/pull-requests';
 import { withoutStatus } from '../../src/kube/objects';
 import { sameContent } from '../../src/kube/store';
@@ -40,7 +47,7 @@ export class Writer {
     readonly shard?: Shard,
   ) {
     const { features, repository, host, isSealed } = world;
-    const target = (pull: boolean) => ({ pull, sealed: isSealed && !pull, hasRecipients: true });
+    const target = (pull: boolean) => ({ pull, unchecked: true, sealed: isSealed && !pull, hasRecipients: true });
     const settings: Settings = {
       ...DEFAULT_SETTINGS,
       ownerReferences: !features.includes('no owners'),
@@ -50,13 +57,18 @@ export class Writer {
       targetClusters: new Map(
         features.includes('target clusters') ? Object.entries({ eu: target(false), us: target(true) }) : [],
       ),
-      units: { split: features.includes('units'), encrypts: true },
+      units: {
+        split: features.includes('units'),
+        buckets: features.includes('buckets') ? 1 : undefined,
+        encrypts: true,
+      },
     };
     const generators = generatorsOf(features, world.versions);
     const encryption = Object.create(repository.encryption, { sealerFor: { value: () => standInSealer } });
     this.props = { generators, settings, encryption, newSecret: () => `${PLANTED}-password-${++world.passwords}` };
     this.known = repository.head;
     this.view = new View(world.server, watchSpecsOf(generators, settings));
+    if (world.euServer) this.view.reading(world.euServer, targetWatchSpecsOf(generators, 'eu'));
     this.view.store.onChange = (change) => (this.inputChanges += Number(!isStatusWrite(change)));
     this.engine = new Engine({ ...this.props, input: this.view.input() });
     if (!features.includes('pull requests')) return;

@@ -44,18 +44,22 @@ export class Live {
 
   constructor(
     readonly input: Input,
-    generators: readonly Generator[],
+    private readonly generators: readonly Generator[],
     settings: Settings,
   ) {
     this.isCluster = input.origin !== FROM_FILES;
-    for (const cluster of [undefined, ...(input.targets?.keys() ?? [])])
-      for (const watchSpec of cluster ? targetWatchSpecsOf(generators, cluster) : watchSpecsOf(generators, settings))
-        this.kinds.set(inCluster(cluster, watchSpec.kind.id), { ...watchSpec, cluster });
+    for (const watchSpec of watchSpecsOf(generators, settings)) this.kinds.set(watchSpec.kind.id, watchSpec);
+    for (const cluster of input.targets?.keys() ?? []) this.reads(cluster);
   }
 
   /** Whether the objects of a cluster can be looked at. Those of the hub always can. */
   reads(cluster: string | undefined): boolean {
-    return cluster === undefined || (this.input.targets?.has(cluster) ?? false);
+    if (cluster === undefined || this.kinds.has(inCluster(cluster, Namespace.id))) return true;
+    // In a test, a cluster comes to be when it is first named.
+    if (!this.input.targets?.has(cluster)) return false;
+    for (const watchSpec of targetWatchSpecsOf(this.generators, cluster))
+      this.kinds.set(inCluster(cluster, watchSpec.kind.id), { ...watchSpec, cluster });
+    return true;
   }
 
   /** The input that has an object of the output. */
@@ -150,7 +154,7 @@ export class Live {
 
   /** The live object with the kind and name of `object`. */
   of(object: KubeObject): Seen {
-    return this.object(storedKindOf(object), refKey(object.metadata));
+    return this.reads(clusterOf(object)) ? this.object(storedKindOf(object), refKey(object.metadata)) : 'unknown';
   }
 
   /** Every object of the hub's kinds that can be read. */

@@ -5,6 +5,7 @@ import type { OutputFiles } from '../../output/destination';
 import type { GeneratedFile } from '../../output/generated-files';
 import type { Provenance } from '../../output/provenance';
 import type { Environment } from '../environment';
+import type { Seen } from '../observe/observation';
 import type { Feedback } from '../observe/feedback';
 import type { Retries } from '../hooks/retries';
 import type { SourceSet } from '../synth/source-set';
@@ -136,17 +137,19 @@ export class PlanBuilder {
   /** Whether a file's object has lost its owners. A source that is being deleted counts as one while the file lingers. */
   hasLostOwners(file: GeneratedFile, presence: Presence): boolean {
     if (!this.inputs.live.hasLostOwners(file.object)) return false;
-    const source = presence.is === 'present' ? presence.task.source.object : undefined;
-    if (!source || !this.lingers(file, presence)) return true;
+    const source = this.objectOf(file.provenance);
+    if (typeof source === 'string' || !this.lingers(file, presence)) return true;
     // In the foreground, the garbage collector takes the dependents first.
     const { uid, finalizers } = source.metadata;
     const isOwner = file.object.metadata.ownerReferences?.some((owner) => owner.uid === uid);
     return Boolean(finalizers?.includes('foregroundDeletion')) || !isOwner;
   }
 
-  /** Whether a file stays although its source is being deleted. */
+  /** Whether a file stays although its source is being deleted. That may have left the generator just before. */
   lingers(file: GeneratedFile, presence: Presence): boolean {
-    const lingering = presence.is === 'present' && !endingOf(presence) ? presence.task.source.lingering : undefined;
+    const sourceSet = this.inputs.sourceSetsByName.get(file.provenance.generator);
+    const source = this.objectOf(file.provenance);
+    const lingering = typeof source === 'string' || endingOf(presence) ? undefined : sourceSet?.lingeringOf(source);
     return lingering === 'all' || (lingering === 'data' && this.holdsData(file));
   }
 
@@ -158,9 +161,13 @@ export class PlanBuilder {
   }
 
   /** Whether a file's source may still be there and is not being deleted, even if the generator no longer selects it. */
-  isLiving({ generator, source }: Provenance): boolean {
-    const object = this.inputs.sourceSetsByName.get(generator)?.objectNamed(source, this.inputs.live) ?? 'unknown';
+  isLiving(provenance: Provenance): boolean {
+    const object = this.objectOf(provenance);
     return typeof object === 'string' ? object === 'unknown' : !isTerminating(object);
+  }
+
+  private objectOf({ generator, source }: Provenance): Seen {
+    return this.inputs.sourceSetsByName.get(generator)?.objectNamed(source, this.inputs.live) ?? 'unknown';
   }
 
   /** During validation, pass `byRun`, since what is decided for one task must not depend on the order. */

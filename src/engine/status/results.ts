@@ -130,8 +130,6 @@ export class Results {
     }
     if (!run.ending) return undefined;
     if (keepsOutput(outcome)) return result;
-    // No event says that a file has gone.
-    found.awaits.add('read');
     const files = this.unwantedFilesOf(source)
       .map((file) => file.object)
       .filter(isRemovable);
@@ -221,7 +219,7 @@ export class Results {
     return leftovers;
   }
 
-  private awaitingRemoval(result: Result, leftover: KubeObject, { awaits }: Found): Result {
+  private awaitingRemoval(result: Result, leftover: KubeObject, { awaits, reads }: Found): Result {
     const { merged, previous, live } = this.observer;
     if (live.reads(clusterOf(leftover)) && live.of(leftover) === 'unknown') {
       awaits.add('read');
@@ -231,6 +229,7 @@ export class Results {
       displayName(leftover),
       pathsOf(idOf(leftover)).map((path) => path.replace('/sealedsecret.', '/secret.')),
     ];
+    for (const path of paths) reads.push({ type: 'file', path });
     if (merged && paths.some((path) => merged.get(path) !== previous.files.get(path))) {
       awaits.add('merge');
       return waitingFor(result, `the pull request that removes ${name} to be merged`);

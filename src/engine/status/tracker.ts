@@ -90,7 +90,11 @@ export class StatusTracker {
   /** The applier has said something new. */
   noteVerdict(): void {
     for (const source of this.unapplied.keys()) this.doubted.add(source);
-    for (const source of this.index.readersOfFile(VERDICT_PATH)) this.stale.add(source);
+    this.noteFile(VERDICT_PATH);
+  }
+
+  noteFile(path: string): void {
+    for (const source of this.index.readersOfFile(path)) this.stale.add(source);
   }
 
   /** Returns whether any state depends on what changed. */

@@ -1,5 +1,5 @@
 // Runs a generator for one task. Whatever its code does, the result is a Run.
-import type { Aggregate, Generator, Part, SourceGenerator } from '../../api/generator';
+import type { Aggregate, Part, SourceGenerator } from '../../api/generator';
 import { failed, GENERATED, isOutcome, removeOutput, type Outcome } from '../../api/outcomes';
 import { partialManifestHazard } from '../../appliers/partial-manifest';
 import { DeriveError } from '../../errors';

@@ -59,8 +59,9 @@ export class SourceSet {
    * How much of a source's output stays while the source is being deleted. All of it does while a finalizer of any of
    * our generators holds the source. Under somebody else's, such as a backup tool's, the objects that hold data do.
    */
-  lingeringOf(generator: Generator, object: KubeObject): Lingering {
+  lingeringOf(object: KubeObject): Lingering {
     if (!isTerminating(object)) return undefined;
+    const generator = this.versionFor(object);
     const asked = generator.type === 'generator' ? generator.whileTerminating : undefined;
     if (asked) return asked === 'keep' ? 'all' : undefined;
     const holds = (each: Generator): boolean =>

@@ -125,7 +125,7 @@ export class SourceTracker {
     if (source) [source.generator, source.object] = [generator, view];
     else sourceSet.sources.set(name, (source = new Source(generator, name, kind, view)));
     source.whereError = whereError;
-    source.lingering = sourceSet.lingeringOf(generator, object);
+    source.lingering = sourceSet.lingeringOf(object);
     for (const task of source.tasks) {
       task.lateError = undefined;
       this.queue.mark(task, cause);

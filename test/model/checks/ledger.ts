@@ -2,12 +2,13 @@
 import { isOffered, isUnsealed } from '../../../src/appliers/sealed-secrets';
 import { sameJson } from '../../../src/json';
 import { groupKind, inCluster, isTerminating } from '../../../src/kube/objects';
+import { keptVersionOf } from '../../../src/output/kept-versions';
 import { readControl } from '../../../src/output/records/control';
 import { isHandedOver, isRetiring } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
 import { keyOf } from '../../../src/testing/memory-cluster';
-import { FINALIZER, Widget } from '../generators';
-import { CONTENT, holdsData, keyOfWant, ROLE, type Want, type Wish } from '../wants';
+import { FINALIZER, isOurFinalizer, Widget } from '../generators';
+import { backupOf, CONTENT, holdsData, keyOfWant, ROLE, type Want, type Wish } from '../wants';
 import type { World } from '../world';
 
 /**
@@ -20,12 +21,14 @@ interface Account {
   readonly generator: string;
   /** The key and the uid of its source. */
   readonly source: string;
-  readonly uid: string;
+  uid: string;
   /** Whether it has been wanted ever since, and whether some object in its role has. */
   isWanted: boolean;
   isNeeded: boolean;
   /** Whether it holds data, and neither an approval nor the deletion of its source has given that up. */
   isGuarded: boolean;
+  /** Its source was deleted without it. */
+  isLeft?: boolean;
   /** The contents that have been wanted since git and the cluster last agreed on one. */
   contents?: Set<string>;
   /** The kept values that it has had, by key. */
@@ -54,6 +57,9 @@ export class Ledger {
   private wishes = new Map<string, Wishes>();
   private wishesFrom: unknown[] = [];
   private inputChanges = 0;
+  private isRestoring = false;
+  /** The contents of the backups that have been live, each with its generator. */
+  private readonly backups = new Set<string>();
 
   constructor(private readonly world: World) {
     for (const [name, cluster] of world.clusters)
@@ -104,6 +110,23 @@ export class Ledger {
     }
   }
 
+  /** Data and its kept values outlast a restore, and belong to the restored source from then on. */
+  whileRestoring(restore: () => void): void {
+    for (const [key, { want, source }] of this.accounts) {
+      const manifest = this.world.delivery.commit?.entries.get(key)?.manifest;
+      if (!holdsData(want) || !manifest || !this.wishes.has(source)) this.accounts.delete(key);
+    }
+    this.isRestoring = true;
+    restore();
+    this.isRestoring = false;
+    for (const account of this.accounts.values()) account.uid = this.world.live(account.source).metadata.uid;
+    this.follow();
+  }
+
+  isLiving({ source }: Account): boolean {
+    return this.wishes.has(source);
+  }
+
   /** An operator has approved changes to these files. */
   approve(paths: readonly string[]): void {
     for (const account of this.accounts.values()) {
@@ -122,7 +145,7 @@ export class Ledger {
 
   /** Of a target cluster that nothing reports on, nobody can tell what it has applied. */
   isSilent(cluster: string | undefined): boolean {
-    return cluster === 'us' || (cluster !== undefined && !this.world.has('verdicts'));
+    return cluster === 'us' || (cluster === 'eu' && !this.world.has('verdicts') && !this.world.has('read targets'));
   }
 
   private get isRollingOut(): boolean {
@@ -142,7 +165,7 @@ export class Ledger {
   private follow(): void {
     const { world } = this;
     const from = [this.inputChanges, world.versions, world.isRolledOut];
-    if (from.every((each, i) => each === this.wishesFrom[i])) return;
+    if (this.isRestoring || from.every((each, i) => each === this.wishesFrom[i])) return;
     this.wishesFrom = from;
     const isActive = (key: string) => world.live(key) && !isTerminating(world.live(key));
     const living = world
@@ -161,26 +184,62 @@ export class Ledger {
       } else if (wishes) {
         for (const each of wishes.possible) if (keyOfWant(each) === key) account.contents?.add(each.content);
         // A source that has left one generator may be moving to the other.
-        if (
-          (['first', 'second'].includes(generator) ? ['first', 'second'] : [generator]).some((each) =>
-            wishes.stuck.has(each),
-          )
-        )
-          continue;
+        const heirs = ['first', 'second'].includes(generator) ? ['first', 'second'] : [generator];
+        // A process whose watch lags may not know that a new part fails.
+        const mayNotKnow =
+          generator === 'fan-out' && (world.sync || world.sidecars.some(({ view }) => !view.isCurrent));
+        if (heirs.some((each) => wishes.stuck.has(each)) && !mayNotKnow) continue;
         account.isWanted &&= wishes.sure.has(key);
         account.isNeeded &&= [...wishes.sure.values()].some(
           (each) => each.role === want.role && each.cluster === want.cluster,
         );
-      } else if (want.role === 'archive') {
+      } else if (want.role === 'archive' || account.isLeft) {
         account.isWanted = account.isNeeded = false;
-      } else if (!source || !keepsWhileTerminating(source, want)) {
-        if (source?.metadata.finalizers?.includes('orphan') && account.isWanted) this.expectOrphan(key, account);
-        this.accounts.delete(key);
+      } else if (source && this.awaitsBackup(source, account)) {
+        account.contents = undefined;
+      } else if (!source || !keepsWhileTerminating(source, account)) {
+        this.letGo(key, account, source);
       } else if (!isTerminating(source)) {
         // Until the deletion of its namespace has reached it, a source still follows its generator.
         account.contents = undefined;
       }
     }
+  }
+
+  /** The source is gone or going, and no longer holds an object. */
+  private letGo(key: string, account: Account, source): void {
+    const isOrphaning = source?.metadata.finalizers?.includes('orphan');
+    if (isOrphaning && account.isWanted) this.expectOrphan(key, account);
+    // Data goes only where that is meant. An applier that restores owners makes a witness lie.
+    const isTold = !this.world.has('restored owners') || !this.world.has('finalize');
+    const isSpared = isOrphaning
+      ? isTold && holdsData(account.want)
+      : source && this.isRetainedAtLast(source, key, account);
+    // Once its file has gone, a Secret that cannot be read has no kept values to give.
+    if (account.want.cluster === 'us' || (account.want.cluster && !this.world.euServer)) account.kept.clear();
+    if (isSpared && account.isWanted) Object.assign(account, { isLeft: true, isWanted: false, isNeeded: false });
+    else this.accounts.delete(key);
+  }
+
+  /** With `finalize`, the last spec counts, whether or not it has been synthesized. */
+  private isRetainedAtLast(source, key: string, { generator }: Account): boolean {
+    const wishes =
+      source.metadata.finalizers?.includes(`cdk8s-derive/${generator}`) && this.world.wishesFor(source).get(generator);
+    return (
+      Boolean(wishes) && wishes.every(({ wants }) => wants.some((want) => want.isRetained && keyOfWant(want) === key))
+    );
+  }
+
+  /** All output stays until the backup is there, in the foreground too. */
+  private awaitsBackup(source, { generator }: Account): boolean {
+    const { finalizers = [], namespace, labels } = source.metadata;
+    const isHeld =
+      finalizers.includes(`cdk8s-derive/${generator}`) && labels.by === generator && !finalizers.includes('orphan');
+    return (
+      isHeld &&
+      !isTerminating(this.world.live(`Namespace/${namespace}`)) &&
+      !this.backups.has(backupOf(source, generator).content + generator)
+    );
   }
 
   /** Only the loss of an owner shows a later process that an object is an orphan. */
@@ -203,6 +262,11 @@ export class Ledger {
       // What a source wants once it is being deleted is nobody's concern.
       const isEdited = before && after && !this.wishes.has(key) && !sameJson(before.spec, after.spec);
       for (const [each, { source }] of this.accounts) if (isEdited && source === key) this.accounts.delete(each);
+      this.inputChanges++;
+      this.follow();
+    }
+    if (after?.metadata.annotations?.[ROLE] === 'backup') {
+      this.backups.add(contentOf(after) + provenanceOf(after).generator);
       this.inputChanges++;
       this.follow();
     }
@@ -246,9 +310,9 @@ export class Ledger {
     if (actor === 'user' || actor === 'collector') return;
     const theirs = (object) => ({
       ...inputOf(object),
-      finalizers: object?.metadata.finalizers?.filter((name) => name !== FINALIZER) ?? [],
+      finalizers: object?.metadata.finalizers?.filter((name) => !isOurFinalizer(name)) ?? [],
     });
-    const isRelease = before && !after && isTerminating(before) && sameJson(before.metadata.finalizers, [FINALIZER]);
+    const isRelease = before && !after && isTerminating(before) && before.metadata.finalizers.every(isOurFinalizer);
     if (actor !== 'sidecar' || !(isRelease || sameJson(theirs(before), theirs(after))))
       this.world.report('a source is damaged', `the ${actor} changes ${key}`);
   }
@@ -283,10 +347,15 @@ export class Ledger {
       contents.add(is);
     }
     if (provenanceOf(after)?.source !== provenanceOf(before)?.source) return void this.accounts.delete(key);
-    for (const [name, value] of kept) {
+    for (const name of kept.keys()) {
       // Its removal was meant, and has been applied. A roll-out may yet go back.
       if (!after.data?.[name] && !account.isGuarded && !this.isRollingOut) kept.delete(name);
-      if (!after.data?.[name] || after.data[name] === value) continue;
+      // A rotation makes a new value, once.
+      const [was, is] = [before, after].map((each) => keptVersionOf(each, name));
+      if (was !== is && is) kept.set(name, after.data?.[name]);
+      if (was && is && was !== is && before.data?.[name] === after.data?.[name])
+        world.report('a kept value is not rotated', `${name} of ${key} stays`);
+      if (!after.data?.[name] || after.data[name] === kept.get(name)) continue;
       world.report('a kept value changes', `${name} of ${key} is made anew`);
       kept.set(name, after.data[name]);
     }
@@ -295,7 +364,11 @@ export class Ledger {
 
 /** The key of the source that an object was derived from. */
 export function sourceOf(object): string | undefined {
-  return provenanceOf(object)?.source.replace('Widget/', `${Widget.id}/`);
+  return sourceKey(provenanceOf(object)?.source);
+}
+
+export function sourceKey(name: string | undefined): string | undefined {
+  return name?.replace('Widget/', `${Widget.id}/`);
 }
 
 /** Whether a policy refuses this content in an object of this role. */
@@ -310,11 +383,13 @@ export function contentOf(object): string | undefined {
 
 /**
  * Any finalizer keeps a source's data, and ours all of its output. But in the foreground the garbage collector takes
- * the dependents first, and an orphan is handed over.
+ * what has an owner, an orphan is handed over, and all goes once `finalize` is done.
  */
-function keepsWhileTerminating({ metadata: { finalizers = [] } }, want: Want): boolean {
+function keepsWhileTerminating({ metadata: { finalizers = [] } }, { want, generator }: Account): boolean {
+  if (finalizers.includes(`cdk8s-derive/${generator}`)) return false;
   const isHeld = finalizers.includes(FINALIZER) || (finalizers.length > 0 && holdsData(want));
-  return isHeld && !finalizers.includes('orphan') && !finalizers.includes('foregroundDeletion');
+  const isUnowned = holdsData(want) || generator === 'keeper';
+  return isHeld && !finalizers.includes('orphan') && (isUnowned || !finalizers.includes('foregroundDeletion'));
 }
 
 function inputOf(object) {

@@ -1,4 +1,5 @@
 // What must hold of each plan, whether or not it is ever applied.
+import { isRetained } from '../../../src/appliers/retention';
 import { sameJson } from '../../../src/json';
 import { displayName } from '../../../src/kube/objects';
 import { readOutputFile } from '../../../src/output/generated-files';
@@ -10,6 +11,7 @@ import { provenanceOf } from '../../../src/output/provenance';
 import { BUDGET, PLANTED } from '../generators';
 import type { View } from '../view';
 import type { World } from '../world';
+import { sourceKey } from './ledger';
 
 const HOUR_MS = 3_600_000;
 const IN_CLEAR = new RegExp(`${PLANTED}|${btoa(PLANTED).slice(0, 24)}`);
@@ -64,6 +66,9 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   // Only a process that was running can have seen the finalizer of an orphan deletion.
   const texts = [...files.values()].join();
   if ([...view.orphanDeletions].some((mark) => texts.includes(`: ${mark}\n`))) return;
+  // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
+  const hasWitness = (name: string) => world.live(sourceKey(name)) && !world.has('no owners');
+  if ([...view.deletions].some((name) => !hasWitness(name) && texts.includes(`: ${name}\n`))) return;
   const told = (changes) =>
     different.map((path) => `${path} ${!changes.has(path) ? 'stays' : changes.get(path) ? 'is written' : 'goes'}`);
   const message = `running: ${[...told(ours), ...heldIn(plan)].join(', ')}; fresh: ${[...told(theirs), ...heldIn(fresh)].join(', ')}`;
@@ -98,7 +103,13 @@ export class RemovalBudget {
     for (const { path, action, reverts } of changes) {
       const [key, account] = [...world.ledger.accounts].find(([, each]) => each.path === path) ?? [];
       if (action !== 'removed' && action !== 'retiring') spent.delete(path);
-      else if (account && !reverts && account.want.role !== 'archive' && !isRetiring(head.entries.get(key).object))
+      else if (
+        account &&
+        !reverts &&
+        !isRetained(head.entries.get(key).object) &&
+        !isRetiring(head.entries.get(key).object) &&
+        world.ledger.isLiving(account)
+      )
         spent.set(path, { account: `${account.want.kind.kind}s of ${account.generator}`, atMs: now.getTime() });
     }
     const recent = [...spent.values()]

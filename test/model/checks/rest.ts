@@ -1,12 +1,14 @@
 // The end of every history. With the faults gone, everything comes to rest, and the clusters have what the sources want.
+import { isRetained } from '../../../src/appliers/retention';
 import { isPassedOver } from '../../../src/appliers/steering';
 import { displayName, inCluster, isTerminating } from '../../../src/kube/objects';
+import { refusalPath } from '../../../src/output/layout';
 import { isHandedOver } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
 import { keyOf } from '../../../src/testing/memory-cluster';
 import { AGGREGATE_KEY, FINALIZER, labelOf, statusOf } from '../generators';
 import { diff } from '../git-host';
-import { asksFor, keyOfWant, ROLE, type Want } from '../wants';
+import { asksFor, keyOfWant, type Want } from '../wants';
 import { THEIRS, type World } from '../world';
 import { isRefused, sourceOf } from './ledger';
 
@@ -85,7 +87,7 @@ function checkSources(world: World): void {
         NotApplied: () =>
           /once (\w+:)?PersistentVolumeClaim.* is healthy/.test(message) ||
           world.ledger.unprunable.has(/^Waiting for (\S+) to be removed/.exec(message)?.[1]) ||
-          world.ledger.mayLinger.has(/^Waiting for (\S+) to be deleted by hand/.exec(message)?.[1]),
+          staysWithOwner(world, /^Waiting for (\S+) to be deleted by hand/.exec(message)?.[1]),
         // An orphan that is not sealed must be marked by hand before a source can adopt it. A policy may refuse a step.
         Switching: () =>
           hasReason.Refused() ||
@@ -122,6 +124,12 @@ function checkSources(world: World): void {
   if (gone) world.report('an object is left behind', `the aggregate has the share of ${gone}`);
 }
 
+/** Argo CD prunes nothing that has an owner, be that one which somebody else has added. */
+function staysWithOwner(world: World, key: string | undefined): boolean {
+  const owners = (key && world.live(key)?.metadata.ownerReferences) ?? [];
+  return world.ledger.mayLinger.has(key) || owners.some(({ name }) => name === 'other');
+}
+
 function isTaken(world: World, want: Want, source, generator: string): boolean {
   const key = keyOfWant(want);
   const rivals = world.all('Widget').filter((each) => each !== source);
@@ -137,22 +145,22 @@ function checkObjects(world: World): void {
   const { entries } = world.repository.head;
   for (const { key, object, manifest } of entries.values()) {
     const source = sourceOf(object);
-    if (source !== '*' && !world.live(source) && !isPassedOver(manifest))
+    if (source !== '*' && !world.live(source) && !isPassedOver(manifest) && !world.ledger.isRemovalRefused(source))
       world.report('an object is left behind', `the file of ${key} outlives its source`);
     if (isPassedOver(manifest)) continue;
     const live = world.live(inCluster(key.includes(':') ? key.split(':')[0] : undefined, keyOf(manifest)));
     const hasOwner = ({ uid }) => live.metadata.ownerReferences?.some((owner) => owner.uid === uid);
-    if (!live || !(manifest.metadata.ownerReferences ?? []).every(hasOwner))
+    const isRefusedSource = world.repository.head.files.has(refusalPath(provenanceOf(object)));
+    if (!live || !(isRefusedSource || (manifest.metadata.ownerReferences ?? []).every(hasOwner)))
       world.report('a sound source is held up', `${key} never ${live ? 'gets its owner' : 'arrives'}`);
   }
   for (const [name, cluster] of world.clusters) {
     for (const object of cluster.objects.values()) {
       const key = inCluster(name, keyOf(object)).replace('SealedSecret.bitnami.com', 'Secret');
-      const { finalizers, namespace, ownerReferences = [], annotations } = object.metadata;
+      const { finalizers, namespace, ownerReferences = [] } = object.metadata;
       const isInUse = finalizers?.includes(FINALIZER) && world.live(`Service/${namespace}/needed`);
       if (isTerminating(object) && !isInUse) world.report('a patch is wrong', `${key} is never released`);
-      if (!provenanceOf(object) || entries.has(key) || isHandedOver(object) || annotations[ROLE] === 'archive')
-        continue;
+      if (!provenanceOf(object) || entries.has(key) || isHandedOver(object) || isRetained(object)) continue;
       // It goes with an owner that somebody else added, with its SealedSecret, or with one that waits for a finalizer.
       const awaitsOwner = ownerReferences.some(
         ({ kind, name, uid }) => name === 'other' || kind === 'SealedSecret' || isTerminating(cluster.withUid(uid)),

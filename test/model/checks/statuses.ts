@@ -1,4 +1,5 @@
 // A source that says that it is applied must be right about that, by what is in the clusters.
+import { isRetained } from '../../../src/appliers/retention';
 import { displayName, inCluster, isTerminating } from '../../../src/kube/objects';
 import { isHandedOver } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
@@ -19,7 +20,9 @@ export function checkStatuses(world: World, { view, shard }: Writer): void {
     if (isTerminating(source) || isOthers || !view.store.current(source)) continue;
     for (const [generator, wishes] of world.wishesFor(source)) {
       // Of a target cluster, the sidecar knows only what its applier said when it last finished.
-      const isSeen = (cluster) => !cluster || (cluster === 'eu' && world.has('verdicts') && !world.delivery.isHalfway);
+      const isSeen = (cluster) =>
+        !cluster ||
+        (cluster === 'eu' && (world.has('read targets') || (world.has('verdicts') && !world.delivery.isHalfway)));
       if (!statusOf(source, generator)?.applied) continue;
       const says = `${displayName(source)} says that ${generator} is applied`;
       const isMissing = (want: Want) =>
@@ -55,11 +58,12 @@ function liveOutput(world: World, source: string, generator: string) {
   return [...world.clusters].flatMap(([cluster, { objects }]) =>
     [...objects.values()].flatMap((object) => {
       const [from, role] = [provenanceOf(object), object.metadata.annotations?.[ROLE]];
-      if (from?.source !== source || from.generator !== generator || !role || role === 'archive') return [];
+      if (from?.source !== source || from.generator !== generator || !role || isRetained(object)) return [];
       const key = inCluster(cluster, keyOf(object));
       // Once its file has gone, a new process has no way to learn of an object that it may not read.
       const isHidden =
-        !cluster && world.server.forbiddenKinds.has(object.kind) && !world.repository.head.entries.has(key);
+        (cluster ? world.euServer : world.server)?.forbiddenKinds.has(object.kind) &&
+        !world.repository.head.entries.has(key);
       const stays =
         isHandedOver(world.repository.head.entries.get(key)?.object ?? object) ||
         isHandedOver(object) ||

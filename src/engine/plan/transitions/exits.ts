@@ -33,8 +33,6 @@ export function towardsRemoval(record: ObjectRecord, { isEarly, ...retirement }:
   if (isRetained(file.object) && !isRetiring(file.object)) {
     return { step: record.isOnlyProposed || nextStep(TRANSITIONS.retain, record) !== 'wait' ? 'finish' : 'wait' };
   }
-  if (isRetiring(file.object))
-    return isEarly && live !== 'absent' ? { step: 'wait' } : exit(nextStep(TRANSITIONS.retire, record), edit);
 
   // Halfway through a switch, a Secret goes with neither file, so the controller or the applier must first take it over.
   const secret = ownSecretOf(record);
@@ -50,6 +48,8 @@ export function towardsRemoval(record: ObjectRecord, { isEarly, ...retirement }:
   }
   if (file.sealed?.lettingGo && (secret || report)) return { step: 'prepare', edit, unseals: true };
 
+  if (isRetiring(file.object))
+    return isEarly && live !== 'absent' ? { step: 'wait' } : exit(nextStep(TRANSITIONS.retire, record), edit);
   if (live === 'absent') return { step: 'finish' };
   const object = appliedObject(file);
   const isShielded = (each: KubeObject): boolean => isShieldedByOwner(each) || isHandedOver(each);
