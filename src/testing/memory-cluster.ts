@@ -8,8 +8,6 @@ import type { Kind } from '../kube/kinds';
 import { mergePatched } from '../kube/patches/merge-patch';
 import {
   CLUSTER_ANNOTATION,
-  clusterOf,
-  withAnnotations,
   groupKind,
   isTerminating,
   LAST_APPLIED,
@@ -187,7 +185,7 @@ export class MemoryCluster {
 
   private normalized(object: KubeObject): KubeObject | undefined {
     const kind = this.kinds.get(groupKind(object));
-    const [stored, cluster] = [kind && asStored(object, kind), clusterOf(object)];
+    const [stored, cluster] = [kind && asStored(object, kind), object.metadata.annotations?.[CLUSTER_ANNOTATION]];
     return stored && cluster ? withAnnotations(stored, { [CLUSTER_ANNOTATION]: cluster }) : stored;
   }
 

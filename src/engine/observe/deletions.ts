@@ -2,7 +2,7 @@
 import { sourceKinds } from '../../api/define';
 import type { Generator } from '../../api/generator';
 import { DeriveError } from '../../errors';
-import { displayName, idOf, isTerminating, type KubeObject } from '../../kube/objects';
+import { displayName, groupKind, idOf, isTerminating, type KubeObject } from '../../kube/objects';
 import type { StoreChange } from '../../kube/store';
 import type { GeneratedFile } from '../../output/generated-files';
 import { isHandedOver } from '../../output/leaving';
@@ -31,17 +31,23 @@ export class Deletions {
     generators: readonly Generator[],
   ) {
     this.sourceKindIds = new Set(generators.flatMap(sourceKinds).map(({ id }) => id));
-    if (live.isCluster) for (const object of live.everything()) if (isOrphaning(object)) this.note(object, true);
+    for (const after of live.everything()) this.noteChange({ kindId: groupKind(after), after, isListed: true });
   }
 
   /** Returns whether the change is an orphan deletion. */
   noteChange({ kindId, before, after, cluster, isListed }: StoreChange): boolean {
-    if (cluster || !this.live.isCluster) return false;
-    if (after && isOrphaning(after)) this.note(after, true);
-    else if (after && !isTerminating(after)) this.byName.delete(displayName(after));
+    const object = after ?? before;
+    if (!object || cluster || !this.live.isCluster) return false;
+    if (after && !isTerminating(after)) {
+      if (this.byName.size > 0) this.byName.delete(displayName(after));
+      return false;
+    }
+    const { finalizers = [] } = after?.metadata ?? {};
     // A watch shows the finalizer `orphan` in the very event that begins the deletion.
-    else if (before && !isTerminating(before) && !isListed && this.sourceKindIds.has(kindId)) this.note(before, false);
-    return after !== undefined && isOrphaning(after);
+    const isBeginning = before !== undefined && !isTerminating(before) && !isListed;
+    const isMeant = this.sourceKindIds.has(kindId) && (isBeginning || finalizers.includes('foregroundDeletion'));
+    if (isMeant || finalizers.includes('orphan')) this.note(object, finalizers.includes('orphan'));
+    return finalizers.includes('orphan');
   }
 
   isOrphaning(uid: string): boolean {
@@ -97,8 +103,4 @@ export class Deletions {
     this.byUid.set(object.metadata.uid, deletion);
     this.byName.set(displayName(object), deletion);
   }
-}
-
-function isOrphaning(object: KubeObject): boolean {
-  return isTerminating(object) && Boolean(object.metadata.finalizers?.includes('orphan'));
 }

@@ -10,6 +10,7 @@ import { isManifest, PATCHES_PREFIX, refusalPath, SHARES_PREFIX, sharesPath } fr
 import type { Provenance } from '../../../output/provenance';
 import {
   digest,
+  parkedFile,
   recordIn,
   recordText,
   type ParkedSecret,
@@ -172,7 +173,10 @@ class Revert {
     const attempts = known.some(Boolean) ? Number(earlier?.attempts) + 1 : 1;
     const waitMs = doubled(FIRST_RETRY_MS, attempts - 1, LAST_RETRY_MS);
     const secrets = [...texts].flatMap(([path, text]): ParkedSecret[] => {
-      const file = readOutputFile(path, previous.files.get(path) ?? inGit.get(path) ?? null);
+      // What is in git may itself be a way back, and not what the source has written.
+      const file =
+        parkedFile(earlier, path, previous.files) ??
+        readOutputFile(path, previous.files.get(path) ?? inGit.get(path) ?? null);
       return file.type === 'generated' && isSecret(file.object) && isManifest(path)
         ? [{ path, text: file.text, replacedBy: digest(text) }]
         : [];
