@@ -11,3 +11,10 @@ export interface Log {
 const ignore = (): void => undefined;
 
 export const silentLog: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+/** A log that adds some fields to every entry. */
+export function withFields(log: Log, added: LogFields): Log {
+  const at = (level: keyof Log) => (message: string, fields?: LogFields) =>
+    log[level](message, { ...added, ...fields });
+  return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
+}

@@ -3,6 +3,6 @@ import { fleet } from './fleet';
 
 export default defineConfig({
   generators: [fleet],
-  // A cluster needs no entry, but with one "manifests" prints the root that the clusters' Applications need.
-  targetClusters: { eu: {} },
+  // "manifests --target eu" prints the account for such a kubeconfig. With --from, neither file is needed.
+  targetClusters: { eu: { kubeconfig: 'eu.kubeconfig' }, us: { kubeconfig: 'us.kubeconfig' } },
 });

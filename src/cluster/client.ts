@@ -48,6 +48,11 @@ export class ClusterClient {
     return new ClusterClient(await Transport.create(target, options), target.namespace);
   }
 
+  /** Aborts on `close`. */
+  get closed(): AbortSignal {
+    return this.transport.closed;
+  }
+
   close(): void {
     this.transport.close();
   }

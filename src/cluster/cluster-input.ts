@@ -17,6 +17,7 @@ import { KindWatch } from './kind-watch';
 import { withoutBookkeeping, type Item } from './list';
 import type { WatchTimings } from './reflector';
 import { SchemaCache } from './schemas';
+import type { TargetReader } from './target-reader';
 import { unlessAborted } from './transport';
 import { serverVersion } from './version';
 
@@ -30,9 +31,11 @@ export interface ClusterInputOptions {
   readonly serverDryRun?: boolean;
   readonly log?: Log;
   readonly timings?: Partial<Timings>;
+  /** Set for a target cluster: the store to fill, and the origin that it has had so far. */
+  readonly target?: { readonly name: string; readonly store: ObjectStore; readonly origin?: string };
 }
 
-const DEFAULT_TIMINGS: Timings = {
+export const DEFAULT_TIMINGS: Timings = {
   watchMs: 60_000,
   graceMs: 10_000,
   patienceMs: 30_000,
@@ -47,7 +50,9 @@ const MAX_CONCURRENT_REQUESTS = 8;
 
 /** A cluster as the engine's input: read once, and then kept current by `watch`. */
 export class ClusterInput implements Input {
-  readonly store = new ObjectStore();
+  readonly store: ObjectStore;
+  /** To be filled before an engine gets this input. They are watched and caught up along with it. */
+  readonly targets = new Map<string, TargetReader>();
   kubernetesVersion?: string;
   readonly dryRun?: (object: KubeObject) => Promise<string | undefined>;
   private readonly log: Log;
@@ -63,8 +68,9 @@ export class ClusterInput implements Input {
     private readonly client: ClusterClient,
     readonly origin: string,
     watchSpecs: readonly WatchSpec[],
-    options: ClusterInputOptions,
+    private readonly options: ClusterInputOptions,
   ) {
+    this.store = options.target?.store ?? new ObjectStore();
     this.log = options.log ?? silentLog;
     this.timings = { ...DEFAULT_TIMINGS, ...options.timings };
     this.schemas = new SchemaCache(client.discovery, this.log);
@@ -75,6 +81,7 @@ export class ClusterInput implements Input {
       schemas,
       timings,
       log,
+      cluster: options.target?.name,
       expectOrigin: () => this.expectOrigin(),
       isSetAside: (source: string) => this.isSetAside(source),
       lacksNamespace: (name: string) =>
@@ -101,9 +108,25 @@ export class ClusterInput implements Input {
     watchSpecs: readonly WatchSpec[],
     options: ClusterInputOptions = {},
   ): Promise<ClusterInput> {
-    const input = new ClusterInput(client, await readOrigin(client), watchSpecs, options);
-    await Promise.all([input.readVersion(), input.readKinds()]);
+    const input = await ClusterInput.open(client, watchSpecs, options);
+    await input.load();
     return input;
+  }
+
+  /** The first half of `read`, which only finds out which cluster this is. */
+  static async open(
+    client: ClusterClient,
+    watchSpecs: readonly WatchSpec[],
+    options: ClusterInputOptions,
+  ): Promise<ClusterInput> {
+    const known = options.target?.origin;
+    const input = new ClusterInput(client, known ?? (await readOrigin(client)), watchSpecs, options);
+    if (known) await input.expectOrigin();
+    return input;
+  }
+
+  async load(): Promise<void> {
+    await Promise.all([this.readVersion(), this.readKinds()]);
   }
 
   async widen(kindId: string, where: Partial<ObjectRef>): Promise<void> {
@@ -144,7 +167,8 @@ export class ClusterInput implements Input {
   async watch(signal: AbortSignal): Promise<void> {
     // Each kind adds a listener, and Node would warn of a leak at the eleventh.
     setMaxListeners(0, signal);
-    await Promise.all([this.follow(signal), this.refreshSchemas(signal)]);
+    const targets = Array.from(this.targets.values(), (target) => target.watch());
+    await Promise.all([this.follow(signal), this.refreshSchemas(signal), ...targets]);
   }
 
   /** Lists every kind again. A watch can be far behind without showing it. */
@@ -155,16 +179,24 @@ export class ClusterInput implements Input {
       await this.readKinds();
     });
     this.interruption.abort();
-    await listed;
+    await Promise.all([listed, ...Array.from(this.targets.values(), (target) => target.catchUp())]);
   }
 
   /** Seconds since each kind's last sign of life, by `Kind.id`. On a quiet kind, up to a minute is normal. */
   staleness(): Map<string, number> {
     const now = performance.now();
-    return new Map(
-      this.watches.flatMap(({ watchSpec, lastContact }) =>
-        lastContact === undefined ? [] : [[watchSpec.kind.id, (now - lastContact) / 1000]],
-      ),
+    const own = this.watches.flatMap(({ watchSpec, lastContact }): [string, number][] =>
+      lastContact === undefined ? [] : [[watchSpec.kind.id, (now - lastContact) / 1000]],
+    );
+    return new Map([...own, ...[...this.targets.values()].flatMap((target) => target.staleness())]);
+  }
+
+  /** A cluster that is rebuilt at the same address starts empty. That must not be read as a mass deletion. */
+  async expectOrigin(): Promise<void> {
+    if ((await readOrigin(this.client)) === this.origin) return;
+    throw new DeriveError(
+      `${this.client.server} is now another cluster, since kube-system has a new uid; ` +
+        `finish any restore, ${this.options.target ? '' : 'run "cdk8s-derive rebind", '}and restart`,
     );
   }
 
@@ -191,15 +223,6 @@ export class ClusterInput implements Input {
         return Promise.all(this.watches.map((each) => each.run(signal)));
       });
     }
-  }
-
-  /** A cluster that is rebuilt at the same address starts empty. That must not be read as a mass deletion. */
-  private async expectOrigin(): Promise<void> {
-    if ((await readOrigin(this.client)) === this.origin) return;
-    throw new DeriveError(
-      `${this.client.server} is now another cluster, since kube-system has a new uid; ` +
-        'finish any restore, run "cdk8s-derive rebind", and restart',
-    );
   }
 
   private async refreshSchemas(signal: AbortSignal): Promise<void> {

@@ -32,6 +32,8 @@ export interface ReflectorContext {
   readonly schemas: SchemaCache;
   readonly timings: WatchTimings;
   readonly log: Log;
+  /** Set for a target cluster. */
+  readonly cluster?: string;
   /** Throws unless the server is still the cluster that was first read. */
   readonly expectOrigin: () => Promise<void>;
 }
@@ -84,6 +86,8 @@ export class Reflector {
       const resource = await this.discover();
       if (resource) this.accept(resource, await this.list(resource));
     } catch (error) {
+      // Whoever has closed the connection knows better why.
+      if (this.context.client.closed.aborted) return;
       this.context.log.debug(messageOf(error), { kind: this.watchSpec.kind.id });
       this.markUnreadable(this.reasonFor(error));
     }
@@ -263,7 +267,8 @@ export class Reflector {
 
   /** The reason ends up in status, so it leaves out the server's own words, which can differ on every try. */
   private reasonFor(error: unknown): string {
-    const prefix = `${this.watchSpec.kind.id} cannot be read`;
+    const { cluster } = this.context;
+    const prefix = `${this.watchSpec.kind.id} cannot be read${cluster ? ` in the cluster ${cluster}` : ''}`;
     if (!(error instanceof ApiError)) return `${prefix}: ${messageOf(error)}`;
     const remedy = error instanceof Denied ? error.remedy : (remedyFor(error.status) ?? 'try it with kubectl');
     return `${prefix}: ${this.context.client.server} answered ${`${error.status} ${error.reason}`.trim()}; ${remedy}`;

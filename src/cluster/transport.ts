@@ -101,6 +101,10 @@ export class Transport {
     );
   }
 
+  get closed(): AbortSignal {
+    return this.http.closed;
+  }
+
   /** Ends every request and connection. */
   close(): void {
     this.http.close(new DeriveError(`The connection to ${this.server} was closed`));

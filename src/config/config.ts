@@ -6,7 +6,7 @@ export type { Duration };
 
 /** What sets one target cluster apart. */
 export interface TargetClusterConfig {
-  /** The path of a kubeconfig with which the cluster is read. It is never written to. */
+  /** The path of a kubeconfig with which the cluster is read, by its current context. It is never written to. */
   readonly kubeconfig?: string;
   /** Without `kubeconfig`, let it get new objects, although each may overwrite one that is there. @default false */
   readonly unchecked?: boolean;
@@ -39,6 +39,8 @@ export interface Config {
   readonly from?: readonly string[];
   readonly kubeconfig?: string;
   readonly context?: string;
+  /** A folder with a file such as `eu` for each target cluster that has a `kubeconfig`, to use in place of that. */
+  readonly targetKubeconfigs?: string;
   /** Only sources in these namespaces. `_cluster` stands for cluster-scoped ones. @default all */
   readonly namespace?: readonly string[];
   /** Only sources with these labels, written as for kubectl. */

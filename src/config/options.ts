@@ -67,6 +67,11 @@ export const OPTIONS = {
   },
   kubeconfig: { ...file, help: 'as in kubectl' },
   context: { help: 'as in kubectl', takes: 'name', read: text },
+  targetKubeconfigs: {
+    ...file,
+    takes: 'dir',
+    help: "has the target clusters' kubeconfigs, by name",
+  },
   namespace: {
     help: 'only sources in this namespace; _cluster for cluster-scoped ones',
     takes: 'name',
@@ -179,7 +184,7 @@ export type OptionValues = { readonly [Name in OptionName]: ValueOf<(typeof OPTI
 
 /** Sets of options that commands take together, under the headings that help shows. */
 export const OPTION_GROUPS = {
-  cluster: { heading: 'Cluster', names: ['kubeconfig', 'context'] },
+  cluster: { heading: 'Cluster', names: ['kubeconfig', 'context', 'targetKubeconfigs'] },
   files: { heading: 'Input files', names: ['from'] },
   directory: { heading: 'Directory', names: ['out'] },
   repository: {

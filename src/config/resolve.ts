@@ -75,7 +75,7 @@ export async function resolveOptions(
   checkSecretOptions(options);
   const generators = file?.config.generators ?? (await import('../generators/index.js')).builtInGenerators();
   checkShardOptions(options, generators);
-  const targetClusters = readTargetClusters(file?.config.targetClusters, options.plaintextSecrets, (path) =>
+  const targetClusters = readTargetClusters(file?.config.targetClusters, options, (path) =>
     besideConfig(String(configFile), path),
   );
   const units = {

@@ -1,8 +1,10 @@
 // The config's `targetClusters`, which has no flag since each of its values belongs to one cluster.
+import { join } from 'node:path';
 import { DeriveError } from '../errors';
 import { schemaProblems } from '../kube/schema/schema';
 import { clusterNameProblem } from '../output/layout';
 import type { Config, TargetClusterConfig } from './config';
+import type { OptionValues } from './options';
 
 const text = { type: 'string' };
 const CLUSTER = {
@@ -28,17 +30,21 @@ export function targetClustersProblem(targetClusters: unknown = {}): string | un
 /** `place` turns a path of the config into one that can be opened. */
 export function readTargetClusters(
   given: Config['targetClusters'],
-  plaintextSecrets: boolean,
+  { plaintextSecrets, targetKubeconfigs }: OptionValues,
   place: (path: string) => string,
 ): Map<string, TargetClusterConfig> {
   const entries = Object.entries(given ?? {}).map(([name, cluster]): [string, TargetClusterConfig] => {
-    const { ageRecipient, sealedSecretsCert } = cluster ?? {};
+    const { kubeconfig, ageRecipient, sealedSecretsCert } = cluster ?? {};
     if (plaintextSecrets && (ageRecipient?.length || sealedSecretsCert)) {
       throw new DeriveError(
         `targetClusters.${name} has a key, and --plaintext-secrets would not use it; drop one of them`,
       );
     }
-    return [name, { ...cluster, sealedSecretsCert: sealedSecretsCert ? place(sealedSecretsCert) : undefined }];
+    const paths = {
+      kubeconfig: !kubeconfig ? undefined : targetKubeconfigs ? join(targetKubeconfigs, name) : place(kubeconfig),
+      sealedSecretsCert: sealedSecretsCert ? place(sealedSecretsCert) : undefined,
+    };
+    return [name, { ...cluster, ...paths }];
   });
   return new Map(entries);
 }

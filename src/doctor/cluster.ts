@@ -41,7 +41,7 @@ export async function checkCluster(findings: Findings, options: Options): Promis
   }
 }
 
-async function whoAmI(client: ClusterClient): Promise<string> {
+export async function whoAmI(client: ClusterClient): Promise<string> {
   const type = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
   // Servers before 1.28 cannot say, but have just accepted the credentials.
   if ((await client.discovery.resolve(type))?.apiVersion !== type.apiVersion) return 'these credentials';
@@ -53,16 +53,21 @@ async function whoAmI(client: ClusterClient): Promise<string> {
   return review.status?.userInfo?.username ?? 'these credentials';
 }
 
+export async function allowedOf(client: ClusterClient, permissions: readonly Permission[]): Promise<Set<Permission>> {
+  const answers = await Promise.all(permissions.map(({ why: _, ...access }) => client.can(access)));
+  return new Set(permissions.filter((_, i) => answers[i]));
+}
+
 async function checkPermissions(findings: Findings, client: ClusterClient, options: Options): Promise<void> {
   const permissions = permissionsFor(
     { ...options, ownerRights: await enforcesOwnerRights(client) },
     client.defaultNamespace,
   );
-  const allowed = await Promise.all(permissions.map(({ why: _, ...access }) => client.can(access)));
+  const allowed = await allowedOf(client, permissions);
   const verbs = (some: Permission[]): string => some.map(({ verb }) => verb).join(', ');
   for (const target of new Set(permissions.map(describeTarget))) {
     const needed = permissions.filter((each) => describeTarget(each) === target);
-    const denied = needed.filter((each) => !allowed[permissions.indexOf(each)]);
+    const denied = needed.filter((each) => !allowed.has(each));
     if (denied.length === 0) {
       findings.add('permission', 'ok', `${verbs(needed)} ${target}`);
     } else {

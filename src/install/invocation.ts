@@ -22,8 +22,8 @@ import { branchRef, outputRoot, parseAuthor } from '../git/options';
 import { parseSelector } from '../kube/selectors';
 import { checkLease } from '../sidecar/lease-option';
 
-/** The two Secrets that the user creates, by the end of their names. */
-export type Keyring = 'git' | 'age';
+/** The Secrets that the user creates, by the end of their names. */
+export type Keyring = 'git' | 'age' | 'targets';
 
 export interface Credential {
   readonly keyring: Keyring;
@@ -64,7 +64,12 @@ export function invocationOf(config: Config, configFile: string | undefined): In
   const credentials: Credential[] = [];
   for (const [name, spec] of OPTION_SPECS) {
     const value = config[name];
-    if (LOCAL_OPTIONS.includes(name) || (value === undefined && !implied.includes(name))) continue;
+    if (
+      LOCAL_OPTIONS.includes(name) ||
+      name === 'targetKubeconfigs' ||
+      (value === undefined && !implied.includes(name))
+    )
+      continue;
     const key = flagOf(name).replace(/^--|-file$/g, '');
     // A pod has no keyring, so a signing key can only be a file.
     if (spec.isPath || name === 'gitSigningKey') {
@@ -82,6 +87,10 @@ export function invocationOf(config: Config, configFile: string | undefined): In
       variables[variableOf(name)] = String(options[name]);
     }
   }
+  const targets = Object.entries(config.targetClusters ?? {}).filter(([, cluster]) => cluster?.kubeconfig);
+  for (const [key, { kubeconfig }] of targets)
+    credentials.push({ keyring: 'targets', key, localFile: isFileName(kubeconfig) ? kubeconfig : undefined });
+  if (targets.length > 0) flags.push(`${flagOf('targetKubeconfigs')}=${mountPath('targets')}`);
   return { options, flags, variables, credentials, encrypts: encrypts && options.sealedSecretsCert === undefined };
 }
 

@@ -76,6 +76,8 @@ function stepsFor({ namespace }: DeriveInstall, props: DeriveInstallProps): stri
     const sources = credentials.filter((each) => each.keyring === keyring).map(source);
     steps.push(command(`kubectl -n ${namespace} create secret generic ${name}-${keyring}`, sources));
   }
+  for (const { key } of credentials.filter(({ keyring }) => keyring === 'targets'))
+    steps.push(`"cdk8s-derive manifests --target ${key}" prints the account for the kubeconfig of ${key}.`);
   if (configFile) steps.push(`The image must hold ${configFile}, and what it imports, in its working directory.`);
   if (options.sealedSecretsCert !== undefined) {
     steps.push(

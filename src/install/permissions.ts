@@ -5,7 +5,7 @@ import { APPLIER_NAMESPACES } from '../appliers/applier';
 import { verdictKinds } from '../appliers/verdicts';
 import type { Access } from '../cluster/client';
 import type { OptionValues } from '../config/options';
-import { DEFAULT_SETTINGS, looksOnlyAtHome, runsIn, watchSpecsOf } from '../engine';
+import { DEFAULT_SETTINGS, looksOnlyAtHome, runsIn, targetWatchSpecsOf, watchSpecsOf } from '../engine';
 import { compareText } from '../json';
 import { ClusterRole, ClusterRoleBinding, Namespace, Role, RoleBinding, Secret } from '../kube/core';
 import type { Kind } from '../kube/kinds';
@@ -55,6 +55,11 @@ export function permissionsFor(duties: Duties, home: string): Permission[] {
   return all
     .filter((permission, i) => !isSpare(permission, i))
     .sort((a, b) => compareText(describeTarget(a), describeTarget(b)) || compareText(a.verb, b.verb));
+}
+
+/** All that is needed in a target cluster. Namespaces are always read, which covers kube-system and its uid. */
+export function targetPermissionsFor(generators: readonly Generator[], cluster: string): Permission[] {
+  return targetWatchSpecsOf(generators, cluster).flatMap(({ kind }) => on(kind, ['get', 'list', 'watch'], 'read them'));
 }
 
 /** As kubectl writes it: `networkegresses.netbird.io/status in namespace shop`. */

@@ -16,7 +16,8 @@ export interface SidecarOptions {
   readonly image: string;
   /**
    * The generators decide the RBAC, and the options become arguments; `repo` is required. An option that names a file
-   * becomes a key of the Secret `<name>-git` or `<name>-age`. `lease` defaults to the name, unless `readOnly` is set.
+   * becomes a key of the Secret `<name>-git` or `<name>-age`, and a target cluster's kubeconfig one of
+   * `<name>-targets`. `lease` defaults to the name, unless `readOnly` is set.
    */
   readonly config: Config;
   /**
@@ -128,7 +129,7 @@ export function addSidecarContainer(
   for (const [variable, value] of Object.entries({ TMPDIR: '/tmp', ...invocation.variables })) {
     container.env.addVariable(variable, kplus.EnvValue.fromValue(value));
   }
-  for (const keyring of ['git', 'age'] as const)
+  for (const keyring of ['git', 'age', 'targets'] as const)
     passCredentials(scope, container, invocation, keyring, `${name}-${keyring}`);
   return container;
 }
@@ -148,7 +149,9 @@ function passCredentials(
     else items[key] = { path: key };
   }
   if (Object.keys(items).length === 0) return;
-  const volume = kplus.Volume.fromSecret(scope, keyring, secret, { name, items });
+  // A kubeconfig that is missing must hold up only its own cluster.
+  const optional = keyring === 'targets' || undefined;
+  const volume = kplus.Volume.fromSecret(scope, keyring, secret, { name, items, optional });
   container.mount(mountPath(keyring), volume, { readOnly: true });
 }
 
@@ -179,6 +182,8 @@ function checkOptions({ image, config, configFile, name = DEFAULT_NAME }: Sideca
   if (dnsLabelProblem(`${name}-git`) ?? dnsLabelProblem(name)) {
     throw new DeriveError(`the name ${JSON.stringify(name)} is not valid; use up to 59 of a-z, 0-9 and -`);
   }
+  if (Object.values(config.targetClusters ?? {}).some((each) => each?.kubeconfig) && dnsLabelProblem(`${name}-targets`))
+    throw new DeriveError(`the name ${name} is too long for the volume ${name}-targets; use up to 55 characters`);
   if ((config.generators ?? config.guards ?? config.targetClusters ?? config.unitPatch) && configFile === undefined) {
     throw new DeriveError(
       'generators, guards, targetClusters and unitPatch cannot be arguments; put the config in the image and set configFile',

@@ -69,6 +69,7 @@ export class ObjectStore {
     const store = new ObjectStore();
     store.table = (kindId) => this.table(inCluster(cluster, kindId));
     store.record = (change) => this.record({ ...change, cluster, kindId: inCluster(cluster, change.kindId) });
+    store.onChange = () => this.onChange?.();
     return store;
   }
 

@@ -13,7 +13,7 @@ import { addedBySidecar, addersOf, FIELD_MANAGER } from '../kube/live/managed-fi
 import { displayName, idKey, idOf, isTerminating, type KubeObject } from '../kube/objects';
 import type { GeneratedFile } from '../output/generated-files';
 import { inParallel } from '../parallel';
-import { agreesToRelease } from './can-release';
+import { agreesToRelease, type Clusters } from './can-release';
 import { liveMetadata } from './live-metadata';
 import { recordedPatch } from './recorded';
 
@@ -36,8 +36,7 @@ export interface Holds {
   readonly warnings: readonly string[];
 }
 
-export interface HoldsProps {
-  readonly client: ClusterClient;
+export interface HoldsProps extends Clusters {
   /** The files of the generators that are being released. */
   readonly files: readonly GeneratedFile[];
   /** Those of the generators that are loaded. */
@@ -74,7 +73,7 @@ export async function findHolds(props: HoldsProps): Promise<Holds> {
     const key = idKey(idOf(source));
     holds.set(key, { source, finalizers: [...new Set([...(holds.get(key)?.finalizers ?? []), ...finalizers])].sort() });
     if (props.handsOver && isTerminating(source) && !objections.get(key)) {
-      objections.set(key, await objectionTo(source, generator, props.client, hooks));
+      objections.set(key, await objectionTo(source, generator, props, hooks));
     }
   }
   const sorted = [...holds].sort(([a], [b]) => compareText(a, b));
@@ -93,14 +92,14 @@ export async function findHolds(props: HoldsProps): Promise<Holds> {
 async function objectionTo(
   source: KubeObject,
   generator: Generator | undefined,
-  client: ClusterClient,
+  clusters: Clusters,
   hooks: HookRunner,
 ): Promise<string | undefined> {
   if (generator?.type !== 'generator') return 'may be in use; run this again with its generator in the config';
   // A hold that git records comes with the metadata alone.
-  const whole = await client.get(generator.for, source.metadata);
+  const whole = await clusters.client.get(generator.for, source.metadata);
   try {
-    if (!whole || (await agreesToRelease(client, hooks, generator, whole))) return undefined;
+    if (!whole || (await agreesToRelease(clusters, hooks, generator, whole))) return undefined;
     return 'is still in use; run this again once it is not';
   } catch (error) {
     if (!(error instanceof HookError)) throw error;

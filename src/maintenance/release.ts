@@ -19,7 +19,8 @@ import { commitMessage, inert } from '../report/commit-message';
 import { ApplierReader } from '../run/applier';
 import { deliver, type Delivery } from '../run/deliver';
 import { noOutputError, type OpenDestination } from '../run/destination';
-import { connect, openEncryption, readCluster } from '../run/input';
+import { connect, openEncryption, readCluster, readTargets } from '../run/input';
+import type { Clusters } from './can-release';
 import { Backoff, sleep } from '../time';
 import { releaseFields } from './field-ownership';
 import { liveMetadata } from './live-metadata';
@@ -113,13 +114,17 @@ export async function release(props: ReleaseProps): Promise<ReleaseResult> {
   const encryption = await openEncryption(options);
   const client = fromFiles && disposal !== 'hand-over' ? undefined : await connect(options);
   const handsOver = disposal === 'hand-over';
+  let targets: Clusters['targets'];
   const holdsIn = (client: ClusterClient): Promise<Holds> =>
-    findHolds({ client, files: ours, loaded, named, kept, handsOver, settings: options.settings });
+    findHolds({ client, targets, files: ours, loaded, named, kept, handsOver, settings: options.settings });
   try {
     let found: Holds = { holds: [], inUse: [], warnings: [] };
     let patched: PatchedTarget[] = [];
     if (client && !fromFiles) {
-      checkOrigin(origin, (await readCluster(client, options, log, [])).origin);
+      const hub = await readCluster(client, options, log, []);
+      checkOrigin(origin, hub.origin);
+      if (handsOver) await readTargets(hub, options, log, client.closed);
+      targets = hub.targets;
       found = await holdsIn(client);
       patched = await findPatchedTargets({
         client,

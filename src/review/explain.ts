@@ -1,5 +1,5 @@
 // Gathers what is known of one object or source.
-import { hasApplied, isSilent, objectsRead, watchSpecsOf, type Read } from '../engine';
+import { hasApplied, isSilent, objectsRead, targetWatchSpecsOf, watchSpecsOf, type Read } from '../engine';
 import { DeriveError, messageOf } from '../errors';
 import { sameJson } from '../json';
 import { metadataPatchIn } from '../kube/patches/metadata-patch';
@@ -101,7 +101,7 @@ async function liveFacts(
 ): Promise<Pick<ObjectFacts, 'live' | 'unapplied' | 'whyUnknown'>> {
   const { path } = file;
   const cluster = clusterOf(file.object);
-  if (cluster) {
+  if (cluster && !input.targets?.has(cluster)) {
     if (isSilent(cluster, feedback, options.settings))
       return { live: 'unknown', whyUnknown: `nothing reports what the cluster ${cluster} has applied` };
     return { live: hasApplied(feedback, path, file.text) ? 'applied' : 'unreported' };
@@ -109,7 +109,9 @@ async function liveFacts(
   const patch = task?.run.emitted.find((each) => each.path === path)?.patch;
   try {
     const kindId = groupKind(file.object);
-    if (!watchSpecsOf(options.generators, options.settings).some(({ kind }) => kind.id === kindId)) {
+    const { generators, settings } = options;
+    const watchSpecs = cluster ? targetWatchSpecsOf(generators, cluster) : watchSpecsOf(generators, settings);
+    if (!watchSpecs.some(({ kind }) => kind.id === kindId)) {
       throw new DeriveError(`no generator declares ${kindId}`);
     }
     const { secret: object } = await decryptFile(file, encryption);

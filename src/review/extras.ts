@@ -81,9 +81,9 @@ function settledNamespaces(
 export async function staleLabels({ decisions }: Round, { store }: Input, client: ClusterClient): Promise<string[]> {
   const warnings: string[] = [];
   const all = [...decisions.values()].flatMap(({ task, accepted }) => accepted.map((emitted) => ({ task, emitted })));
-  await inParallel(all, async ({ task, emitted: { role, kindId, object } }) => {
+  await inParallel(all, async ({ task, emitted: { role, kindId, object, cluster } }) => {
     const kind = task.source.generator.creates?.find(({ id }) => id === kindId);
-    if (role !== 'object' || !kind) return;
+    if (role !== 'object' || !kind || cluster) return;
     const surplus = Object.entries(store.get(kindId, object.metadata)?.metadata.labels ?? {}).filter(
       ([key]) => !isApplierKey(key) && own(object.metadata.labels, key) === undefined,
     );

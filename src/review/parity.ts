@@ -1,5 +1,5 @@
 // Compares what the generators would emit with the cluster, whatever is in the output and whoever made the objects.
-// Objects for target clusters are left out, since those are not read.
+// Objects for a target cluster that is not read are left out.
 import { asUnsealed, isUnsealed } from '../appliers/sealed-secrets';
 import { SYNC_OPTIONS } from '../appliers/sync-options';
 import type { ClusterClient } from '../cluster/client';
@@ -9,7 +9,7 @@ import { compareText, type FieldChange } from '../json';
 import { unappliedFields } from '../kube/live/applied';
 import { masked } from '../kube/secrets/mask';
 import { missingFrom, valueAt } from '../kube/patches/metadata-patch';
-import { displayName, groupKind, isSecret, withoutKeys, type KubeObject } from '../kube/objects';
+import { clusterOf, displayName, groupKind, isSecret, withoutKeys, type KubeObject } from '../kube/objects';
 import { additionsTo, type SourcePatch } from '../kube/patches/patches';
 import { annotationsFor, type Provenance } from '../output/provenance';
 import { maskedFields, type Difference } from '../report/differences';
@@ -39,7 +39,12 @@ export async function parity(
     carrierNamespace: 'kube-system',
     plaintextSecrets: true,
     sealedSecrets: false,
-    targetClusters: new Map(),
+    targetClusters: new Map(
+      Array.from(options.settings.targetClusters, ([name, each]) => [
+        name,
+        { ...each, sealed: false, hasRecipients: false },
+      ]),
+    ),
   };
   const engine = engineFor({ ...options, settings }, input, undefined);
   const round = await engine.round(new Map(), {
@@ -55,7 +60,7 @@ export async function parity(
     if (outcome.outcome === 'failed') continue;
     const { provenance, run } = task;
     const objects = accepted
-      .filter(({ role, cluster }) => role === 'object' && !cluster)
+      .filter(({ role, cluster }) => role === 'object' && (!cluster || input.targets?.has(cluster)))
       .map(({ object }) => unmarked(object, provenance));
     // A patch is judged by its target, since the original controller made no carrier.
     const patches = run.emitted.flatMap(({ patch }) => patch ?? []);
@@ -82,8 +87,10 @@ export async function parity(
 
 /** What applying an object would change, masked, or undefined if the cluster lacks it. Throws if that is unknown. */
 export async function liveChanges(object: KubeObject, input: Input): Promise<FieldChange[] | undefined> {
-  const stored = input.store.get(groupKind(object), object.metadata);
-  const live = stored && isSecret(object) ? await input.secret(object.metadata) : stored;
+  const cluster = clusterOf(object);
+  const from = cluster ? input.targets?.get(cluster) : input;
+  const stored = from?.store.get(groupKind(object), object.metadata);
+  const live = stored && isSecret(object) ? await from?.secret(object.metadata) : stored;
   if (!live) return undefined;
   const fields = unappliedFields(isUnsealed(live) ? asUnsealed(object) : object, live).flatMap(
     ({ field, before, after }) => {

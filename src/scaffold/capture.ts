@@ -31,7 +31,10 @@ export async function capture({ settings, ...props }: EngineProps): Promise<Capt
     if (source.kind) reads.push({ type: 'object', kindId: source.kind.id, key: source.ref }, ...statusReads);
   }
 
-  const readable = reads.filter((read) => read.type !== 'file' && input.store.stateOf(read.kindId).state === 'known');
+  // Fixtures stand for the hub, so what was read of a target cluster, under an id such as `eu:Service`, is left out.
+  const readable = reads.filter(
+    (read) => read.type !== 'file' && !read.kindId.includes(':') && input.store.stateOf(read.kindId).state === 'known',
+  );
   const objects = new Map(
     readable.flatMap((read) => objectsRead(read, input.store)).map((each) => [idKey(idOf(each)), each]),
   );

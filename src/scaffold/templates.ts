@@ -72,6 +72,7 @@ export const TSCONFIG = `{
 
 export const GITIGNORE = `node_modules/
 *.key
+*.kubeconfig
 `;
 
 export interface ImageInstall {

@@ -1,6 +1,7 @@
 // Puts the worker's part of the sidecar together: watches, writer and loop. The keeper has the other part.
 import type { ClusterClient } from '../cluster/client';
 import type { ClusterInput } from '../cluster/cluster-input';
+import { TARGET_TIMEOUT_MS } from '../cluster/target-reader';
 import { unlessAborted } from '../cluster/transport';
 import type { Options } from '../config/resolve';
 import { DeriveError } from '../errors';
@@ -10,7 +11,7 @@ import type { Encryption } from '../output/encryption';
 import { checkShardCount, OtherShardCount } from '../output/shards';
 import { ApplierReader } from '../run/applier';
 import { withDestination } from '../run/destination';
-import { connect, engineFor, openEncryption, readCluster } from '../run/input';
+import { connect, engineFor, openEncryption, readCluster, readTargets } from '../run/input';
 import { Backoff, sleep } from '../time';
 import { ClusterWriter } from '../writeback/cluster-writer';
 import { checkLease } from './lease-option';
@@ -106,15 +107,17 @@ async function lead(parts: Parts, lost: AbortSignal): Promise<void> {
     const [input, applier] = (await untilAnswered(read, log, AbortSignal.any([lost, stop]))) ?? [];
     await cloned;
     if (!input) return;
+    // A target cluster that takes longer joins in when it is ready.
+    await readTargets(input, options, log, signal, TARGET_TIMEOUT_MS);
 
-    const { store } = input;
+    const { store, targets } = input;
     const { generators } = options;
     const schedule = new Schedule({ debounceMs: options.debounce, maxWaitMs: options.maxWait });
     const background = { maxWaitMs: ROUND_WAIT_MS, onReady: () => schedule.changed(), signal };
     const engine = engineFor(options, input, encryption, background);
     const writer = options.readOnly
       ? undefined
-      : new ClusterWriter({ client, store, log, signal, hooks: engine.hooks }, options.writeRate);
+      : new ClusterWriter({ client, store, targets, log, signal, hooks: engine.hooks }, options.writeRate);
     const loop = new Loop({
       ...{ generators, engine, store, open, applier, writer, allowDeletes, health, metrics, log },
       schedule,

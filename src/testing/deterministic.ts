@@ -28,8 +28,9 @@ export async function checkDeterministic(
     files: OutputFiles,
     firstVersion: number,
   ): Promise<readonly Change[]> => {
-    const cluster = new MemoryCluster(watchSpecsOf(all, settings), { now: () => now, firstVersion });
-    const input = new MemoryInput(cluster);
+    const empty = (): MemoryCluster => new MemoryCluster(watchSpecsOf(all, settings), { now: () => now, firstVersion });
+    const cluster = empty();
+    const input = new MemoryInput(cluster, undefined, empty);
     for (const object of objects) cluster.apply(object);
     const plan = await new Engine({ generators: all, settings, input }).round(files, { now, allowDeletes: true });
     if (files.size === 0 && plan.changes.every(({ action }) => action === 'recorded')) {

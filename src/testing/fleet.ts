@@ -1,7 +1,7 @@
 // The clusters of a `Scenario`, each with an applier for its folder of the output.
 import type { ApplierName } from '../appliers/applier';
 import type { Feedback, WatchSpec } from '../engine';
-import type { KubeObject } from '../kube/objects';
+import { inCluster, type KubeObject } from '../kube/objects';
 import { readOutputFile } from '../output/generated-files';
 import { clusterOfPath, isManifest, shortHash } from '../output/layout';
 import type { Applier } from './appliers/applier';
@@ -38,6 +38,14 @@ export class Fleet {
       this.appliers.set(target, applier);
     }
     return applier;
+  }
+
+  /** Of all clusters, each by a key that names its cluster too. */
+  get objects(): Map<string, KubeObject> {
+    const all = [...this.appliers].flatMap(([target, { cluster }]) =>
+      Array.from(cluster.objects, ([key, object]) => [inCluster(target, key), object] as const),
+    );
+    return new Map(all);
   }
 
   learn(watchSpecs: readonly WatchSpec[]): void {

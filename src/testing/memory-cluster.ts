@@ -89,6 +89,11 @@ export class MemoryCluster {
     return kind && this.get(kind, object.metadata);
   }
 
+  /** Whether an object is there, or ever was. */
+  hasHad(kind: Kind, ref: ObjectRef): boolean {
+    return this.get(kind, ref) !== undefined || this.deletions.has(this.keyOf(kind, ref));
+  }
+
   /** A uid that it has never had is `unknown`, since a test's fixtures may be any part of a cluster. */
   withUid(uid: string): KubeObject | 'deleted' | 'unknown' {
     const key = this.uids.get(uid);
@@ -135,7 +140,7 @@ export class MemoryCluster {
     const { namespace: name } = manifest.metadata;
     if (name !== undefined && this.options.collects && !this.find(manifest)) {
       const namespace = this.get(Namespace, { name });
-      if (!namespace && this.deletions.has(this.keyOf(Namespace, { name })))
+      if (!namespace && this.hasHad(Namespace, { name }))
         return { cause: 'no-namespace', reason: `namespaces "${name}" not found` };
       if (namespace && isTerminating(namespace)) {
         const reason = `unable to create new content in namespace ${name} because it is being terminated`;

@@ -95,7 +95,7 @@ export class Scenario {
     this.settings = { ...DEFAULT_SETTINGS, ownerReferences, kubernetesVersion, plaintextSecrets: true };
     this.fleet = new Fleet(named, watchSpecsOf(this.generators, this.settings), () => new Date(this.nowMs));
     this.cluster = this.fleet.applierOf(undefined).cluster;
-    this.input = new MemoryInput(this.cluster, named && 'scenario');
+    this.input = new MemoryInput(this.cluster, named && 'scenario', (name) => this.fleet.applierOf(name).cluster);
     this.isSidecar = named !== undefined;
     this.applying = applier !== false;
     this.nowMs = now.getTime();
@@ -106,11 +106,12 @@ export class Scenario {
    * applier, their namespaces are created too.
    */
   apply(...fixtures: Fixture[]): this {
-    for (const object of objectsOf(fixtures)) {
-      this.cluster.apply(object);
-      this.createNamespace(this.cluster.find(object)?.metadata.namespace);
-    }
-    return this;
+    return this.put(this.cluster, fixtures);
+  }
+
+  /** As `apply`, in a target cluster. */
+  applyIn(cluster: string, ...fixtures: Fixture[]): this {
+    return this.put(this.clusterOf({ cluster }), fixtures);
   }
 
   /** Changes part of a live object by JSON merge patch, as in `{ status: { readyReplicas: 1 } }`. */
@@ -166,9 +167,9 @@ export class Scenario {
     return this;
   }
 
-  /** Makes every read of a kind fail, or work again. */
-  failReads(kind: KindLike, failing = true): this {
-    const { id } = asKind(kind);
+  /** Makes every read of a kind fail, or work again: on the hub, or in a target cluster. */
+  failReads(kind: KindLike, failing = true, cluster?: string): this {
+    const id = inCluster(cluster, asKind(kind).id);
     const reason = `reading ${id} failed`;
     this.input.store.setState(id, failing ? { state: 'unreadable', reason } : { state: 'known' });
     return this;
@@ -222,7 +223,7 @@ export class Scenario {
     const newSecret = ({ name, key, cluster }: SecretKeyRef): string => inCluster(cluster, `test-${name}-${key}`);
     const engine = (this.engine ??= new Engine({ generators, settings, input, newSecret }));
     if (generators.some((each) => usesCarriers(each, settings.patchDelivery)))
-      this.createNamespace(settings.carrierNamespace);
+      this.createNamespace(cluster, settings.carrierNamespace);
     const changes: Change[] = [];
     const ran: Task[] = [];
     for (let rounds = 0; rounds < MAX_ROUNDS; rounds++) {
@@ -235,14 +236,15 @@ export class Scenario {
         if (text === undefined) files.delete(path);
         else files.set(path, text);
       }
-      const before = new Map(cluster.objects);
+      const before = fleet.objects;
+      this.assumeTargetNamespaces(plan);
       const states = await writeBack(cluster, input.store, engine, plan);
       fleet.collectGarbage();
       if (this.applying) fleet.sync(files);
       fleet.collectGarbage();
       // An object that the applier creates and the garbage collector takes again is no news.
-      const isStill =
-        before.size === cluster.objects.size && [...before].every(([key, old]) => cluster.objects.get(key) === old);
+      const after = fleet.objects;
+      const isStill = before.size === after.size && [...before].every(([key, old]) => after.get(key) === old);
       if (isStill && plan.changes.length === 0 && fleet.feedback === feedback)
         return new RunResult({ files, plan, changes, ran, states, status: this.statusOf(states) });
     }
@@ -251,7 +253,7 @@ export class Scenario {
     );
   }
 
-  private clusterOf({ cluster }: OutputRef): MemoryCluster {
+  private clusterOf({ cluster }: Pick<OutputRef, 'cluster'>): MemoryCluster {
     return this.fleet.applierOf(cluster).cluster;
   }
 
@@ -262,9 +264,28 @@ export class Scenario {
     throw new Error(`${name} is not live; apply it, or run() so that it is derived`);
   }
 
-  private createNamespace(name: string | undefined): void {
-    if (!this.isSidecar || name === undefined || this.cluster.get(Namespace, { name })) return;
-    this.cluster.apply({ apiVersion: Namespace.apiVersion, kind: Namespace.kind, metadata: { name } });
+  private put(cluster: MemoryCluster, fixtures: readonly Fixture[]): this {
+    for (const object of objectsOf(fixtures)) {
+      cluster.apply(object);
+      this.createNamespace(cluster, cluster.find(object)?.metadata.namespace);
+    }
+    return this;
+  }
+
+  /** A target cluster has the namespaces that the output is for, unless a generator makes them or they were deleted. */
+  private assumeTargetNamespaces({ decisions }: Plan): void {
+    const emitted = [...decisions.keys()].flatMap(({ run }) => run.emitted).filter(({ cluster }) => cluster);
+    const made = new Set(emitted.map(({ cluster, object }) => inCluster(cluster, keyOf(object))));
+    for (const { cluster, object } of emitted) {
+      const [target, name] = [this.clusterOf({ cluster }), object.metadata.namespace];
+      if (name === undefined || made.has(inCluster(cluster, target.keyOf(Namespace, { name })))) continue;
+      if (!target.hasHad(Namespace, { name })) this.createNamespace(target, name);
+    }
+  }
+
+  private createNamespace(cluster: MemoryCluster, name: string | undefined): void {
+    if (!this.isSidecar || name === undefined || cluster.get(Namespace, { name })) return;
+    cluster.apply({ apiVersion: Namespace.apiVersion, kind: Namespace.kind, metadata: { name } });
   }
 
   private statusOf(states: readonly SourceState[]): Record<string, unknown> {

@@ -1,5 +1,4 @@
 // What cannot travel through git: patches, releases, status and Events, for one source.
-import type { ClusterClient } from '../cluster/client';
 import { retryOnConflict } from '../cluster/conflicts';
 import { hasStatus } from '../cluster/errors';
 import { carriedAdditions, statusPatch, stillLive, type Decision, type HookRunner, type SourceState } from '../engine';
@@ -9,11 +8,10 @@ import type { Kind } from '../kube/kinds';
 import { isTerminating, type KubeObject } from '../kube/objects';
 import type { ObjectStore } from '../kube/store';
 import type { Log } from '../log';
-import { agreesToRelease } from '../maintenance/can-release';
+import { agreesToRelease, type Clusters } from '../maintenance/can-release';
 import { Event, failureEvent, repeated, REPEAT_MS } from './events';
 
-export interface WriterContext {
-  readonly client: ClusterClient;
+export interface WriterContext extends Clusters {
   readonly store: ObjectStore;
   readonly log: Log;
   readonly hooks: HookRunner;
@@ -134,7 +132,7 @@ export class SourceWriter {
       return true;
     }
     if (write.type === 'release' && generator.type === 'generator') {
-      if (!(await agreesToRelease(client, hooks, generator, live))) return false;
+      if (!(await agreesToRelease(this.context, hooks, generator, live))) return false;
     }
     const patch = { metadata: { uid, resourceVersion, ...write.metadata } };
     const result = await this.follow(object, client.patch(kind, live.metadata, patch, { signal }));

@@ -33,7 +33,7 @@ const configFor = (recipient: string) => `
     },
     status: fleet.status,
   });
-  const targetClusters = { eu: { ageRecipient: ['${recipient}'] } };
+  const targetClusters = { eu: { unchecked: true, ageRecipient: ['${recipient}'] }, unknown: { unchecked: true } };
   export default { generators: [fleet, strays], applier: 'argo-cd', ageKeyFile: 'ours.key', targetClusters };`;
 
 describeWith(ARGO, 'a hub and another cluster', () => {

@@ -172,8 +172,10 @@ describe('the install', () => {
 describe('manifests', () => {
   test('takes every option of a pod', async () => {
     const help = (await cli(['manifests', '--help'])).stdout.replace(/-(no-)?/g, '').toLowerCase();
-    // Each pod's --shard follows from --shards.
-    const names = Object.keys(OPTIONS).filter((name) => !LOCAL_OPTIONS.includes(name) && name !== 'shard');
+    // Each pod's --shard follows from --shards, and its --target-kubeconfigs from the config.
+    const names = Object.keys(OPTIONS).filter(
+      (name) => ![...LOCAL_OPTIONS, 'shard', 'targetKubeconfigs'].includes(name),
+    );
     expect(names.filter((name) => !help.includes(`  ${name.toLowerCase()} `))).toEqual([]);
   });
 

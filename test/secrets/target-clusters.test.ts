@@ -80,7 +80,9 @@ test('a slip in the config is named', async () => {
   expect(targetClustersProblem({ eu: { pull: true } })).toBeUndefined();
   expect(targetClustersProblem({ eu: { ageRecipients: [] } })).toContain('targetClusters.eu.ageRecipients');
   expect(targetClustersProblem({ EU: {} })).toContain('"EU" is not valid');
-  expect(() => readTargetClusters({ eu: { sealedSecretsCert: 'a' } }, true, String)).toThrow('--plaintext-secrets');
+  expect(() => readTargetClusters({ eu: { sealedSecretsCert: 'a' } }, { plaintextSecrets: true }, String)).toThrow(
+    '--plaintext-secrets',
+  );
   await expect(encryptionWith({ clusterRecipients: new Map([['eu', [eu.identity]]]) })).rejects.toThrow(
     'age recipient number 1 of targetClusters.eu is a private key',
   );

@@ -16,7 +16,7 @@ import { compareWithOutput, withinScope } from '../../review/diff';
 import { parity } from '../../review/parity';
 import { withReview } from '../../review/review';
 import { comingWaves } from '../../review/waves';
-import { readCluster, withClient } from '../../run/input';
+import { withClusters } from '../../run/input';
 import { Exit } from '../exit';
 import { addExamples, addOptions, ALLOW_DELETES_FLAG, generatorsNamed, JSON_FLAG, REVIEW_GROUPS } from '../options';
 import { createLog, paint, print, printJson, progress } from '../terminal';
@@ -71,8 +71,7 @@ export function define(command: Command): void {
     if (command.getOptionValueSource('from') === 'cli')
       throw new DeriveError('--live reads the cluster; leave --from out');
     const chosen = { ...options, generators: generatorsNamed(named, options.generators) };
-    await withClient(chosen, async (client) => {
-      const input = await readCluster(client, chosen, log);
+    await withClusters(chosen, log, async (input, client) => {
       const { differences, round, equal, unused } = await parity(chosen, input, client, onProgress);
       const counts = [`${equal} equal`, tally(differences)].filter(Boolean).join(', ');
       const plan = withGaps(round, unused, named.length > 0, chosen.generators.length);

@@ -10,7 +10,7 @@ const COLOURS = { ok: 'green', warning: 'yellow', failed: 'red', skipped: 'dim' 
 export function define(command: Command): void {
   command
     .description(
-      'Checks what watch would need with the same options: versions, credentials, each permission, CRDs, namespaces, push ' +
+      'Checks what watch would need with the same options: versions, credentials, each permission, CRDs, namespaces, target clusters, push ' +
         'access, the origin of the output, keys, and the applier. It changes nothing. The exit status is 2 if a check fails.',
     )
     .option(...JSON_FLAG);

@@ -1,14 +1,17 @@
 import type { Command } from 'commander';
 import { DeriveError } from '../../errors';
 import { EXTRAS, type InstallExtra } from '../../install/extras';
-import { manifestsFor, type Choices } from '../../install/manifests';
+import { manifestsFor, type Choices, type Manifests } from '../../install/manifests';
 import { resourcesFrom } from '../../install/resources';
+import { targetManifestsFor } from '../../install/target-role';
 import { printable } from '../../report/text';
 import { toYaml } from '../../yaml/stringify';
 import { addExamples, addOptions, groupsExcept, JSON_FLAG } from '../options';
 import { print, printJson } from '../terminal';
 
-interface Flags extends Pick<Choices, 'image' | 'name' | 'anyUser' | 'ownerRights'> {
+interface Flags extends Pick<Choices, 'name' | 'anyUser' | 'ownerRights'> {
+  readonly image?: string;
+  readonly target?: string;
   readonly shards?: string;
   readonly requests?: string;
   readonly limits?: string;
@@ -26,7 +29,8 @@ export function define(command: Command): void {
       'Prints all that it takes to run the sidecar: Namespace, CRDs, a policy against deleting those, ServiceAccount, ' +
         "the least RBAC, a Deployment, and the applier's objects. The options of watch become the Deployment's arguments. The applier is argo-cd unless --applier names another. No credential is read or printed.",
     )
-    .requiredOption('--image <image>', 'the image that you built from the Dockerfile')
+    .option('--image <image>', 'the image that you built from the Dockerfile')
+    .option('--target <cluster>', 'print only the read-only account for a target cluster, to be applied there')
     .option('--name <name>', "tells this install's objects from another's (default: cdk8s-derive)")
     .option('--install-namespace <name>', 'where the sidecar runs (default: cdk8s-derive)')
     .option('--shards <count>', 'spread the namespaces over this many sidecars (default: 1)')
@@ -41,10 +45,13 @@ export function define(command: Command): void {
   addExamples(command, [
     'manifests --image example/derive:1 --repo git@example.com:platform/derived.git | kubectl apply -f -',
     'manifests --image example/derive:1 --repo https://example.com/platform/derived.git --applier flux',
+    'manifests --target eu | kubectl --context eu apply -f -',
   ]);
 
-  command.action(async ({ image, name, installNamespace: namespace, json, ...flags }: Flags) => {
+  command.action(async ({ image, target, name, installNamespace: namespace, json, ...flags }: Flags) => {
     const options = await readOptions();
+    if (target !== undefined) return show(targetManifestsFor(options.generators, target, { name, namespace }), json);
+    if (image === undefined) throw new DeriveError('manifests needs the image that you built; pass --image');
     const { applier = 'argo-cd', applierNamespace } = options;
     const choices = {
       ...{ image, name, namespace, applier, applierNamespace },
@@ -53,11 +60,14 @@ export function define(command: Command): void {
       resources: resourcesFrom(flags.requests, flags.limits),
       monitoringLabels: Object.fromEntries((flags.monitoringLabels ?? []).map(labelOf)),
     };
-    const { objects, steps } = await manifestsFor({ ...options, applier }, choices);
-    if (json) return printJson({ apiVersion: 'v1', kind: 'List', items: objects });
-    const documents = objects.map((object) => `---\n${toYaml(object).trimEnd()}`);
-    print([...steps.map((step) => `# ${printable(step)}`), ...documents]);
+    show(await manifestsFor({ ...options, applier }, choices), json);
   });
+}
+
+function show({ objects, steps }: Manifests, json: boolean | undefined): void {
+  if (json) return printJson({ apiVersion: 'v1', kind: 'List', items: objects });
+  const documents = objects.map((object) => `---\n${toYaml(object).trimEnd()}`);
+  print([...steps.map((step) => `# ${printable(step)}`), ...documents]);
 }
 
 function labelOf(text: string): [string, string] {

@@ -70,7 +70,7 @@ export function define(command: Command): void {
 
         const [problems, warnings] = [[...round.problems], [...round.warnings]];
         if (client && !options.readOnly) {
-          const context = { client, store: input.store, log: silentLog, hooks: engine.hooks };
+          const context = { client, store: input.store, targets: input.targets, log: silentLog, hooks: engine.hooks };
           const writer = new ClusterWriter(context, options.writeRate);
           writer.offerPatches(engine.targetPatches(round));
           const states = await engine.states(round);
