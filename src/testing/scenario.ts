@@ -220,7 +220,8 @@ export class Scenario {
   /** Synthesizes, applies, patches and writes status until nothing changes any more. */
   async run(): Promise<Derived> {
     const { generators, settings, fleet, cluster, input, files } = this;
-    const newSecret = ({ name, key, cluster }: SecretKeyRef): string => inCluster(cluster, `test-${name}-${key}`);
+    const newSecret = ({ name, key, cluster, version }: SecretKeyRef): string =>
+      inCluster(cluster, `test-${name}-${key}${version === undefined ? '' : `-${version}`}`);
     const engine = (this.engine ??= new Engine({ generators, settings, input, newSecret }));
     if (generators.some((each) => usesCarriers(each, settings.patchDelivery)))
       this.createNamespace(cluster, settings.carrierNamespace);

@@ -12,8 +12,8 @@ import { generatorCrds } from './upstream';
 export const CONTROL_PLANE: readonly ProgramName[] = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'];
 
 export interface ControlPlaneOptions {
-  /** Whether to run the garbage collector and the namespace controller. @default true */
-  readonly controllers?: boolean;
+  /** Whether to run the garbage collector and the namespace controller. A list names more to run. @default true */
+  readonly controllers?: boolean | readonly string[];
   /** Whether to install the CRDs of the built-in generators, or which: `['istio.io']` goes by the end of the name. @default true */
   readonly crds?: boolean | readonly string[];
   /** More CRDs. The garbage collector takes up to 30 s to notice those that are installed after the start. */
@@ -81,7 +81,8 @@ export class ControlPlane extends ApiClient {
       const cluster = new ControlPlane(apiServer, daemons, etcdData);
       await cluster.untilReady();
       await Promise.all(chosenCrds(options).map((crd) => cluster.create(crd)));
-      if (options.controllers ?? true) daemons.push(startControllers(cluster.kubeconfig));
+      const { controllers = true } = options;
+      if (controllers) daemons.push(startControllers(cluster.kubeconfig, controllers === true ? [] : controllers));
       return cluster;
     } catch (error) {
       await Promise.all([apiServer, ...daemons].map((each) => each.stop()));
@@ -273,10 +274,10 @@ function startEtcd(clientPort: number, peerPort: number, dataDir: string): Daemo
   ]);
 }
 
-function startControllers(kubeconfig: string): Daemon {
+function startControllers(kubeconfig: string, more: readonly string[]): Daemon {
   const args = [
     `--kubeconfig=${kubeconfig}`,
-    '--controllers=garbagecollector,namespace',
+    `--controllers=${['garbagecollector', 'namespace', ...more]}`,
     '--leader-elect=false',
     '--secure-port=0',
     '--kube-api-qps=1000',

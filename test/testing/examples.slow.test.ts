@@ -11,6 +11,7 @@ const folders = [
   'restart-on-change',
   'pull-secret',
   'helm-release',
+  'database',
   'fleet',
   'cdk8s-app',
 ].map((name) => join(ROOT, 'examples', name));

@@ -1,0 +1,4 @@
+import { defineConfig } from 'cdk8s-derive';
+import { database } from './database';
+
+export default defineConfig({ generators: [database] });
