@@ -30,6 +30,7 @@ module.exports = {
       ...shared,
       displayName: 'quick',
       testMatch: ['**/*.test.ts', ...SLOW.map((glob) => `!**/${glob}`)],
+      testPathIgnorePatterns: ['/node_modules/', '/test/fixtures/'],
       setupFilesAfterEnv: ['<rootDir>/test/support/jest/no-child-processes.ts'],
     },
     {

@@ -195,7 +195,7 @@ describe('a watch', () => {
     api.routes.watch = inTurn(fault, events());
     const input = await watch({ watchMs: 100, graceMs: 50 });
     await soon(() => expect(names(input)).toEqual(['b']));
-    expect(input.store.takeChanges()).toEqual([{ kindId: Widget.id, before: widget('a') }]);
+    expect(input.store.takeChanges()).toEqual([{ kindId: Widget.id, before: widget('a'), isListed: true }]);
   });
 
   test('that is silently behind is replaced by a new list on request, and goes on from there', async () => {

@@ -20,6 +20,8 @@ describe('an orphan deletion', () => {
   const passwords = (props = {}) =>
     widgets({
       creates: [Secret],
+      // So the Secret has an owner, although its value is kept.
+      guard: { disposableKinds: [Secret] },
       labelsNeedingOwner: ['owned'],
       async synth(scope, { metadata: { name } }, cluster) {
         const password = await cluster.keepSecret({ name, key: 'password' });

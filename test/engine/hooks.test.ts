@@ -85,6 +85,7 @@ test('a promise is no answer from "where"', async () => {
 test('"where" and "canRelease" see the status of a source whose generator writes one', async () => {
   const generator = widgets({
     finalizers: [FINALIZER],
+    ownsOutput: false,
     where: ({ status }) => status.phase !== 'Ignored',
     canRelease: ({ status }) => status.phase === 'Drained',
     status: () => ({ seen: true }),

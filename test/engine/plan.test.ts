@@ -228,7 +228,7 @@ describe('removal', () => {
   test.each([
     ['remove', [], ['removed ConfigMap/shop/a']],
     ['keep', [], []],
-    ['keep', ['foregroundDeletion'], ['removed ConfigMap/shop/a']],
+    ['keep', ['foregroundDeletion'], [expect.stringContaining('removed ConfigMap/shop/widget-a-')]],
   ])(
     'with whileTerminating: %s and the finalizers %j, a terminating source changes %j',
     async (whileTerminating, finalizers, changes) => {

@@ -135,7 +135,11 @@ describe('the choice of a cluster', () => {
   });
 
   test.each([
-    ['a lookup', (_target, _source, cluster) => cluster.get(ConfigMap, { name: 'a', cluster: 'eu' }), 'cannot be read'],
+    [
+      'a lookup',
+      (_target, _source, cluster) => cluster.get(ConfigMap, { name: 'a', cluster: 'eu' }),
+      'which is not read; set targetClusters.eu.kubeconfig',
+    ],
     [
       'a patch',
       (target, source) => new MetadataPatch(target, 'p', { target: source }),

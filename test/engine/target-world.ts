@@ -26,7 +26,7 @@ export function targeting(props = {}) {
   });
 }
 
-export const targets = (clusters) => ({ targetClusters: new Map(Object.entries(clusters)) });
+export { targets } from './world';
 
 export class TargetWorld extends World {
   feedback;

@@ -49,6 +49,12 @@ export async function newEncryption() {
   return loadEncryption({ env: { SOPS_AGE_KEY: (await generateAgeKey()).identity } });
 }
 
+/** The settings of target clusters that are not read. */
+export function targets(clusters = {}) {
+  const entries = ['eu', 'us', 'asia'].map((name) => [name, { unchecked: true, ...clusters[name] }] as const);
+  return { targetClusters: new Map(entries) };
+}
+
 export class World {
   files = new Map();
   now = new Date('2030-01-01T00:00:00Z');
@@ -111,7 +117,7 @@ export class World {
     };
     return new Engine({
       generators: [this.generators].flat(),
-      settings: { ...DEFAULT_SETTINGS, ...settings },
+      settings: { ...DEFAULT_SETTINGS, ...targets(), ...settings },
       input: { origin: 'cluster-1', store, secret, ...input },
       encryption,
     });

@@ -2,10 +2,18 @@
 import { isRetained } from '../../appliers/retention';
 import { isUnsealed, SealedSecret } from '../../appliers/sealed-secrets';
 import { isPassedOver } from '../../appliers/steering';
-import { isMentioned } from '../../appliers/verdict';
 import { namesOf } from '../../api/define';
 import { Secret } from '../../kube/core';
-import { displayName, groupKind, idKey, idOf, isTerminating, type KubeObject, type ObjectId } from '../../kube/objects';
+import {
+  displayName,
+  groupKind,
+  idKey,
+  idOf,
+  isTerminating,
+  refKey,
+  type KubeObject,
+  type ObjectId,
+} from '../../kube/objects';
 import { isCarrier } from '../../kube/patches/patches';
 import type { FileChange, OutputFiles } from '../../output/destination';
 import { pathsOf, readOutputFile, type GeneratedFile } from '../../output/generated-files';
@@ -144,9 +152,12 @@ export class Observer implements Sources {
     return secret === 'unknown' && report !== 'unreported';
   }
 
-  /** The applier that has pruned an object, and applies nothing more until it has gone. */
-  awaiterOf(object: KubeObject): string | undefined {
-    return this.feedback?.verdicts.find(({ awaited = [], cluster }) => !cluster && isMentioned(object, awaited))?.name;
+  /** By display name, the objects that an applier has pruned, with that applier. It applies nothing until they have gone. */
+  awaited(): Map<string, string> {
+    const verdicts = this.feedback?.verdicts.filter(({ cluster, awaited }) => awaited && !cluster) ?? [];
+    return new Map(
+      verdicts.flatMap(({ name, awaited = [] }) => awaited.map((each) => [`${each.kind}/${refKey(each)}`, name])),
+    );
   }
 
   /** A file that the applier sees. Without pull requests it is parsed once. */

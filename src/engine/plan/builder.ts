@@ -149,7 +149,8 @@ export class PlanBuilder {
   lingers(file: GeneratedFile, presence: Presence): boolean {
     const sourceSet = this.inputs.sourceSetsByName.get(file.provenance.generator);
     const source = this.objectOf(file.provenance);
-    const lingering = typeof source === 'string' || endingOf(presence) ? undefined : sourceSet?.lingeringOf(source);
+    if (typeof source === 'string' || presence.is === 'out-of-scope' || endingOf(presence)) return false;
+    const lingering = sourceSet?.lingeringOf(source);
     return lingering === 'all' || (lingering === 'data' && this.holdsData(file));
   }
 

@@ -24,7 +24,7 @@ import { parkKeptValues } from './revert/park';
 import { Refusals } from './revert/refusals';
 import { rememberLastGood } from './revert/remember';
 import { revertRefused } from './revert/revert';
-import { reportStrandedFinalizers } from './stranded';
+import { reportDeadlocks, reportStrandedFinalizers } from './stranded';
 import { planUnits } from './units/units';
 import { recordShardClaims } from './validate/shard-claims';
 import { validate } from './validate/validate';
@@ -51,6 +51,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   advice.give(builder);
   for (const gap of inputs.live.input.incomplete ?? []) builder.warnings.add(gap);
   reportStrandedFinalizers(builder, removals);
+  reportDeadlocks(builder);
   const idle = inputs.sourceSets.filter((sourceSet) => reportUnknownKinds(builder, sourceSet));
   inventory.commit(
     Array.from(builder.planned.values(), (each) => ({ ...each, decision: maskedDecision(each.decision) })),

@@ -24,7 +24,6 @@ import type { Environment } from '../environment';
 import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../observe/feedback';
 import type { Decision, Source, Task } from '../task';
 import { isShieldedByOwner } from '../../appliers/steering';
-import { isHeldForHook } from '../synth/termination';
 import { mayTarget, namesOf } from '../../api/define';
 import { isRetiring, successorsOf } from '../../output/leaving';
 import { listed } from '../../listing';
@@ -113,16 +112,7 @@ export class Results {
   ): Result | undefined {
     const { observer } = this;
     const { source, run } = task;
-    const awaiter = isHeldForHook(source.generator, object) ? observer.awaiterOf(object) : undefined;
-    if (!run.releases?.length) {
-      const remedy = 'end its sync with "argocd app terminate-op"';
-      return awaiter
-        ? {
-            ...result,
-            message: `${result.message}; ${awaiter} applies nothing until the source has gone, so ${remedy}`,
-          }
-        : undefined;
-    }
+    if (!run.releases?.length) return undefined;
     const unretained = observer.unretainedOf(source);
     if (unretained) {
       const what = `${displayName(unretained)} to be marked as retained`;
@@ -135,7 +125,9 @@ export class Results {
       .filter(isRemovable);
     // What has an owner is left to the garbage collector. And an applier that waits for the source will prune afterwards.
     const live = observer.leftoversOf(source, new Set(), []).filter((each) => !isShieldedByOwner(each));
-    const [first] = awaiter ? files.filter((each) => !isRetiring(each)) : [...files, ...live];
+    const [first] = observer.awaited().has(displayName(object))
+      ? files.filter((each) => !isRetiring(each))
+      : [...files, ...live];
     return first && this.awaitingRemoval(result, first, found);
   }
 

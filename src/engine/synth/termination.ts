@@ -1,5 +1,5 @@
 // A source that is being deleted is not synthesized. What is left to decide is when its output and our finalizers may go.
-import { hookFinalizersOf, outlastsDeletion, ownFinalizers } from '../../api/define';
+import { hookFinalizersOf, namesOf, outlastsDeletion, ownFinalizers } from '../../api/define';
 import type { Generator, SourceGenerator } from '../../api/generator';
 import { removeOutput, waiting } from '../../api/outcomes';
 import { releaseObstacle } from '../../appliers/partial-manifest';
@@ -124,12 +124,12 @@ async function finalized(generator: SourceGenerator, props: TerminationProps): P
   return isWhole ? ending : { ...ending, disposable: keysOf(data) };
 }
 
-/** A source that has left the generator still has the finalizer. Its carrier has gone with the rest. */
-function hasOutput(generator: SourceGenerator, { environment, emitter }: TerminationProps): boolean {
-  const { source, settings, context } = emitter;
-  const paths = hookFinalizersOf(generator).flatMap((name) =>
-    pathsOf(idOf(carrierOf(patchOf(source, { finalizers: [name] }), settings.carrierNamespace))),
-  );
-  for (const path of paths) context.reads.push({ type: 'file', path });
-  return paths.some((path) => environment.previous.files.has(path) || environment.observer.inGit.has(path));
+/** A source that has left the generator still has the finalizer. The carrier saves a look at all other files. */
+function hasOutput(generator: SourceGenerator, { task, environment, emitter }: TerminationProps): boolean {
+  const { observer, inventory } = environment;
+  const patch = patchOf(emitter.source, { finalizers: hookFinalizersOf(generator).slice(0, 1) });
+  const paths = pathsOf(idOf(carrierOf(patch, emitter.settings.carrierNamespace)));
+  if (paths.some((path) => observer.inGit.has(path))) return true;
+  const files = observer.filesAmong(inventory.loose).get(task.source.name) ?? [];
+  return files.some(({ provenance }) => namesOf(generator).includes(provenance.generator));
 }

@@ -139,8 +139,11 @@ export class Ledger {
 
   /** Whether a policy refuses every update of a live object that a source no longer wants. */
   isRemovalRefused(source: string): boolean {
-    const isUnwanted = (object) => sourceOf(object) === source && !this.wishes.get(source)?.sure.has(keyOf(object));
-    return [...this.world.hub.objects.values()].some((each) => isUnwanted(each) && this.world.hub.objectionTo(each));
+    return [...this.world.clusters].some(([name, cluster]) => {
+      const isUnwanted = (object) =>
+        sourceOf(object) === source && !this.wishes.get(source)?.sure.has(inCluster(name, keyOf(object)));
+      return [...cluster.objects.values()].some((each) => isUnwanted(each) && cluster.objectionTo(each));
+    });
   }
 
   /** Of a target cluster that nothing reports on, nobody can tell what it has applied. */
@@ -195,6 +198,8 @@ export class Ledger {
         );
       } else if (want.role === 'archive' || account.isLeft) {
         account.isWanted = account.isNeeded = false;
+        // A source of the same name has adopted it.
+        if (account.isLeft && this.wishes.has(account.source)) account.isGuarded = false;
       } else if (source && this.awaitsBackup(source, account)) {
         account.contents = undefined;
       } else if (!source || !keepsWhileTerminating(source, account)) {

@@ -67,7 +67,8 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   const texts = [...files.values()].join();
   if ([...view.orphanDeletions].some((mark) => texts.includes(`: ${mark}\n`))) return;
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
-  const hasWitness = (name: string) => world.live(sourceKey(name)) && world.has('finalize') && !world.has('no owners');
+  const hasWitness = (name: string) =>
+    world.live(sourceKey(name)) && world.has('finalize') && !world.has('no owners') && !view.hasGaps;
   if ([...view.deletions].some((name) => !hasWitness(name) && texts.includes(`: ${name}\n`))) return;
   const told = (changes) =>
     different.map((path) => `${path} ${!changes.has(path) ? 'stays' : changes.get(path) ? 'is written' : 'goes'}`);

@@ -159,7 +159,8 @@ function checkObjects(world: World): void {
       const key = inCluster(name, keyOf(object)).replace('SealedSecret.bitnami.com', 'Secret');
       const { finalizers, namespace, ownerReferences = [] } = object.metadata;
       const isInUse = finalizers?.includes(FINALIZER) && world.live(`Service/${namespace}/needed`);
-      if (isTerminating(object) && !isInUse) world.report('a patch is wrong', `${key} is never released`);
+      if (isTerminating(object) && !isInUse && !world.ledger.isRemovalRefused(key))
+        world.report('a patch is wrong', `${key} is never released`);
       if (!provenanceOf(object) || entries.has(key) || isHandedOver(object) || isRetained(object)) continue;
       // It goes with an owner that somebody else added, with its SealedSecret, or with one that waits for a finalizer.
       const awaitsOwner = ownerReferences.some(

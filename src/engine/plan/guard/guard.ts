@@ -199,7 +199,9 @@ class GeneratorGuard {
     const whyOf = ({ change, sourceLives, losesData }: Removal): string | undefined => {
       const lookalike = sourceLives ? undefined : inputs.live.input.lookalike?.(String(change.provenance?.source));
       if (lookalike || !losesData) return lookalike;
-      const doubt = sourceLives ? '' : ', and nothing shows that the deletion of its source was meant to take it along';
+      const doubt = sourceLives
+        ? ''
+        : ', and nothing shows that the deletion of its source was meant to take it along (to keep it, make the source again)';
       return `${change.object} would be removed, with all that it holds${doubt}`;
     };
     const whyLost = (change: Change): string | undefined =>

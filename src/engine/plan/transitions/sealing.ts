@@ -1,6 +1,7 @@
 // Decides whether a Secret is written as a SealedSecret. To change that takes two commits, since the applier would
 // prune the old object, and the live Secret with it, before the new one has taken over.
 import { failed, type Outcome } from '../../../api/outcomes';
+import { isRetained } from '../../../appliers/retention';
 import {
   isUnsealed,
   MANAGED,
@@ -10,6 +11,7 @@ import {
   unsealFailure,
 } from '../../../appliers/sealed-secrets';
 import { displayName, idOf, isSecret, storedKindOf, type KubeObject } from '../../../kube/objects';
+import { isHandedOver } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import { isFromFile } from '../../../output/sealed-file';
 import type { Emitted } from '../../emitted';
@@ -61,11 +63,23 @@ export function withRealOwners(existing: KubeObject, emitted: Emitted, live: Liv
   return { ...existing, metadata: { ...own, labels, annotations, ownerReferences: its.ownerReferences } };
 }
 
-/** Why a Secret cannot be sealed yet, although its source has the right to it. */
+/** Why a Secret cannot be sealed yet, or cannot be plain, although its source has the right to it. */
 export function sealingObstacle(emitted: Emitted, isNew: boolean, live: Live): Outcome | undefined {
   const { sealing, object } = emitted;
+  const secret = isSecret(object) ? live.of(object) : 'absent';
+  const { namespace, name } = object.metadata;
+  if (
+    !sealing &&
+    isNew &&
+    typeof secret !== 'string' &&
+    isUnsealed(secret) &&
+    (isHandedOver(secret) || isRetained(secret))
+  ) {
+    const remedy = `run "kubectl -n ${namespace} delete sealedsecret ${name} --cascade=orphan"`;
+    return blocked('Switching', `${displayName(object)} belongs to a SealedSecret that is no longer in git; ${remedy}`);
+  }
   if (sealing !== 'sealed' && sealing !== 'offered') return undefined;
-  const [secret, sealed] = [live.of(object), live.of(sealedOf(emitted))];
+  const sealed = live.of(sealedOf(emitted));
   if (sealed === 'unknown') {
     const isMissing = live.lacksKind(storedKindOf(sealedOf(emitted)));
     return blocked(isMissing ? 'KindMissing' : 'ReadFailed', live.whyUnknownOf(sealedOf(emitted)));
@@ -78,7 +92,6 @@ export function sealingObstacle(emitted: Emitted, isNew: boolean, live: Live): O
     );
   }
   if (!isNew || typeof secret === 'string' || mayBeTakenOver(secret)) return undefined;
-  const { namespace, name } = object.metadata;
   return blocked(
     'Switching',
     `${displayName(object)} exists already, and the Sealed Secrets controller takes over only a Secret that is marked; ` +
