@@ -52,7 +52,7 @@ test.each(['synth', 'status'])(
   async (command) => {
     const { dist, run } = await copyOfProject();
     if (command === 'status') await run('synth');
-  const { status, stdout } = await run(command, '--json');
+    const { status, stdout } = await run(command, '--json');
     const printed = JSON.parse(stdout);
     const changes = printed.changes?.filter(
       ({ action, object }) => action !== 'recorded' && object !== 'Secret/north/books',

@@ -123,11 +123,16 @@ class RecordedWorld extends World {
   }
 }
 
-/** All of each object but its metadata, which a release may add to. A SealedSecret's ciphertext is part of it. */
+/** All of each object but its metadata, which a release may add to. A Secret is in clear, so its values count. */
 async function contentsOf(world) {
   const entries = Object.values(await world.derived()).map(({ path, content: { metadata, ...content }, sealed }) => [
     path,
-    { name: metadata.name, namespace: metadata.namespace, content, ciphertext: sealed?.encryptedData },
+    {
+      name: metadata.name,
+      namespace: metadata.namespace,
+      content,
+      sealedKeys: Object.keys(sealed?.encryptedData ?? {}),
+    },
   ]);
   return Object.fromEntries(entries);
 }

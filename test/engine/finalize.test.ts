@@ -188,7 +188,9 @@ describe('in a cluster', () => {
   test('a source says that nothing can be created once its namespace is going', async () => {
     const world = await running(databases());
     const home = namespace('shop');
-    const { outcomes } = await world.put({ ...home, metadata: { ...home.metadata, ...TERMINATING } }, widget('a', {}, TERMINATING)).round();
+    const { outcomes } = await world
+      .put({ ...home, metadata: { ...home.metadata, ...TERMINATING } }, widget('a', {}, TERMINATING))
+      .round();
     expect(outcomes['Widget/shop/a'].message).toMatch(
       /Job\/shop\/backup .* cannot be created; .* cdk8s-derive\/widgets/,
     );
