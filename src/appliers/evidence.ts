@@ -4,6 +4,7 @@ import { unappliedFields } from '../kube/live/applied';
 import { fieldsIn, manages, membersOf, union, type FieldSet } from '../kube/live/managed-fields';
 import {
   LAST_APPLIED,
+  withoutAnnotations,
   withoutKeys,
   withoutStatus,
   type KubeObject,
@@ -11,7 +12,7 @@ import {
   type ObjectMeta,
 } from '../kube/objects';
 import { ownershipOf } from '../kube/live/ownership';
-import { FLUX_MANAGER, isTrackingKey } from './keys';
+import { FLUX_MANAGER, isTrackingKey, OWNERS_ANNOTATION } from './keys';
 
 /** What the applier has left on a live object. */
 export interface Trace {
@@ -89,8 +90,9 @@ export function lastSent(live: KubeObject, file: KubeObject): KubeObject | undef
 
 /** A field that the applier sent, and that is no longer emitted. */
 function leftOver(sent: KubeObject, emitted: KubeObject, live: KubeObject, trace: Trace): Lag | undefined {
+  // Argo CD does not sync a server-side object only to take an annotation off, and this one does no harm.
   const surplusOf = (object: KubeObject): FieldChange[] =>
-    changedFields(object, emitted).filter(({ after }) => after === undefined);
+    changedFields(withoutAnnotations(object, [OWNERS_ANNOTATION]), emitted).filter(({ after }) => after === undefined);
   const byFlux = trace.manager === FLUX_MANAGER;
   // Flux also sends every field whose zero value Go does not omit.
   const surplus = surplusOf(sent).filter(

@@ -50,3 +50,6 @@ export const FLUX_MANAGER = 'kustomize-controller';
 export function isApplierManager(manager: string): boolean {
   return manager === ARGO_MANAGER || manager === FLUX_MANAGER;
 }
+
+/** Makes an applier notice a change of owners. It leaves the file once it is applied. */
+export const OWNERS_ANNOTATION = 'cdk8s-derive/owners';

@@ -2,6 +2,7 @@
 // none of its output has this ConfigMap for that, so that a sidecar which was down can still tell how it was deleted.
 import type { KubeObject } from '../kube/objects';
 import { carrierNamed, type Carrier } from '../kube/patches/patches';
+import { isRetiring } from './leaving';
 
 const KEY = 'cdk8s-derive.witness-of';
 
@@ -21,5 +22,9 @@ export function isWitness(object: Carrier): boolean {
 }
 
 export function showsOrphaning(witness: Carrier, { metadata: { uid } }: KubeObject): boolean {
-  return witness.data?.[KEY] === uid && !witness.metadata.ownerReferences?.some((owner) => owner.uid === uid);
+  return (
+    witness.data?.[KEY] === uid &&
+    !isRetiring(witness) &&
+    !witness.metadata.ownerReferences?.some((owner) => owner.uid === uid)
+  );
 }

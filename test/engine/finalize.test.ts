@@ -118,6 +118,12 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
     expect([outcomes['Widget/shop/a'].reason, uidsIn(scenario)[0]]).toEqual(['Held', claim]);
   });
 
+  test('the annotation that pauses a source does not hold up its deletion', async () => {
+    const scenario = await running(stores({ finalize() {} }));
+    await scenario.patch(Widget, ref, { metadata: { annotations: { 'cdk8s-derive/paused': 'yes' } } }).run();
+    expect((await scenario.delete(Widget, ref).run()).objects).toEqual([]);
+  });
+
   test('data stays if the finalizer is taken off by hand', async () => {
     const scenario = await running(databases());
     const [claim] = uidsIn(scenario);
@@ -180,7 +186,7 @@ describe('in a cluster', () => {
   test('the data of a source that is gone unseen is held, and goes on approval', async () => {
     const world = await running(stores());
     const { held } = await world.delete(widget('a')).restart().round();
-    expect(held).toMatchObject([{ why: expect.stringContaining('nothing shows that the deletion of its source') }]);
+    expect(held).toMatchObject([{ why: expect.stringContaining('since no sidecar saw it') }]);
     world.files.set('.cdk8s-derive.control', controlText({ paused: [], approved: [held[0].id] }));
     expect((await world.round()).changes).toEqual(['removed PersistentVolumeClaim/shop/a', 'removed Secret/shop/a']);
   });

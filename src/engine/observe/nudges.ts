@@ -1,6 +1,6 @@
 // Adds the annotations without which the applier would miss a change, or get it wrong. They depend on the live object.
 import { traceOf } from '../../appliers/evidence';
-import { isTracked } from '../../appliers/keys';
+import { isTracked, OWNERS_ANNOTATION } from '../../appliers/keys';
 import { withoutOffer } from '../../appliers/sealed-secrets';
 import { needsServerSide } from '../../appliers/server-side';
 import { appliedServerSide, replacedWhole } from '../../appliers/steering';
@@ -13,9 +13,6 @@ import { isRetiring } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';
 import type { Emitted } from '../emitted';
 import type { Live } from './live';
-
-/** It goes again once it is applied. */
-const OWNERS_ANNOTATION = 'cdk8s-derive/owners';
 
 /** So that each is encrypted once. */
 const amended = new WeakMap<Emitted, Emitted>();

@@ -7,7 +7,7 @@
 import type { SourceGenerator } from '../../api/generator';
 import { compareText, own, sortedJson } from '../../json';
 import { masked } from '../../kube/secrets/mask';
-import { isSecret, refKey, type KubeObject } from '../../kube/objects';
+import { isSecret, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import { REFUSALS_PREFIX, shortHash } from '../../output/layout';
 import { FORMAT } from '../../output/records/marker';
 import type { Progress } from '../../output/records/rollouts';
@@ -74,7 +74,7 @@ export class Sampler {
         ? store.objects(version.for.id).get(refKey(sourceRefOf(name)))
         : undefined;
     const sample = async (): Promise<string | undefined> =>
-      object && this.sampleOf(await trial(version, object, environment, now));
+      object && !isTerminating(object) ? this.sampleOf(await trial(version, object, environment, now)) : undefined;
     const fresh = await sample();
     const [[source, lookups, output], then] = [fresh?.split('/') ?? [], recorded.split('/')];
     if (source !== then[0] || (lookups !== then[1] && then[1] !== NO_LOOKUPS)) return 'unknown';
@@ -89,7 +89,14 @@ export class Sampler {
   private async sampleOf(source: Source): Promise<string | undefined> {
     const runs = tasksOf(source).map(({ run }) => run);
     const isUnknown = runs.some(({ outcome }) => isBlocked(outcome, 'unknown'));
-    if (!source.object || isUnknown || isRunaway(source) || runs.some(({ readsClock }) => readsClock)) return undefined;
+    if (
+      !source.object ||
+      isTerminating(source.object) ||
+      isUnknown ||
+      isRunaway(source) ||
+      runs.some(({ readsClock }) => readsClock)
+    )
+      return undefined;
     const answers = await Promise.all(runs.flatMap(({ reads }) => reads.map((read) => this.answerTo(read))));
     if (answers.includes(undefined)) return undefined;
     const { outcomes, objects } = outputOf(source);

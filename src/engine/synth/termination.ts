@@ -5,11 +5,11 @@ import { removeOutput, waiting } from '../../api/outcomes';
 import { releaseObstacle } from '../../appliers/partial-manifest';
 import { isRetained } from '../../appliers/retention';
 import { ConfigMap } from '../../kube/core';
-import { displayName, idOf, refKey, withAnnotations, type KubeObject } from '../../kube/objects';
+import { displayName, idOf, refKey, withAnnotations, withoutAnnotations, type KubeObject } from '../../kube/objects';
 import { carrierOf, patchOf } from '../../kube/patches/patches';
 import { pathsOf } from '../../output/generated-files';
 import { endingPath } from '../../output/layout';
-import { annotationsFor } from '../../output/provenance';
+import { annotationsFor, PAUSED_ANNOTATION } from '../../output/provenance';
 import { endingIn, endingRecord, type Ending } from '../../output/records/ending';
 import { witnessOf } from '../../output/witness';
 import { keepsOutput } from '../blocks';
@@ -109,10 +109,8 @@ async function finalized(generator: SourceGenerator, props: TerminationProps): P
     return { ...product, outcome: waiting('Finalizing', `${displayName(laggard.object)} is not applied yet`) };
 
   // The source may have been edited and deleted in one go, or while the sidecar was down.
-  const runs = await props.trial(generator, {
-    ...source,
-    metadata: { ...source.metadata, deletionTimestamp: undefined },
-  });
+  const { metadata } = withoutAnnotations(source, [PAUSED_ANNOTATION]);
+  const runs = await props.trial(generator, { ...source, metadata: { ...metadata, deletionTimestamp: undefined } });
   context.inherit(runs.flatMap(({ reads }) => reads));
   const last = runs.flatMap((run) => run.emitted);
   const keysOf = (some: readonly Emitted[]): string[] => some.map(({ key }) => key).sort();

@@ -57,6 +57,8 @@ export class Ledger {
   private wishes = new Map<string, Wishes>();
   private wishesFrom: unknown[] = [];
   private inputChanges = 0;
+  /** The kept values of which the loss of one was approved, with no roll-out under way. */
+  private readonly givenUp = new WeakSet<Account['kept']>();
   private isRestoring = false;
   /** The contents of the backups that have been live, each with its generator. */
   private readonly backups = new Set<string>();
@@ -132,8 +134,10 @@ export class Ledger {
     for (const account of this.accounts.values()) {
       if (!paths.includes(account.path) || account.want.role === 'archive') continue;
       account.isGuarded = false;
+      if (this.world.sidecars[0].plan?.rollouts?.some(({ state }) => state !== 'complete')) continue;
+      this.givenUp.add(account.kept);
       // Where nothing reports, a removal that is approved counts as applied.
-      if (this.isSilent(account.want.cluster) && !this.isRollingOut) account.kept.clear();
+      if (this.isSilent(account.want.cluster)) account.kept.clear();
     }
   }
 
@@ -354,7 +358,8 @@ export class Ledger {
     if (provenanceOf(after)?.source !== provenanceOf(before)?.source) return void this.accounts.delete(key);
     for (const name of kept.keys()) {
       // Its removal was meant, and has been applied. A roll-out may yet go back.
-      if (!after.data?.[name] && !account.isGuarded && !this.isRollingOut) kept.delete(name);
+      if (!after.data?.[name] && !account.isGuarded && (this.givenUp.delete(kept) || !this.isRollingOut))
+        kept.delete(name);
       // A rotation makes a new value, once.
       const [was, is] = [before, after].map((each) => keptVersionOf(each, name));
       if (was !== is && is) kept.set(name, after.data?.[name]);

@@ -21,6 +21,9 @@ import { needsVouching } from '../transitions/transitions';
 const DEFAULT_REMOVALS: Limit = { count: 10, fraction: 0.25 };
 const NONE: Limit = { count: 0, fraction: 0 };
 const DEFAULT_WINDOW_MS = 60 * 60 * 1000;
+const UNKNOWN_INTENT =
+  'and the deletion of its source does not settle that, since no sidecar saw it, or "finalize" or a last "synth" did not ' +
+  'finish; to keep it, make the source again';
 
 export interface GuardOptions {
   readonly allowDeletes: boolean;
@@ -199,9 +202,7 @@ class GeneratorGuard {
     const whyOf = ({ change, sourceLives, losesData }: Removal): string | undefined => {
       const lookalike = sourceLives ? undefined : inputs.live.input.lookalike?.(String(change.provenance?.source));
       if (lookalike || !losesData) return lookalike;
-      const doubt = sourceLives
-        ? ''
-        : ', and nothing shows that the deletion of its source was meant to take it along (to keep it, make the source again)';
+      const doubt = sourceLives ? '' : `, ${UNKNOWN_INTENT}`;
       return `${change.object} would be removed, with all that it holds${doubt}`;
     };
     const whyLost = (change: Change): string | undefined =>

@@ -115,13 +115,13 @@ class Pruner implements Pruning {
     }
     const change = exit.step === 'prepare' ? await this.prepared(file, exit, what) : removalOf(file);
     if (!change) return;
+    const [staysLive, sourceLives] = [isRetained(file.object), builder.isLiving(file.provenance)];
+    // A retained object is in no danger where it can be seen, and must not look as if it were.
+    const isSafe = intent === 'confirmed' || (staysLive && !sourceLives && typeof live !== 'string');
     const isJudged =
-      what === 'retired'
-        ? !isRetiring(file.object) && intent !== 'confirmed'
-        : exit.step === 'finish' && refusedHandOver(file.object);
+      what === 'retired' ? !isRetiring(file.object) && !isSafe : exit.step === 'finish' && refusedHandOver(file.object);
     if (!isJudged && exit.step !== 'ask') return void this.certain.push(change);
 
-    const [staysLive, sourceLives] = [isRetained(file.object), builder.isLiving(file.provenance)];
     this.removals.push({
       change,
       generator: builder.nameOf(file.provenance.generator),

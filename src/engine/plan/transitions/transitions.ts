@@ -6,6 +6,7 @@ import { isPassedOver } from '../../../appliers/steering';
 import type { KubeObject } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
 import { hasSameHandOver, isHandedOver, isRetiring } from '../../../output/leaving';
+import { isFromFile } from '../../../output/sealed-file';
 import type { ObjectRecord } from '../../observe/observation';
 
 export interface Transition {
@@ -54,7 +55,11 @@ export const TRANSITIONS = {
     shownBy: 'secret',
     isPrepared: ({ object, sealed }) => sealed?.lettingGo === true && !isPassedOver(object),
     hasArrived: (secret) => !isUnsealed(secret),
-    endsIfAbsent: () => true,
+    // The controller may be about to make the Secret from an earlier commit, and would own it.
+    endsIfAbsent: ({ file: { object, sealed, text }, live, isOnlyProposed }) =>
+      isOnlyProposed ||
+      isPassedOver(object) ||
+      (typeof live === 'string' ? live === 'unknown' : sealed?.lettingGo === true && isFromFile(live, text)),
   },
 } as const satisfies Record<string, Transition>;
 
