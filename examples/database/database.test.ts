@@ -5,7 +5,6 @@ import { Database, database } from './database';
 
 const fixtures = join(__dirname, 'fixtures');
 const orders = { namespace: 'shop', name: 'orders' };
-const backup = { namespace: 'shop', name: 'orders-backup' };
 const appliers: ('argo-cd' | 'flux')[] = ['argo-cd', 'flux'];
 const cascades: ('background' | 'foreground')[] = ['background', 'foreground'];
 
@@ -16,6 +15,10 @@ const uids = (scenario: Scenario) => ({
   server: scenario.live(StatefulSet, orders)?.metadata.uid,
 });
 const ready = (scenario: Scenario) => scenario.live(Database, orders)?.status?.conditions?.[0];
+const backupOf = (scenario: Scenario) => ({
+  namespace: 'shop',
+  name: `orders-backup-${scenario.live(Database, orders)?.metadata.uid?.slice(-8)}`,
+});
 const password = (scenario: Scenario) => scenario.live(Secret, orders)?.data?.password;
 
 describe.each(appliers)('under %s', (applier) => {
@@ -25,11 +28,11 @@ describe.each(appliers)('under %s', (applier) => {
     expect(ready(scenario)).toMatchObject({ status: 'False', reason: 'Starting' });
     await scenario.setHealthy(PersistentVolumeClaim, orders).setHealthy(StatefulSet, orders).run();
     expect(ready(scenario)).toMatchObject({ status: 'True' });
-    return { scenario, before: uids(scenario) };
+    return { scenario, before: uids(scenario), backup: backupOf(scenario) };
   }
 
   test.each(cascades)('a deletion in the %s takes nothing until the backup is complete', async (cascade) => {
-    const { scenario, before } = await running();
+    const { scenario, before, backup } = await running();
     await scenario.delete(Database, orders, cascade).run();
     await scenario.restart().run();
     expect(ready(scenario)).toMatchObject({ status: 'False', reason: 'BackingUp' });
@@ -41,8 +44,18 @@ describe.each(appliers)('under %s', (applier) => {
     expect(scenario.live(PersistentVolumeClaim, backup)).toBeDefined();
   });
 
+  test('the next Database of the name leaves a backup of its own', async () => {
+    const { scenario, backup } = await running();
+    await scenario.delete(Database, orders).run();
+    await scenario.setHealthy(Job, backup).run();
+    await scenario.apply(fixtures).run();
+    const { changes } = await scenario.delete(Database, orders).run();
+    expect(changes).toContain(`added PersistentVolumeClaim/shop/${backupOf(scenario).name}`);
+    expect(backupOf(scenario)).not.toEqual(backup);
+  });
+
   test('a failed backup is tried again when its Job is deleted, and Retain is a way out', async () => {
-    const { scenario, before } = await running();
+    const { scenario, before, backup } = await running();
     await scenario.delete(Database, orders).run();
     await scenario.patch(Job, backup, { status: { conditions: [{ type: 'Failed', status: 'True' }] } }).run();
     expect(ready(scenario)).toMatchObject({ reason: 'BackupFailed' });

@@ -46,14 +46,15 @@ export const database = defineGenerator({
   },
 
   // All that synth made stays until this no longer waits.
-  async finalize(scope, { metadata: { name, namespace = '' }, spec }, cluster) {
+  async finalize(scope, { metadata: { name, namespace = '', uid = '' }, spec }, cluster) {
     if (spec.deletionPolicy === 'Retain') return;
     // A namespace that is being deleted takes no Job, and loses its volumes anyway. To wait would only hold it up.
     const home = await cluster.get(Namespace, { name: namespace });
     if (home?.metadata.deletionTimestamp) return;
     if (!(await cluster.get(PersistentVolumeClaim, { name }))) return;
 
-    const backup = `${name}-backup`;
+    // An earlier Database of this name may have left a backup too. A Job's name has at most 63 characters.
+    const backup = `${name.slice(0, 47)}-backup-${uid.slice(-8)}`;
     retain(volume(scope, backup, spec.gigabytes));
     if (await cluster.isHealthy(dump(scope, backup, name))) return;
     const job = await cluster.get(Job, { name: backup });

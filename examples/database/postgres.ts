@@ -41,12 +41,12 @@ export function server(scope: Construct, name: string, passwordVersion: number):
   });
 }
 
-/** A Job that dumps the server `host` into the volume of the Job's name. No dump overwrites an earlier one. */
+/** A Job that dumps the server `host` into the volume of the Job's name. */
 export function dump(scope: Construct, name: string, host: string): Construct {
   const container: k8s.Container = {
     name: 'dump',
     image,
-    command: ['sh', '-c', `pg_dumpall -h ${host} -U postgres -f /backup/$(date +%FT%T).sql && sync`],
+    command: ['sh', '-c', `pg_dumpall -h ${host} -U postgres -f /backup/dump.sql && sync`],
     env: [{ name: 'PGPASSWORD', valueFrom: passwordOf(host) }],
     volumeMounts: [{ name: 'backup', mountPath: '/backup' }],
   };

@@ -31,6 +31,7 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
     const live = (kind, name) => cluster.get(kind, ref(name));
     const until = (check) => eventually(check, { intervalMs: 500 });
     const reason = async (name) => (await live(Database, name)).status.conditions[0].reason;
+    const backupOf = async (name) => `${name}-backup-${(await live(Database, name)).metadata.uid.slice(-8)}`;
     const source = (name, spec = {}) => scene.object(Database, name, { spec: { deletionPolicy: 'Delete', ...spec } });
     const startSidecar = () => scene.startSidecar([...FLAGS, '--applier', hasFlux ? 'flux' : 'argo-cd']);
 
@@ -69,7 +70,7 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
 
     /** Follows a deletion: all stays until the backup is complete, and then only the backup does. */
     async function expectBackupFirst(name, before) {
-      const backup = `${name}-backup`;
+      const backup = await backupOf(name);
       await until(async () => Object.keys(await uids(backup, [Job, PersistentVolumeClaim])).length === 2);
       const volume = await uids(backup, [PersistentVolumeClaim]);
       await turn();
@@ -89,7 +90,7 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
     const untilNoOutput = () => until(() => expect(scene.manifests()).toEqual([]));
     const password = async (name) => (await live(Secret, name)).data.password;
     return {
-      ...{ ref, live, source, uids, password, startSidecar, startApplier, turn },
+      ...{ ref, live, source, uids, password, backupOf, startSidecar, startApplier, turn },
       ...{ until, untilRunning, untilGone, untilNoOutput, expectBackupFirst },
     };
   }
@@ -131,6 +132,7 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
       await db.startSidecar();
       await db.startApplier();
       const before = await Promise.all(names.map(db.untilRunning));
+      const unmade = await db.backupOf('orphan');
 
       await scene.killSidecar();
       for (const [i, name] of names.entries()) await cluster.delete(Database, db.ref(name), cascades[i]);
@@ -147,7 +149,7 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
       await db.untilNoOutput();
       await scene.untilApplied();
       expect(await db.uids('orphan')).toEqual(before[2]);
-      expect(await db.uids('orphan-backup', [Job, PersistentVolumeClaim])).toEqual({});
+      expect(await db.uids(unmade, [Job, PersistentVolumeClaim])).toEqual({});
     },
   );
 
