@@ -186,7 +186,7 @@ describe('in a cluster', () => {
   test('the data of a source that is gone unseen is held, and goes on approval', async () => {
     const world = await running(stores());
     const { held } = await world.delete(widget('a')).restart().round();
-    expect(held).toMatchObject([{ why: expect.stringContaining('since no sidecar saw it') }]);
+    expect(held).toMatchObject([{ why: expect.stringContaining('no sidecar saw that') }]);
     world.files.set('.cdk8s-derive.control', controlText({ paused: [], approved: [held[0].id] }));
     expect((await world.round()).changes).toEqual(['removed PersistentVolumeClaim/shop/a', 'removed Secret/shop/a']);
   });
@@ -216,6 +216,25 @@ describe('in a cluster', () => {
     const { problems } = await world.put(widget('a', {}, TERMINATING)).round({ feedback });
     expect(problems).toEqual([expect.stringContaining('run "argocd app terminate-op derived"')]);
     expect((await (await world.apply()).round({ feedback })).problems).toEqual([]);
+  });
+
+  test.each([
+    ['its policy', { retains: true }, {}],
+    ['an orphan deletion', {}, { finalizers: [FINALIZER, 'orphan'] }],
+  ])('%s still keeps the data while its removal is only proposed', async (_, spec, metadata) => {
+    const world = await running(stores({ finalize() {} }));
+    const merged = new Map(world.files);
+    const { changes } = await world.put(widget('a', {}, { ...TERMINATING, generation: 2 })).round({ merged });
+    expect(changes).toContain('removed PersistentVolumeClaim/shop/a');
+    await world.put(widget('a', spec, { ...TERMINATING, generation: 3, ...metadata })).round({ merged });
+    expect(world.files.get('shop/persistentvolumeclaim.a.yaml')).toContain('Prune=false');
+  });
+
+  test('a source that is deleted outside the scope keeps what its hook will need', async () => {
+    const world = await running(databases());
+    await world.restart(undefined, { settings: { selector: { matchLabels: { on: 'yes' } } } }).round();
+    const { changes } = await world.put(widget('a', {}, TERMINATING)).round();
+    expect(changes.filter((each) => !each.includes('ConfigMap'))).toEqual([]);
   });
 
   test('the hook is not called for a source that had left the generator', async () => {

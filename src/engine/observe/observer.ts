@@ -3,6 +3,7 @@ import { isRetained } from '../../appliers/retention';
 import { isUnsealed, SealedSecret } from '../../appliers/sealed-secrets';
 import { isPassedOver } from '../../appliers/steering';
 import { namesOf } from '../../api/define';
+import { messageOf } from '../../errors';
 import { Secret } from '../../kube/core';
 import {
   displayName,
@@ -81,6 +82,12 @@ export class Observer implements Sources {
     return { is: 'proposed', what, isNew: observation.is === 'absent', needsVerdict: observation.needsVerdict };
   }
 
+  /** As `observe`, for what would wait for the object. It never throws. */
+  async arrivalOf(emitted: Emitted): Promise<Observation> {
+    if (!this.live.isCluster) return { is: 'unreported', why: 'files never show what the applier has done' };
+    return this.observe(emitted).catch((error: unknown) => ({ is: 'unknown', why: messageOf(error) }));
+  }
+
   /** Whether it is of any use to wait for the applier. Files as input never show what it has done. */
   get followsApplier(): boolean {
     return this.live.isCluster;
@@ -141,9 +148,14 @@ export class Observer implements Sources {
 
   /** By source, the manifests at these paths that the applier sees, and those that a proposal removes. */
   filesAmong(paths: Iterable<string>): Map<string, GeneratedFile[]> {
-    const proposed = [...(this.merged?.keys() ?? [])].filter((path) => !this.previous.files.has(path));
-    const files = [...paths, ...proposed].flatMap((path) => (isManifest(path) && this.fileInGit(path)) || []);
-    return groupBy(files, ({ provenance }) => provenance.source);
+    const files = [...paths].flatMap((path) => (isManifest(path) && this.fileInGit(path)) || []);
+    return groupBy([...files, ...this.proposedRemovals()], ({ provenance }) => provenance.source);
+  }
+
+  /** The manifests that the base branch still has. */
+  proposedRemovals(): GeneratedFile[] {
+    const paths = [...(this.merged?.keys() ?? [])].filter((path) => !this.previous.files.has(path) && isManifest(path));
+    return paths.flatMap((path) => this.fileInGit(path) ?? []);
   }
 
   /** Whether a file's object may be live although that cannot be seen, and somebody will tell when it has gone. */

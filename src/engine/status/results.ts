@@ -1,60 +1,40 @@
 // Says where a source's output is: proposed, committed, applied or healthy, and what it is waiting for.
+import { mayTarget, namesOf } from '../../api/define';
+import { GENERATED } from '../../api/outcomes';
 import type { PartResult, Result, SourceResult } from '../../api/status';
+import { isShieldedByOwner } from '../../appliers/steering';
 import { messageOf } from '../../errors';
 import { compareText, extended } from '../../json';
-import {
-  clusterOf,
-  displayName,
-  groupKind,
-  idKey,
-  idOf,
-  isTerminating,
-  refKey,
-  storedKindOf,
-  type KubeObject,
-} from '../../kube/objects';
-import { isNeededByPods } from '../../kube/live/health';
+import { displayName, idKey, idOf, isTerminating, refKey, storedKindOf, type KubeObject } from '../../kube/objects';
 import { redact } from '../../kube/secrets/redact';
-import { clusterOfPath } from '../../output/layout';
-import { describeSource, provenanceOf } from '../../output/provenance';
+import { append } from '../../maps';
+import { pathsOf, type GeneratedFile } from '../../output/generated-files';
+import { isRetiring, successorsOf } from '../../output/leaving';
+import { provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';
+import { keepsOutput, plainOutcome } from '../blocks';
 import type { Read } from '../dependencies';
 import type { Emitted } from '../emitted';
 import type { Environment } from '../environment';
-import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../observe/feedback';
-import type { Decision, Source, Task } from '../task';
-import { isShieldedByOwner } from '../../appliers/steering';
-import { mayTarget, namesOf } from '../../api/define';
-import { isRetiring, successorsOf } from '../../output/leaving';
-import { listed } from '../../listing';
-import { pathsOf, type GeneratedFile } from '../../output/generated-files';
-import { keepsOutput, plainOutcome } from '../blocks';
 import { VERDICT_PATH, type Observation } from '../observe/observation';
-import { isNeverPruned, manifestOf } from '../observe/strays';
 import { isRemovable, type Observer } from '../observe/observer';
-import { append } from '../../maps';
+import type { Decision, Source, Task } from '../task';
+import { waitingFor, Waits, type Found } from './waits';
 
-export interface Examined {
+export interface Examined extends Found {
   readonly result: SourceResult;
   readonly keepsFinalizers?: boolean;
-  /** The live objects that the result depends on. */
-  readonly reads: Read[];
-  /** What the source or any of its parts waits for. A `report` is one that will never come. */
-  readonly awaits: Set<'merge' | 'resume' | 'applier' | 'read' | 'report'>;
 }
-
-type Found = Omit<Examined, 'result'>;
 
 /** For one round. */
 export class Results {
-  private readonly refused: readonly RefusedFile[];
-
   private readonly observer: Observer;
+  private readonly waits: Waits;
   private unwanted?: ReadonlyMap<string, readonly GeneratedFile[]>;
 
   constructor(private readonly environment: Environment) {
-    const observer = (this.observer = environment.observer);
-    this.refused = refusedFiles(observer.feedback, observer.inGit);
+    this.observer = environment.observer;
+    this.waits = new Waits(this.observer);
   }
 
   async of(decision: Decision, partDecisions: readonly Decision[]): Promise<Examined> {
@@ -65,7 +45,12 @@ export class Results {
       awaits: new Set(),
     };
     if (leaving) {
-      const own = await this.resultOf(decision, found);
+      let own = await this.resultOf(decision, found);
+      // What the hook says that it waits for may not even have been applied.
+      if (decision.outcome === decision.task.run.outcome && decision.accepted.some(({ role }) => role === 'object')) {
+        const { applied, message } = await this.resultOf({ ...decision, outcome: GENERATED }, found);
+        if (!applied) own = { ...own, message };
+      }
       const waits = this.beforeRelease(decision, leaving, own, found);
       return { result: { ...(waits ?? own), parts: [] }, ...found, keepsFinalizers: waits !== undefined };
     }
@@ -78,7 +63,7 @@ export class Results {
       const [leftover] = made.applied || each.outcome.outcome === 'skipped' ? (leftovers.get(each.task) ?? []) : [];
       const { part } = each.task.provenance;
       const result = extended(
-        leftover ? this.awaitingRemoval(made, leftover, own) : made,
+        leftover ? this.waits.forRemoval(made, leftover, own) : made,
         part === undefined ? {} : { part },
       );
       if (!result.applied && !own.awaits.has('report') && (result.outcome !== 'skipped' || leftover))
@@ -116,7 +101,7 @@ export class Results {
     const unretained = observer.unretainedOf(source);
     if (unretained) {
       const what = `${displayName(unretained)} to be marked as retained`;
-      return this.awaitingApplier(result, what, String(pathsOf(idOf(unretained))[0]), found.awaits);
+      return this.waits.forApplier(result, what, String(pathsOf(idOf(unretained))[0]), found.awaits);
     }
     if (!run.ending) return undefined;
     if (keepsOutput(outcome)) return result;
@@ -128,7 +113,7 @@ export class Results {
     const [first] = observer.awaited().has(displayName(object))
       ? files.filter((each) => !isRetiring(each))
       : [...files, ...live];
-    return first && this.awaitingRemoval(result, first, found);
+    return first && this.waits.forRemoval(result, first, found);
   }
 
   private unwantedFilesOf({ name, generator }: Source): GeneratedFile[] {
@@ -175,7 +160,7 @@ export class Results {
           awaits.add('merge');
           return waitingFor(unapplied, observation.what);
         default:
-          return this.awaitingApplier(unapplied, observation.what, emitted.path, awaits);
+          return this.waits.forApplier(unapplied, observation.what, emitted.path, awaits);
       }
     }
     if (!unreported) return { ...unapplied, applied: true, healthy };
@@ -210,65 +195,6 @@ export class Results {
     }
     return leftovers;
   }
-
-  private awaitingRemoval(result: Result, leftover: KubeObject, { awaits, reads }: Found): Result {
-    const { merged, previous, live } = this.observer;
-    if (live.reads(clusterOf(leftover)) && live.of(leftover) === 'unknown') {
-      awaits.add('read');
-      return waitingFor(result, `${displayName(leftover)} to be removed (${redact(live.whyUnknownOf(leftover))})`);
-    }
-    const [name, paths] = [
-      displayName(leftover),
-      pathsOf(idOf(leftover)).map((path) => path.replace('/sealedsecret.', '/secret.')),
-    ];
-    for (const path of paths) reads.push({ type: 'file', path });
-    if (merged && paths.some((path) => merged.get(path) !== previous.files.get(path))) {
-      awaits.add('merge');
-      return waitingFor(result, `the pull request that removes ${name} to be merged`);
-    }
-    if (
-      !paths.some((path) => previous.files.has(path)) &&
-      !clusterOf(leftover) &&
-      isNeverPruned(leftover) &&
-      !manifestOf(leftover)
-    ) {
-      awaits.add('applier');
-      return waitingFor(
-        result,
-        `${name} to be deleted by hand, since its file has gone and Argo CD prunes nothing that has an owner`,
-      );
-    }
-    const successors = listed(successorsOf(leftover)).replace('*', 'what replaces it');
-    const mayBeInUse = !result.healthy && isNeededByPods(groupKind(leftover));
-    const after = successors
-      ? `, once ${successors} is healthy; if the two cannot run together, delete the old one's file from git`
-      : mayBeInUse
-        ? ', once no old pods of the source are left'
-        : '';
-    return this.awaitingApplier(result, `${name} to be removed${after}`, String(paths[0]), awaits);
-  }
-
-  private awaitingApplier(result: Result, what: string, path: string, awaits: Found['awaits']): Result {
-    awaits.add('applier');
-    if (verdictOn(this.observer.feedback, path)?.suspended) awaits.add('resume');
-    return waitingFor(result, [what, this.holdUp(path)].filter(Boolean).join('; '));
-  }
-
-  /** Why the applier is not getting to a file. Tenants read this, so it quotes no message about another's object. */
-  private holdUp(path: string): string | undefined {
-    const verdict = verdictOn(this.observer.feedback, path);
-    const cluster = clusterOfPath(path);
-    if (!verdict && cluster) return `nothing applies the folder of the cluster ${cluster} yet`;
-    if (!verdict) return this.observer.feedback?.roots?.length ? 'its folder has no unit yet' : undefined;
-    if (verdict.suspended) return `${verdict.name} is suspended`;
-    const culprit = this.refused.find((each) => each.verdict === verdict)?.file;
-    if (!culprit) return obstacleOf(verdict)?.split(': ')[0];
-    return `${verdict.name} is stuck on ${displayName(culprit.object)} of ${describeSource(culprit.provenance)}, which the API server refuses`;
-  }
-}
-
-function waitingFor(result: Result, what: string): Result {
-  return { ...result, applied: false, healthy: false, reason: 'NotApplied', message: `Waiting for ${what}.` };
 }
 
 /** What an object's arrival is told from. */

@@ -68,7 +68,7 @@ export async function terminate(props: TerminationProps): Promise<Product> {
   const free = recorded !== undefined || (await environment.hooks.canRelease(generator, source, context));
   const outcome = free ? deleting : waiting('InUse', `${DELETING}, and ${ours.join(', ')} still holds it`);
   if (hasHook && free) {
-    const ending = recorded ?? (await finalized(generator, props));
+    const ending = await finalized(generator, recorded, props);
     if ('outcome' in ending) return ending;
     const path = endingPath(task.provenance);
     const record = emitted('record', endingRecord(task.provenance, ending), { key: path, path });
@@ -94,20 +94,34 @@ function recordedEnding({ task, environment, emitter: { source, context } }: Ter
   return ending?.uid === (source.metadata.uid ?? '') ? ending : undefined;
 }
 
-/** The product of the hook for as long as that has work left. */
-async function finalized(generator: SourceGenerator, props: TerminationProps): Promise<Ending | Product> {
-  const { deletions } = props.environment;
+/** The product of the hook for as long as that has work left. Once it is done, the source may still ask for more to stay. */
+async function finalized(
+  generator: SourceGenerator,
+  recorded: Ending | undefined,
+  props: TerminationProps,
+): Promise<Ending | Product> {
   const { source, context } = props.emitter;
-  const { uid = '' } = source.metadata;
-  if (deletions.isOrphaning(uid)) return { uid, isOrphaning: true };
-  if (!hasOutput(generator, props)) return { uid, disposable: [] };
+  const { uid = '', generation } = source.metadata;
+  if (recorded?.isOrphaning ?? props.environment.deletions.isOrphaning(uid)) return { uid, isOrphaning: true };
+  if (recorded) return recorded.generation === generation ? recorded : endingFor(generator, [], props);
+  if (!hasOutput(generator, props)) return { uid, generation, disposable: [] };
 
   const product = await props.callHook(generator);
-  if (keepsOutput(product.outcome)) return product;
-  const laggard = await context.laggardAmong(product.emitted ?? [], false);
-  if (laggard)
-    return { ...product, outcome: waiting('Finalizing', `${displayName(laggard.object)} is not applied yet`) };
+  const { emitted = [], outcome } = product;
+  if (keepsOutput(outcome)) return product;
+  const laggard = await context.laggardAmong(emitted, false);
+  if (!laggard) return endingFor(generator, emitted, props);
+  return { ...product, outcome: waiting('Finalizing', `${displayName(laggard.object)} is not applied yet`) };
+}
 
+async function endingFor(
+  generator: SourceGenerator,
+  ofHook: readonly Emitted[],
+  props: TerminationProps,
+): Promise<Ending> {
+  const { deletions } = props.environment;
+  const { source, context } = props.emitter;
+  const { uid = '', generation } = source.metadata;
   // The source may have been edited and deleted in one go, or while the sidecar was down.
   const { metadata } = withoutAnnotations(source, [PAUSED_ANNOTATION]);
   const runs = await props.trial(generator, { ...source, metadata: { ...metadata, deletionTimestamp: undefined } });
@@ -115,10 +129,10 @@ async function finalized(generator: SourceGenerator, props: TerminationProps): P
   const last = runs.flatMap((run) => run.emitted);
   const keysOf = (some: readonly Emitted[]): string[] => some.map(({ key }) => key).sort();
   const retained = keysOf(last.filter(({ object }) => isRetained(object)));
-  const ending = { uid, retained: retained.length > 0 ? retained : undefined };
+  const ending = { uid, generation, retained: retained.length > 0 ? retained : undefined };
   if (!deletions.intentOf(props.task.source.name)) return { ...ending, disposable: [] };
   const isWhole = !runs.some(({ outcome }) => keepsOutput(outcome));
-  const data = [...last, ...(product.emitted ?? [])].filter(({ holdsData }) => holdsData);
+  const data = [...last, ...ofHook].filter(({ holdsData }) => holdsData);
   return isWhole ? ending : { ...ending, disposable: keysOf(data) };
 }
 

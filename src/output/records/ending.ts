@@ -8,6 +8,8 @@ import { annotationsFor, type Provenance } from '../provenance';
 export interface Ending {
   /** Of the source, since another may take its name. */
   readonly uid: string;
+  /** That of the spec which the rest follows from. */
+  readonly generation?: number;
   /** It was deleted with `--cascade=orphan`, so all stays. */
   readonly isOrphaning?: boolean;
   /** What its last spec retains, which git may not have been told yet. */
@@ -20,7 +22,13 @@ const keys = { type: 'array', items: { type: 'string' } };
 const SCHEMA = {
   type: 'object',
   required: ['uid'],
-  properties: { uid: { type: 'string' }, isOrphaning: { type: 'boolean' }, retained: keys, disposable: keys },
+  properties: {
+    uid: { type: 'string' },
+    generation: { type: 'integer' },
+    isOrphaning: { type: 'boolean' },
+    retained: keys,
+    disposable: keys,
+  },
 };
 
 export function endingRecord(provenance: Provenance, ending: Ending): KubeObject {
@@ -31,6 +39,6 @@ export function endingRecord(provenance: Provenance, ending: Ending): KubeObject
 /** A damaged record counts as none, and `finalize` is then asked again. */
 export function endingIn(file: OutputFile | undefined): Ending | undefined {
   if (file?.type !== 'generated' || schemaProblems(file.object, SCHEMA).length > 0) return undefined;
-  const { uid, isOrphaning, retained, disposable } = file.object as KubeObject & Ending;
-  return { uid, isOrphaning, retained, disposable };
+  const { uid, generation, isOrphaning, retained, disposable } = file.object as KubeObject & Ending;
+  return { uid, generation, isOrphaning, retained, disposable };
 }

@@ -306,7 +306,8 @@ export class Ledger {
     const { world, unprunable } = this;
     const mayFailLater = world.has('flux') && world.has('policies') && !world.has('verdicts');
     if (!before && after.kind === 'Namespace' && world.actor === 'applier' && mayFailLater) unprunable.add(key);
-    if (cluster && after?.kind === 'Secret' && this.isSilent(cluster))
+    const isStale = () => !world.euServer && !isOffered(world.repository.head.entries.get(key)?.object ?? after);
+    if (cluster && after?.kind === 'Secret' && (this.isSilent(cluster) || isStale()))
       unprunable[isOffered(after) && !isUnsealed(after) ? 'add' : 'delete'](key);
     const secret = key.replace('SealedSecret.bitnami.com', 'Secret');
     if (cluster && !after && secret !== key && world.live(secret) && isOffered(world.live(secret)))

@@ -64,7 +64,7 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   // A new process reads a Secret's values anew, and may find it applied before the watch says so.
   if (view.isBehindOn('Secret')) return;
   // Only a process that was running can have seen the finalizer of an orphan deletion.
-  const texts = [...files.values()].join();
+  const texts = [...files.values(), ...ours.values()].join();
   if ([...view.orphanDeletions].some((mark) => texts.includes(`: ${mark}\n`))) return;
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
   const hasWitness = (name: string) =>

@@ -86,6 +86,7 @@ function checkSources(world: World): void {
         // No claim is ever bound here.
         NotApplied: () =>
           /once (\w+:)?PersistentVolumeClaim.* is healthy/.test(message) ||
+          (/PersistentVolumeClaim\S+ to be removed/.test(message) && wants.some(isNeverBound)) ||
           world.ledger.unprunable.has(/^Waiting for (\S+) to be removed/.exec(message)?.[1]) ||
           staysWithOwner(world, /^Waiting for (\S+) to be deleted by hand/.exec(message)?.[1]),
         // An orphan that is not sealed must be marked by hand before a source can adopt it. A policy may refuse a step.
@@ -122,6 +123,10 @@ function checkSources(world: World): void {
   if (lacking) world.report('a sound source is held up', `the aggregate lacks the share of ${displayName(lacking)}`);
   const gone = [...shares.keys()].find((name) => !world.all('Widget').some((each) => displayName(each) === name));
   if (gone) world.report('an object is left behind', `the aggregate has the share of ${gone}`);
+}
+
+function isNeverBound({ kind, content }: Want): boolean {
+  return kind.id === 'PersistentVolumeClaim' && content.startsWith('3');
 }
 
 /** Argo CD prunes nothing that has an owner, be that one which somebody else has added. */

@@ -22,8 +22,8 @@ const DEFAULT_REMOVALS: Limit = { count: 10, fraction: 0.25 };
 const NONE: Limit = { count: 0, fraction: 0 };
 const DEFAULT_WINDOW_MS = 60 * 60 * 1000;
 const UNKNOWN_INTENT =
-  'and the deletion of its source does not settle that, since no sidecar saw it, or "finalize" or a last "synth" did not ' +
-  'finish; to keep it, make the source again';
+  'its source is deleted, but no sidecar saw that, or "finalize" or a last "synth" did not finish; ' +
+  'to keep the data, make the source again';
 
 export interface GuardOptions {
   readonly allowDeletes: boolean;
@@ -199,12 +199,12 @@ class GeneratorGuard {
   /** The changes that need approval however few they are. */
   private doubtsOfLosses(): Doubt[] {
     const { inputs } = this.builder;
-    const whyOf = ({ change, sourceLives, losesData }: Removal): string | undefined => {
-      const lookalike = sourceLives ? undefined : inputs.live.input.lookalike?.(String(change.provenance?.source));
-      if (lookalike || !losesData) return lookalike;
-      const doubt = sourceLives ? '' : `, ${UNKNOWN_INTENT}`;
-      return `${change.object} would be removed, with all that it holds${doubt}`;
-    };
+    const whyOf = ({ change, sourceLives, losesData }: Removal): string | undefined =>
+      (sourceLives ? undefined : inputs.live.input.lookalike?.(String(change.provenance?.source))) ??
+      (losesData ? `${change.object} would be removed, with all that it holds` : undefined);
+    const unmeant = this.removals.filter(
+      ({ losesData, sourceLives, outOfScope }) => losesData && !sourceLives && !outOfScope,
+    );
     const whyLost = (change: Change): string | undefined =>
       this.lostKeys
         .get(change)
@@ -220,6 +220,7 @@ class GeneratorGuard {
       ...losses
         .sort(([a], [b]) => compareText(a.path, b.path))
         .flatMap(([change, why]) => doubtOf([change], String(why))),
+      ...unmeant.flatMap(({ change }) => doubtOf([change], UNKNOWN_INTENT)),
     ];
   }
 

@@ -14,7 +14,7 @@ import type { Change } from '../plan';
 import { removalOf, towardsHandOver, towardsRemoval, type Exit } from '../transitions/exits';
 import { passedOnToShard } from '../validate/shard-claims';
 import { rulingOn } from './rules';
-import { paired, type Unclaimed } from './unclaimed';
+import { paired, reprieved, type Unclaimed } from './unclaimed';
 import { Successions } from './successors';
 
 /** A removal that the cluster does not confirm. It could be a bug in the generator, so the guard judges it. */
@@ -49,7 +49,7 @@ export async function prune(builder: PlanBuilder): Promise<Pruning> {
   for (const { object } of files) if (groupKind(object) === Namespace.id) builder.namespaces.add(idKey(idOf(object)));
 
   const pruner = new Pruner(builder, new Successions(builder, files));
-  for (const unclaimed of paired(files, builder)) await pruner.prune(unclaimed);
+  for (const unclaimed of [...paired(files, builder), ...reprieved(builder)]) await pruner.prune(unclaimed);
   for (const [generator, count] of pruner.notLoaded) {
     const remedy = `load it, name it in formerNames, or run "cdk8s-derive release ${generator}"`;
     builder.warnings.add(`generator ${generator} is not loaded, so its files (${count}) are kept; ${remedy}`);

@@ -4,7 +4,7 @@ import { isMentioned } from '../../../appliers/verdict';
 import { isTerminating } from '../../../kube/objects';
 import { isCarrier } from '../../../kube/patches/patches';
 import { keptKeysIn } from '../../../output/kept-keys';
-import { isManifest, KEPT_PREFIX, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
+import { endingPath, isManifest, KEPT_PREFIX, PATCHES_PREFIX, sideFolderOf } from '../../../output/layout';
 import { isHandedOver } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import { verdictOn } from '../../observe/feedback';
@@ -39,6 +39,10 @@ export const RULES = {
     (stagings.get(presence.task.provenance.generator)?.isOpen === true ||
       planned.get(presence.task)?.isAtRest === false) &&
     KEEP,
+
+  /** It goes in the same request as the carrier of its source, which needs no review either. */
+  spentEnding: ({ file, presence }) =>
+    presence.is === 'gone' && file.path === endingPath(file.provenance) && { does: 'drop', ownerless: true },
 
   record: ({ file, isKept }) => !isManifest(file.path) && (isKept ? KEEP : DROP),
 

@@ -54,7 +54,7 @@ export class Successions {
   async of(unclaimed: Unclaimed): Promise<Succession> {
     const { object } = unclaimed.file;
     const { whole, parts, obstacle } = this.heirsOf(unclaimed);
-    if (obstacle || !this.builder.inputs.observer.followsApplier) return { obstacle, isEarly: false, successors: [] };
+    if (obstacle) return { obstacle, isEarly: false, successors: [] };
 
     const [own, others] = [await this.arrivalsOf(whole), await this.arrivalsOf(parts)];
     // Parts do not wait for each other's updates.
@@ -135,10 +135,7 @@ export class Successions {
   private observe(task: Task): Promise<Arrival[]> {
     const { observer } = this.builder.inputs;
     const objects = this.builder.decisionOn(task).accepted.filter(({ role }) => role === 'object');
-    const unknown: Observation = { is: 'unknown', why: 'it cannot be read' };
-    return Promise.all(
-      objects.map(async (emitted) => ({ emitted, observation: await observer.observe(emitted).catch(() => unknown) })),
-    );
+    return Promise.all(objects.map(async (emitted) => ({ emitted, observation: await observer.arrivalOf(emitted) })));
   }
 }
 

@@ -7,6 +7,7 @@ import { sourceRefOf } from '../../../output/provenance';
 import { isWitness } from '../../../output/witness';
 import { fateOf, type Fate } from '../../observe/garbage';
 import type { ObjectRecord } from '../../observe/observation';
+import { isRemovable } from '../../observe/observer';
 import { endingOf, type PlanBuilder, type Presence } from '../builder';
 
 export interface Unclaimed extends ObjectRecord {
@@ -36,17 +37,29 @@ export function paired(files: readonly GeneratedFile[], builder: PlanBuilder): U
   });
 }
 
+/** The files whose removal is only proposed, and whose source has asked meanwhile for their objects to stay. */
+export function reprieved(builder: PlanBuilder): Unclaimed[] {
+  return builder.inputs.observer
+    .proposedRemovals()
+    .filter(({ path, object }) => isRemovable(object) && !builder.claimed.has(path))
+    .flatMap((file) => (isSpared(file, builder.presence(file.provenance)) ? pair(file, builder, true) : []))
+    .filter(({ fate }) => fate === 'orphaned');
+}
+
+function isSpared({ object }: GeneratedFile, presence: Presence): boolean {
+  const { isOrphaning = false, retained = [] } = endingOf(presence) ?? {};
+  return isOrphaning || (retained.includes(idKey(idOf(object))) && !isRetained(object));
+}
+
 function pair(file: GeneratedFile, builder: PlanBuilder, isOrphaned: boolean): Unclaimed {
   const { live, observer, deletions } = builder.inputs;
   const [record, presence] = [observer.recordOf(file), builder.presence(file.provenance)];
-  const ending = endingOf(presence);
-  const isRetainedAtLast = ending?.retained?.includes(idKey(idOf(file.object))) && !isRetained(file.object);
   const fate = isManifest(file.path)
     ? fateOf(record, {
         live,
         deletions,
         hasLostOwners: builder.hasLostOwners(file, presence),
-        isSpared: isOrphaned || Boolean(ending?.isOrphaning ?? isRetainedAtLast),
+        isSpared: isOrphaned || isSpared(file, presence),
         isHomeComing: (object: KubeObject) => builder.isOutput(object.metadata.namespace, clusterOf(object)),
       })
     : undefined;
@@ -58,7 +71,8 @@ function intentOf(file: GeneratedFile, presence: Presence, builder: PlanBuilder)
   const { deletions, sourceSetsByName, settings } = builder.inputs;
   const { provenance, object } = file;
   const generator = sourceSetsByName.get(provenance.generator)?.generator;
-  if (generator?.type !== 'generator' || builder.isLiving(provenance)) return undefined;
+  if (generator?.type !== 'generator' || presence.is === 'out-of-scope' || builder.isLiving(provenance))
+    return undefined;
   const [ending, known] = [endingOf(presence), deletions.intentOf(provenance.source)];
   if (!ending && known !== 'seen') return known && 'meant';
   // Where there is a `finalize`, to take the finalizer off by hand is not to give the data up.

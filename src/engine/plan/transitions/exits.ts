@@ -1,7 +1,7 @@
 // The next step with which an object leaves git: to be deleted, or to stay live.
 import { isRetained } from '../../../appliers/retention';
 import { isOffered, isUnsealed, wasLetGo, withoutOffer } from '../../../appliers/sealed-secrets';
-import { isPassedOverByFlux, isShieldedByOwner } from '../../../appliers/steering';
+import { isPassedOver, isPassedOverByFlux, isShieldedByOwner } from '../../../appliers/steering';
 import { displayName, isSecret, type KubeObject } from '../../../kube/objects';
 import { appliedObject, type GeneratedFile } from '../../../output/generated-files';
 import { isManifest } from '../../../output/layout';
@@ -52,6 +52,9 @@ export function towardsRemoval(record: ObjectRecord, { isEarly, ...retirement }:
     return isEarly && live !== 'absent' ? { step: 'wait' } : exit(nextStep(TRANSITIONS.retire, record), edit);
   if (live === 'absent') return { step: 'finish' };
   const object = appliedObject(file);
+  // An orphan that has refused to be adopted is still not ours to delete.
+  if (live !== 'unknown' && isHandedOver(live) && isPassedOver(object) && !isHandedOver(object))
+    return { step: 'finish' };
   const isShielded = (each: KubeObject): boolean => isShieldedByOwner(each) || isHandedOver(each);
   const isKept = isShielded(object) || isOffered(object) || (secret && wasLetGo(secret));
   if (live === 'unknown' ? report === 'unreported' && !isKept : isPassedOverByFlux(object, live) && !isHandedOver(live))
