@@ -113,7 +113,10 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
     cascades,
     suspended: !automated || automated.enabled === false,
     busy,
-    awaited: busy ? pruned.map(({ kind, namespace, name }) => ({ kind, namespace, name })) : undefined,
+    awaited:
+      busy && message?.startsWith('waiting for deletion')
+        ? pruned.map(({ kind, namespace, name }) => ({ kind, namespace, name }))
+        : undefined,
     applied: isSynced ? compared : revisionOf(status.history?.at(-1)),
     remembered: revisionOf(status.history?.at(-1)),
     tried: isCurrent ? revisionOf(syncResult) : undefined,

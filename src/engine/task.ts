@@ -61,6 +61,8 @@ export interface Decision {
   readonly warnings: readonly string[];
   /** Those of its emitted objects that passed. */
   readonly accepted: readonly Emitted[];
+  /** The finalizers that come off whatever the run says, to end a deadlock. */
+  readonly releases?: readonly string[];
 }
 
 /** What an aggregate is made from. */

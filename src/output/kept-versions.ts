@@ -15,3 +15,8 @@ export function withKeptVersions(secret: KubeObject, kept: readonly { key: strin
   versions.sort();
   return versions.size > 0 ? withAnnotations(secret, { [ANNOTATION]: versions.toString() }) : secret;
 }
+
+export function isRotated(before: KubeObject, after: KubeObject): boolean {
+  const keys = new URLSearchParams(own(before.metadata.annotations, ANNOTATION)).keys();
+  return [...keys].some((key) => ![undefined, keptVersionOf(before, key)].includes(keptVersionOf(after, key)));
+}

@@ -21,10 +21,8 @@ export function isWitness(object: Carrier): boolean {
   return object.kind === 'ConfigMap' && object.data?.[KEY] !== undefined;
 }
 
-export function showsOrphaning(witness: Carrier, { metadata: { uid } }: KubeObject): boolean {
-  return (
-    witness.data?.[KEY] === uid &&
-    !isRetiring(witness) &&
-    !witness.metadata.ownerReferences?.some((owner) => owner.uid === uid)
-  );
+/** Undefined if it was made for another object of that name, such as the one before a restore. */
+export function showsOrphaning(witness: Carrier, { metadata: { uid } }: KubeObject): boolean | undefined {
+  if (witness.data?.[KEY] !== uid) return undefined;
+  return !isRetiring(witness) && !witness.metadata.ownerReferences?.some((owner) => owner.uid === uid);
 }

@@ -161,7 +161,7 @@ export class Loop {
       );
       schedule.atDate(engine.wakeAtMs);
       schedule.at(writer?.retryAtMs);
-      if (failing || states.some(({ overdue, keepsFinalizers }) => overdue === true || keepsFinalizers))
+      if (failing || states.some(({ overdue, source }) => overdue === true || source.task.run.ending))
         schedule.at(performance.now() + RECHECK_MS);
     }
     health.roundStartedMs = undefined;

@@ -25,7 +25,7 @@ export async function writeBack(
     const changes = target && keyChanges(asWatched(target), wanted);
     if (changes) cluster.patch(target, metadataPatchOf(target, entriesOf(changes)), wanted.managers[0]);
   }
-  for (const { source, status, keepsFinalizers } of states) {
+  for (const { source, status, releases = [] } of states) {
     const live = current(source.object);
     if (!live) continue;
     const patch = status && statusPatch(live, status, source.object?.metadata.generation, round.now);
@@ -35,8 +35,7 @@ export async function writeBack(
       const metadata = decision && carriedAdditions(store, decision, cluster.find(live) ?? live);
       if (metadata) cluster.patch(live, { metadata }, FIELD_MANAGER);
     }
-    const { releases = [] } = source.task.run;
-    if (releases.length > 0 && !keepsFinalizers) cluster.release(live, releases);
+    if (releases.length > 0) cluster.release(live, releases);
   }
   return states;
 }

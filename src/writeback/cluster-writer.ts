@@ -97,6 +97,7 @@ export class ClusterWriter {
     ];
     const stateOf = (source: Source): SourceState => ({
       source,
+      releases: source.task.run.releases,
       result: { ...source.task.run.outcome, objects: [], parts: [], applied: false, healthy: false },
     });
     this.offer({ decisions: new Map(sources.map(decided)) }, sources.map(stateOf));
@@ -126,7 +127,7 @@ export class ClusterWriter {
       return decision?.accepted.some(({ role }) => role === 'carrier') ? [decision] : [];
     };
     const carrying = patches ? [task, ...source.parts.values()].flatMap(carries) : [];
-    const desired = { state, object, kind, carrying, releases: (!state.keepsFinalizers && task.run.releases) || [] };
+    const desired = { state, object, kind, carrying, releases: state.releases ?? [] };
     if (!entry) this.entries.set(source, (entry = { writer: new SourceWriter(this.context), desired }));
     entry.desired = desired;
     entry.stored = stored;

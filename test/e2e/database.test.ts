@@ -153,6 +153,22 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
     },
   );
 
+  scenario('an applier that waits for the source before its next wave is not kept waiting', 'waves', async (scene) => {
+    const db = databasesOf(scene);
+    await db.startSidecar();
+    scene.repo.commit({ 'dist/beside.yaml': JSON.stringify(db.source('beside')) });
+    await db.startApplier();
+    const [before, backup] = [await db.untilRunning('beside'), await db.backupOf('beside')];
+
+    const later = scene.object(ConfigMap, 'later');
+    later.metadata.annotations = { 'argocd.argoproj.io/sync-wave': '1' };
+    scene.repo.commit({ 'dist/beside.yaml': null, 'dist/later.yaml': JSON.stringify(later) });
+    await db.until(async () => Boolean((await db.live(ConfigMap, 'later')) && (await db.live(Job, backup))));
+    console.log('GONE?', !(await db.live(Database, 'beside')));
+    await scene.untilRounds(2);
+    expect(await db.uids('beside')).toEqual(before);
+  });
+
   scenario('a rotated password and its volume are retained, and adopted again', 'retained', async (scene) => {
     const db = databasesOf(scene);
     const rotated = db.source('orders', { deletionPolicy: 'Retain', passwordVersion: 2 });

@@ -202,20 +202,36 @@ describe('in a cluster', () => {
     );
   });
 
-  test('an applier that waits for the source while the hook waits for it is a problem, with the remedy', async () => {
-    const world = await running(databases());
+  describe('with an applier that waits for the source while the hook waits for the applier', () => {
     const verdict = {
       applier: 'argo-cd',
       name: 'Application/argocd/derived',
       path: 'dist',
-      busy: true,
       refusals: [],
       warnings: [],
     };
     const feedback = { root: 'dist', problems: [], verdicts: [{ ...verdict, awaited: [{ kind: 'Widget', ...ref }] }] };
-    const { problems } = await world.put(widget('a', {}, TERMINATING)).round({ feedback });
-    expect(problems).toEqual([expect.stringContaining('run "argocd app terminate-op derived"')]);
-    expect((await (await world.apply()).round({ feedback })).problems).toEqual([]);
+    async function deadlocked(spec) {
+      const world = await running(databases());
+      await settle(world.put(widget('a', spec, { finalizers: [FINALIZER] })));
+      await world.put(widget('a', spec, TERMINATING)).round({ feedback });
+      const { problems, plan } = await world.round({ feedback });
+      return { world, problems, releases: (await world.states(plan))[0].releases };
+    }
+
+    test('the source gives way, and all of its output is held', async () => {
+      const { world, problems, releases } = await deadlocked({});
+      expect([problems, releases]).toEqual([[expect.stringContaining('so the source goes first')], [FINALIZER]]);
+      const { changes, held } = await world.delete(widget('a')).round();
+      expect(changes.filter((each) => !each.includes('ConfigMap'))).toEqual([]);
+      expect(held[0].changes.map(({ object }) => object)).toContain('Job/shop/backup');
+    });
+
+    test("a source with no data to hold the hook's objects stays, and the cure is named", async () => {
+      const { world, problems, releases } = await deadlocked({ retains: true });
+      expect([problems, releases]).toEqual([[expect.stringContaining('"argocd app terminate-op derived"')], undefined]);
+      expect((await (await world.apply()).round({ feedback })).problems).toEqual([]);
+    });
   });
 
   test.each([

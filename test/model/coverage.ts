@@ -62,7 +62,7 @@ export class Coverage {
       'read targets': changes.some(({ path }) => path.startsWith('_clusters/eu/')),
       finalize: changes.some(({ text }) => text?.includes('cdk8s-derive/first')),
       finalized: changes.some(({ path }) => path.startsWith('_ending/')),
-      'data held for its source': held.some(({ why }) => why.includes('deletion of its source')),
+      'data held for its source': held.some(({ why }) => why.includes('its source is deleted')),
       shards: this.shards.size > 1,
       policies:
         [...world.repository.head.entries.values()].some(

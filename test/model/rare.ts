@@ -238,4 +238,77 @@ export const RARE: Record<string, History[]> = {
     ['put', 'shop/a', { has: ['secret'], clusters: ['eu'], value: '3' }], ['turn'],
     ['put', 'shop/a', { has: ['secret'], value: '2' }],
   ),
+  'a refused file has been passed on to another shard': exactly(
+    ['argo-cd', 'verdicts', 'shards', 'policies', 'namespaces'],
+    ['put', 'bar/a', { has: [], value: '3' }], ['put', 'shop/a', { has: ['tenant'], target: 'x', value: '2' }],
+    ['put', 'bar/a', { has: ['tenant'], value: '2' }], ['hurry'], ['undo'], ['turn'],
+    ['put', 'shop/a', { has: ['tenant'], value: '1' }], ['policy', 'all', 'hub'],
+  ),
+  'an object leaves the hub and stays in a cluster that is read': exactly(
+    ['argo-cd', 'no verdicts', 'target clusters', 'read targets', 'finalize'],
+    ['put', 'shop/a', { has: ['map', 'secret'], clusters: ['hub', 'eu'], value: '2' }], ['turns', 2], ['turn'],
+    ['put', 'shop/a', { has: ['map', 'secret'], clusters: ['eu'], value: '2' }], ['hurry'],
+  ),
+  'a restored source is deleted with its orphans while no sidecar runs': exactly(
+    ['flux', 'verdicts', 'kept values', 'finalize'],
+    ['put', 'shop/a', { has: ['secret'], value: '1' }], ['turns', 3], ['restore'],
+    ['deleteUnseen', 'shop/a', 'orphan'],
+  ),
+  'a rotation is applied beside an object that is refused': exactly(
+    ['argo-cd', 'verdicts', 'kept values', 'rotation', 'policies'],
+    ['put', 'shop/b', { has: [], value: '2' }],
+    ['edit', 'shop/b', { has: ['map', 'pair', 'secret', 'volume', 'archive'] }], ['undo'],
+    ['policy', 'config', 'all'], ['undo'], ['edit', 'shop/b', { rotation: 2 }],
+    ['put', 'shop/b', { has: ['secret'], value: '2' }], ['settle'], ['undo'],
+  ),
+  'a Secret leaves the hub and stays in a target cluster': exactly(
+    ['argo-cd', 'verdicts', 'target clusters', 'kept values'],
+    ['put', 'shop/b', { has: ['secret'], clusters: ['eu'], value: '1' }],
+    ['edit', 'shop/b', { clusters: ['hub', 'eu'] }], ['turn'], ['undo'], ['hurry'],
+  ),
+  'a restored source fails, and is deleted without a witness': exactly(
+    ['argo-cd', 'verdicts', 'finalize'],
+    ['putService', 'shop/needed', 'no'], ['put', 'shop/a', { has: ['lent'], value: '2' }], ['turns', 2],
+    ['toggleSchema'], ['restore'], ['turn'], ['delete', 'shop/a', 'background', 2],
+  ),
+  'a Secret comes and goes while it is unsealed': exactly(
+    ['argo-cd', 'verdicts', 'sealing'],
+    ['toggleSealing'], ['put', 'shop/a', { has: ['secret'], target: 'x', value: '1' }], ['turn'], ['toggleSealing'],
+    ['put', 'shop/a', { has: [], value: '2' }], ['hurry'],
+    ['put', 'shop/a', { has: ['secret'], target: 'x', value: '1' }], ['hurry'],
+    ['put', 'shop/a', { has: [], value: '1' }],
+  ),
+  'a move of a source with a finalizer is undone as it is deleted': exactly(
+    ['flux', 'verdicts', 'patches', 'moves'],
+    ['putService', 'shop/needed', 'no'], ['put', 'shop/b', { has: ['secret', 'finalizer'], value: '3' }],
+    ['edit', 'shop/b', { by: 'second' }], ['turn'], ['turn'], ['undo'], ['delete', 'shop/b', 'background', 0],
+  ),
+  'a rotation is refused': exactly(
+    ['flux', 'verdicts', 'kept values', 'rotation', 'policies'],
+    ['put', 'shop/b', { has: ['secret'], value: '2' }], ['turn'], ['policy', 'all', 'all'],
+    ['edit', 'shop/b', { rotation: 2 }],
+  ),
+  'a sealed Secret is orphaned, and sealing ends': exactly(
+    ['flux', 'verdicts', 'sealing'],
+    ['toggleSealing'], ['put', 'shop/a', { has: ['secret'], value: '1' }], ['settle'], ['drop', 'shop/a', 1, null],
+    ['delete', 'shop/a', 'orphan', 2], ['toggleSealing'], ['settle'], ['toggle', 'shop/a', 'secret'],
+  ),
+  'a source trades its finalizer for a volume, and is deleted': exactly(
+    ['argo-cd', 'verdicts', 'patches', 'volumes'],
+    ['putService', 'shop/needed', 'no'], ['put', 'shop/b', { has: ['finalizer'], value: '1' }], ['turns', 2],
+    ['put', 'shop/b', { has: ['volume'], value: '1' }], ['turn'], ['delete', 'shop/b', 'foreground', 0],
+  ),
+  'the proposal to unseal a refused Secret is declined': exactly(
+    ['flux', 'no verdicts', 'pull requests', 'sealing', 'policies', 'namespaces', 'no owners'],
+    ['put', 'bar/a', { has: ['tenant'], value: '2' }], ['toggleSealing'], ['toggleSealing'],
+    ['put', 'shop/a', { has: ['secret'], value: '3' }], ['toggleSealing'], ['policy', 'all', 'hub'], ['turn'],
+    ['toggleSealing'], ['hurry'], ['decline', 'update'],
+  ),
+  'a source with a refused SealedSecret is orphaned, comes back, and is finalized': exactly(
+    ['flux', 'verdicts', 'sealing', 'finalize', 'policies'],
+    ['toggleSealing'], ['put', 'shop/a', { has: [], value: '2' }], ['policy', 'all', 'all'], ['turn'], ['turn'],
+    ['put', 'shop/a', { has: ['secret'], value: '1' }], ['turn'], ['delete', 'shop/a', 'orphan', 0], ['turn'],
+    ['turn'], ['put', 'shop/a', { has: ['secret'], value: '2' }], ['turn'], ['turn'], ['turn'],
+    ['delete', 'shop/a', 'foreground', 2],
+  ),
 };

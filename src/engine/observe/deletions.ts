@@ -73,14 +73,17 @@ export class Deletions {
   }
 
   /** Learns from its witness how a terminating source is being deleted, unless that was seen. Throws if it cannot be read. */
-  async inspect(source: KubeObject, witness: KubeObject): Promise<void> {
+  async inspect(source: KubeObject, witness: KubeObject, committed?: KubeObject): Promise<void> {
     const { live } = this;
     if (this.byUid.has(source.metadata.uid) || !live.isCluster) return;
     const seen = live.of(witness);
     if (seen === 'unknown') throw new DeriveError(live.whyUnknownOf(witness));
     if ((await live.input.isCurrent?.(idOf(witness))) === false || live.of(witness) !== seen)
       throw new Error(`the watch of ${displayName(witness)} is behind`);
-    this.note(source, seen !== 'absent' && showsOrphaning(seen, source));
+    // A foreground deletion takes the witness along. So does a restore, but then git has it for another uid.
+    const evidence = seen === 'absent' ? committed : seen;
+    const isOrphaning = evidence && showsOrphaning(evidence, source);
+    if (isOrphaning !== undefined) this.note(source, isOrphaning);
   }
 
   /**

@@ -6,6 +6,7 @@ import { namesOf } from '../../api/define';
 import { messageOf } from '../../errors';
 import { Secret } from '../../kube/core';
 import {
+  CLUSTER_ANNOTATION,
   displayName,
   groupKind,
   idKey,
@@ -124,7 +125,9 @@ export class Observer implements Sources {
     return [...this.cluster.objectsOf(name, creates), ...this.reports.objectsOf(name), ...unseen].filter((object) => {
       const id =
         groupKind(object) === SealedSecret.id ? { ...idOf(object), apiVersion: 'v1', kind: 'Secret' } : idOf(object);
-      if (wanted.has(idKey(id)) || wanted.has(idKey(idOf(object)))) return false;
+      // A target cluster may be the sidecar's own.
+      const cluster = object.metadata.annotations?.[CLUSTER_ANNOTATION];
+      if ([id, idOf(object), { ...id, cluster }].some((each) => wanted.has(idKey(each)))) return false;
       if (!namesOf(generator).includes(String(provenanceOf(object)?.generator))) return false;
       if (!isRemovable(object)) return false;
       const file = pathsOf(id).flatMap((path) => this.fileInGit(path) ?? [])[0];

@@ -15,6 +15,7 @@ import { ChecksumKeys } from '../hooks/checksum-keys';
 import type { SourceSet } from '../synth/source-set';
 import type { Advice } from './advice';
 import { PlanBuilder, type PlanInputs } from './builder';
+import { endDeadlocks } from './deadlocks';
 import { guard, type GuardOptions } from './guard/guard';
 import { maskedDecision } from './messages';
 import type { Change, HeldSet, Plan } from './plan';
@@ -24,7 +25,7 @@ import { parkKeptValues } from './revert/park';
 import { Refusals } from './revert/refusals';
 import { rememberLastGood } from './revert/remember';
 import { revertRefused } from './revert/revert';
-import { reportDeadlocks, reportStrandedFinalizers } from './stranded';
+import { reportStrandedFinalizers } from './stranded';
 import { planUnits } from './units/units';
 import { recordShardClaims } from './validate/shard-claims';
 import { validate } from './validate/validate';
@@ -51,7 +52,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   advice.give(builder);
   for (const gap of inputs.live.input.incomplete ?? []) builder.warnings.add(gap);
   reportStrandedFinalizers(builder, removals);
-  reportDeadlocks(builder);
+  endDeadlocks(builder);
   const idle = inputs.sourceSets.filter((sourceSet) => reportUnknownKinds(builder, sourceSet));
   inventory.commit(
     Array.from(builder.planned.values(), (each) => ({ ...each, decision: maskedDecision(each.decision) })),

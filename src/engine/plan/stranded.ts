@@ -2,7 +2,7 @@
 import { ownFinalizers } from '../../api/define';
 import type { SourceGenerator } from '../../api/generator';
 import { Namespace } from '../../kube/core';
-import { displayName, isTerminating, refKey } from '../../kube/objects';
+import { isTerminating, refKey } from '../../kube/objects';
 import type { PlanBuilder } from './builder';
 import type { Removal } from './prune/prune';
 import { listed } from '../../listing';
@@ -24,23 +24,6 @@ export function reportStrandedFinalizers(builder: PlanBuilder, removals: readonl
         `the namespace ${name} is being deleted and has taken the sidecar's Role along, so ${generator.finalizers.join(', ')} ` +
           `cannot be released there; if it hangs, run "cdk8s-derive sync" with the sidecar's options and your own rights`,
       );
-    }
-  }
-}
-
-/** An applier that has pruned a source waits for it before its next wave, and `finalize` may be waiting for that applier. */
-export function reportDeadlocks(builder: PlanBuilder): void {
-  const { sourceSets, observer, live } = builder.inputs;
-  for (const [name, applier] of observer.awaited()) {
-    for (const { task } of sourceSets.flatMap(({ sources }) => sources.get(name) ?? [])) {
-      const { accepted, outcome } = builder.decisionOn(task);
-      const missing = accepted.find(({ role, object }) => role === 'object' && live.of(object) === 'absent');
-      if (!missing || !task.source.object || !isTerminating(task.source.object)) continue;
-      const message =
-        `${applier} applies nothing until ${name} has gone, and that waits for ${displayName(missing.object)}; ` +
-        `run "argocd app terminate-op ${applier.split('/').at(-1)}", and its next sync goes ahead`;
-      builder.problems.add(message);
-      builder.overrule(task, { outcome: { ...outcome, message } });
     }
   }
 }

@@ -5,7 +5,7 @@ import type { PartResult, Result, SourceResult } from '../../api/status';
 import { isShieldedByOwner } from '../../appliers/steering';
 import { messageOf } from '../../errors';
 import { compareText, extended } from '../../json';
-import { displayName, idKey, idOf, isTerminating, refKey, storedKindOf, type KubeObject } from '../../kube/objects';
+import { displayName, idOf, isTerminating, refKey, storedKindOf, type KubeObject } from '../../kube/objects';
 import { redact } from '../../kube/secrets/redact';
 import { append } from '../../maps';
 import { pathsOf, type GeneratedFile } from '../../output/generated-files';
@@ -23,7 +23,7 @@ import { waitingFor, Waits, type Found } from './waits';
 
 export interface Examined extends Found {
   readonly result: SourceResult;
-  readonly keepsFinalizers?: boolean;
+  readonly releases?: readonly string[];
 }
 
 /** For one round. */
@@ -52,7 +52,11 @@ export class Results {
         if (!applied) own = { ...own, message };
       }
       const waits = this.beforeRelease(decision, leaving, own, found);
-      return { result: { ...(waits ?? own), parts: [] }, ...found, keepsFinalizers: waits !== undefined };
+      return {
+        result: { ...(waits ?? own), parts: [] },
+        ...found,
+        releases: decision.releases ?? (waits ? undefined : decision.task.run.releases),
+      };
     }
     const leftovers = this.leftoversOf(decision, partDecisions);
     const parts: PartResult[] = [];
@@ -177,12 +181,7 @@ export class Results {
     const { source } = task;
     const leftovers = new Map<Task, KubeObject[]>();
     const emitted = [accepted, ...partDecisions.map((each) => each.accepted)].flat();
-    // A target cluster may be the sidecar's own.
-    const twins = emitted
-      .filter(({ cluster }) => cluster)
-      .map(({ object }) => ({ ...idOf(object), cluster: undefined }));
-    const unfiled = twins.filter((id) => !pathsOf(id).some((path) => this.observer.inGit.has(path)));
-    const wanted = new Set([...emitted.map(({ key }) => key), ...unfiled.map(idKey)]);
+    const wanted = new Set(emitted.map(({ key }) => key));
     const unseen = this.unwantedFilesOf(source).flatMap((file) => (this.observer.isUnseen(file) ? file.object : []));
     const isKept = partDecisions.some(({ outcome }) => keepsOutput(outcome));
     for (const object of this.observer

@@ -38,8 +38,8 @@ export interface SourceState {
   readonly drifted?: boolean;
   /** Its output goes no further until somebody merges a pull request or resumes the applier. */
   readonly awaitsPerson?: boolean;
-  /** It must not go yet, whatever its generator says: its output goes first, or has yet to be marked as retained. */
-  readonly keepsFinalizers?: boolean;
+  /** It is being deleted, and these finalizers may come off now. */
+  readonly releases?: readonly string[];
 }
 
 /** Longer than Argo CD and Flux take to notice a commit by polling. */
@@ -175,7 +175,7 @@ export class StatusTracker {
     const standing = this.standing(source, decisions);
     for (const each of [this.stale, this.doubted, this.causes]) each.delete(source);
     this.underWay.add(source);
-    const { result, reads, awaits, keepsFinalizers } = await results.of(decision, partDecisions);
+    const { result, reads, awaits, releases } = await results.of(decision, partDecisions);
     if (awaits.has('read')) this.stale.add(source);
     if (standing && sameJson(result, standing.result)) return void this.underWay.delete(source);
 
@@ -194,7 +194,7 @@ export class StatusTracker {
       overdue,
       drifted,
       awaitsPerson,
-      keepsFinalizers,
+      releases,
       ...this.unlessUnsettled(source, asked, cause),
     };
     this.underWay.delete(source);

@@ -59,7 +59,8 @@ export async function terminate(props: TerminationProps): Promise<Product> {
   if (witness) {
     context.reads.push({ type: 'object', kindId: ConfigMap.id, key: refKey(witness.metadata) });
     // Without the answer, data waits for approval. But the hook must not run for a source that leaves orphans.
-    const inspection = environment.deletions.inspect(source, witness);
+    const committed = pathsOf(idOf(witness)).flatMap((path) => environment.observer.fileInGit(path) ?? [])[0];
+    const inspection = environment.deletions.inspect(source, witness, committed?.object);
     await (hasHook ? context.receive(inspection.then(() => undefined)) : inspection.catch(() => undefined));
   }
   const ours = ownFinalizers(generator, source);

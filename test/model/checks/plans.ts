@@ -68,7 +68,9 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   if ([...view.orphanDeletions].some((mark) => texts.includes(`: ${mark}\n`))) return;
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
   const hasWitness = (name: string) =>
-    world.live(sourceKey(name)) && world.has('finalize') && !world.has('no owners') && !view.hasGaps && view.isCurrent;
+    new RegExp(`witness-of: "?${world.live(sourceKey(name))?.metadata.uid}`).test(texts) &&
+    !view.hasGaps &&
+    view.isCurrent;
   if ([...view.deletions].some((name) => !hasWitness(name) && texts.includes(`: ${name}\n`))) return;
   const told = (changes) =>
     different.map((path) => `${path} ${!changes.has(path) ? 'stays' : changes.get(path) ? 'is written' : 'goes'}`);

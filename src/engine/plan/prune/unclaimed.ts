@@ -75,9 +75,9 @@ function intentOf(file: GeneratedFile, presence: Presence, builder: PlanBuilder)
     return undefined;
   const [ending, known] = [endingOf(presence), deletions.intentOf(provenance.source)];
   if (!ending && known !== 'seen') return known && 'meant';
-  // Where there is a `finalize`, to take the finalizer off by hand is not to give the data up.
-  const isFree = ending ? (ending.disposable?.includes(idKey(idOf(object))) ?? true) : !generator.finalize;
-  if (!isFree && builder.holdsData(file)) return undefined;
+  // A source that has gone before its `finalize` was done has given up nothing.
+  if (!ending && generator.finalize) return undefined;
+  if (ending?.disposable?.includes(idKey(idOf(object))) === false && builder.holdsData(file)) return undefined;
   const { namespace = object.metadata.namespace } = sourceRefOf(provenance.source);
   const isBeside = !clusterOf(object) && namespace === object.metadata.namespace;
   return isBeside && settings.ownerReferences && generator.ownsOutput !== false ? 'confirmed' : 'meant';

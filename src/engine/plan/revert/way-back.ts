@@ -2,15 +2,19 @@
 import { isPassedOver, passedOver } from '../../../appliers/steering';
 import { sameJson } from '../../../json';
 import { Job, Pod } from '../../../kube/core';
-import { groupKind } from '../../../kube/objects';
+import { groupKind, type KubeObject } from '../../../kube/objects';
 import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
+import { isRotated } from '../../../output/kept-versions';
 import { isManifest } from '../../../output/layout';
 import { isHandedOver, isLeaving } from '../../../output/leaving';
+import { provenanceOf } from '../../../output/provenance';
 import type { AppliedFile } from '../../../output/records/applied';
+import { homeOfSource, isInShard } from '../../../output/shards';
 import { verdictOn, type RefusedFile } from '../../observe/feedback';
 import { lastGoodOf, progressOf } from '../../observe/last-good';
 import { withoutNudges } from '../../observe/nudges';
 import type { LastApplied } from '../../observe/observation';
+import type { Settings } from '../../settings';
 import type { PlanBuilder } from '../builder';
 
 /** By path. No text removes a file. */
@@ -77,9 +81,9 @@ async function besideRefused(
   }
   // To seal or unseal a Secret in one commit would delete it, and an owner that is gone would too.
   if (!old.sealed !== !file.sealed || live.hasLostOwners(old.object)) return file.text;
-  // A Job that has been recreated meanwhile must not run again. It may be a migration.
-  const runsOnce = [Job.id, Pod.id].includes(groupKind(old.object));
-  if (isAsRecorded && !runsOnce) return old.text;
+  // A Job that has been recreated meanwhile may be a migration, and a rotated password may be in use already.
+  const isOneWay = [Job.id, Pod.id].includes(groupKind(old.object)) || isRotated(old.object, file.object);
+  if (isAsRecorded && !isOneWay) return old.text;
   if ((await backend.progressOf(file).catch(() => undefined)) !== 'pending') return file.text;
   const last = await backend.lastApplied(file, [old]);
   return last === 'present' || last === 'none' ? file.text : textOf(last, file, builder);
@@ -95,9 +99,9 @@ function versionsOf(path: string, text: string | null | undefined): GeneratedFil
  * its self-heal for ever. So both are told to pass such an object over.
  */
 async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBuilder): Promise<string | undefined> {
-  const { previous, secretFiles } = inputs;
+  const { previous, secretFiles, settings } = inputs;
   if (last === 'none') return undefined;
-  if (last !== 'present') {
+  if (last !== 'present' && !isOfOtherShard('sent' in last ? last.sent : last.object, settings)) {
     if (!('sent' in last) && !last.sealed !== !file.sealed) return last.text;
     const [object, refused] = [
       'sent' in last ? last.sent : (await previous.decrypt(last)).secret,
@@ -107,4 +111,9 @@ async function textOf(last: LastApplied, file: GeneratedFile, { inputs }: PlanBu
       return 'sent' in last ? secretFiles.rewritten(file, () => object) : last.text;
   }
   return isPassedOver(file.object) ? file.text : secretFiles.rewritten(file, passedOver);
+}
+
+/** That shard has passed the file on, and would only do so again. */
+function isOfOtherShard(object: KubeObject, { shard }: Settings): boolean {
+  return shard !== undefined && !isInShard(homeOfSource(String(provenanceOf(object)?.source)), shard);
 }
