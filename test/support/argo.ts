@@ -2,10 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Json } from './api-client';
+import { RealApplier } from './applier';
 import { CONTROL_PLANE, THRIFTY_GO, type ControlPlane } from './control-plane';
 import { Daemon, freePort, isListening } from './daemon';
 import { eventually } from './eventually';
-import { BareRepo } from './git';
+import type { BareRepo } from './git';
 import { program, type ProgramName } from './programs';
 import { tempDir } from './temp';
 import { hasUpstream, readObjects, upstreamPath } from './upstream';
@@ -50,9 +51,7 @@ export interface SyncState {
 }
 
 /** A real Argo CD (repo server, controller and Redis) on a control plane, and a git daemon for it to pull from. */
-export class Argo {
-  private readonly daemons: Daemon[] = [];
-  private readonly repos = tempDir();
+export class Argo extends RealApplier {
   /** The flags that tell a component where Redis and the repo server are. */
   private peers: string[] = [];
   /** Where the repo server looks for the sockets of plugins. */
@@ -61,7 +60,9 @@ export class Argo {
   private constructor(
     private readonly cluster: ControlPlane,
     private readonly gitPort: number,
-  ) {}
+  ) {
+    super();
+  }
 
   static async start(cluster: ControlPlane, options: ArgoOptions = {}): Promise<Argo> {
     const argo = new Argo(cluster, await freePort());
@@ -72,11 +73,6 @@ export class Argo {
       await argo.stop();
       throw error;
     }
-  }
-
-  /** An empty repository, which anyone can fetch from and push to at its `url`. */
-  createRepo(name: string = randomUUID()): BareRepo {
-    return new BareRepo(join(this.repos, `${name}.git`), `git://127.0.0.1:${this.gitPort}/${name}.git`);
   }
 
   /** An Application that syncs, prunes and heals by itself. */
@@ -166,17 +162,8 @@ export class Argo {
     return `http://127.0.0.1:${port}/api/webhook`;
   }
 
-  get pids(): (number | undefined)[] {
-    return this.daemons.map(({ pid }) => pid);
-  }
-
-  /** The logs of all its programs, for finding out why a test failed. */
-  logs(): string {
-    return this.daemons.map((daemon) => daemon.log()).join('\n');
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all(this.daemons.map((daemon) => daemon.stop()));
+  protected get gitUrl(): string {
+    return `git://127.0.0.1:${this.gitPort}`;
   }
 
   private async startServers({ resyncSeconds = 1, backOff = false }: ArgoOptions): Promise<void> {

@@ -13,11 +13,12 @@ import {
   kustomizationSpec,
 } from '../../src/appliers/flux';
 import type { Json, KindRef } from './api-client';
+import { RealApplier } from './applier';
 import type { SyncState } from './argo';
 import { CONTROL_PLANE, THRIFTY_GO, type ControlPlane } from './control-plane';
 import { Daemon, freePort, isListening } from './daemon';
 import { eventually } from './eventually';
-import { BareRepo } from './git';
+import type { BareRepo } from './git';
 import { serveGit } from './git-server';
 import type { ProgramName } from './programs';
 import { tempDir } from './temp';
@@ -51,9 +52,7 @@ export interface KustomizationProps {
  * A real Flux (source and kustomize controllers) on a control plane, and a git server for it to pull from. Its methods
  * are those of `Argo`, with a Kustomization and its GitRepository as the "application".
  */
-export class Flux {
-  private readonly daemons: Daemon[] = [];
-  private readonly repos = tempDir();
+export class Flux extends RealApplier {
   /** Flux does not speak git's own protocol. This runs in the test's process, so only an async client can reach it. */
   private readonly gitServer = createServer((request, response) =>
     serveGit(request, response, join(this.repos, request.url.split('?')[0])),
@@ -62,7 +61,9 @@ export class Flux {
   private constructor(
     private readonly cluster: ControlPlane,
     private readonly interval: string,
-  ) {}
+  ) {
+    super();
+  }
 
   /** `resyncSeconds` is how often each repository is fetched, and each Kustomization is applied or tried again. */
   static async start(cluster: ControlPlane, { resyncSeconds = 1 } = {}): Promise<Flux> {
@@ -77,12 +78,6 @@ export class Flux {
       await flux.stop();
       throw error;
     }
-  }
-
-  /** An empty repository, which anyone can fetch from and push to at its `url`. */
-  createRepo(name: string = randomUUID()): BareRepo {
-    const { port } = this.gitServer.address() as AddressInfo;
-    return new BareRepo(join(this.repos, `${name}.git`), `http://127.0.0.1:${port}/${name}.git`);
   }
 
   /** A GitRepository and a Kustomization as `manifests` prints them, but for their intervals, and their Secrets. */
@@ -158,18 +153,13 @@ export class Flux {
     });
   }
 
-  get pids(): (number | undefined)[] {
-    return this.daemons.map(({ pid }) => pid);
-  }
-
-  /** The logs of both controllers, for finding out why a test failed. */
-  logs(): string {
-    return this.daemons.map((daemon) => daemon.log()).join('\n');
-  }
-
-  async stop(): Promise<void> {
-    await Promise.all(this.daemons.map((daemon) => daemon.stop()));
+  override async stop(): Promise<void> {
+    await super.stop();
     this.gitServer.close().closeAllConnections();
+  }
+
+  protected get gitUrl(): string {
+    return `http://127.0.0.1:${(this.gitServer.address() as AddressInfo).port}`;
   }
 
   private async startServers(): Promise<void> {
