@@ -7,7 +7,7 @@ const fixtures = join(__dirname, 'fixtures');
 const cart = { namespace: 'shop', name: 'cart' };
 
 async function readyApp() {
-  const scenario = new Scenario(webApp).apply(fixtures);
+  const scenario = new Scenario(webApp, { applier: 'argo-cd' }).apply(fixtures);
   const starting = await scenario.run();
   const ready = await scenario.patch(Deployment, cart, { status: { readyReplicas: 2 } }).run();
   return { scenario, starting, ready };

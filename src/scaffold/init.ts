@@ -15,7 +15,16 @@ import { dependencyFor, packRunningCopy } from './dependency';
 import { codeIn } from './image-files';
 import { PackageFile } from './package-file';
 import { crdStarter, defaultStarter, type Starter } from './starters';
-import { configModule, dockerfile, GITIGNORE, jestModule, snapshotFile, testModule, TSCONFIG } from './templates';
+import {
+  configModule,
+  dockerfile,
+  GITIGNORE,
+  jestModule,
+  snapshotFile,
+  TEST_APPLIER,
+  testModule,
+  TSCONFIG,
+} from './templates';
 
 export interface Scaffold {
   readonly files: readonly { readonly path: string; readonly action: NewFile['action'] | 'changed' }[];
@@ -142,7 +151,7 @@ async function addSnapshot({ name, identifier, files }: Starter, dir: string, pr
   try {
     for (const [path, text] of Object.entries(files)) addFile(join(scratch, path), text);
     const generator = (await importCode(join(scratch, `generators/${name}.ts`)))[identifier] as Generator;
-    ({ snapshot } = await derive(generator, join(scratch, `fixtures/${name}.yaml`)));
+    ({ snapshot } = await derive(generator, join(scratch, `fixtures/${name}.yaml`), { applier: TEST_APPLIER }));
   } finally {
     rmSync(scratch, { recursive: true });
   }

@@ -65,6 +65,14 @@ spec:
   },
 });
 
+const DEFAULT_NAMESPACE = `---
+# Output waits until its namespace exists.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: default
+`;
+
 /** Types and a fixture for every kind, and a generator for the first. `suffix` ends a relative import. */
 export function crdStarter(kinds: readonly [CrdKind, ...CrdKind[]], suffix: string, plus: string): Starter {
   const files: Record<string, string> = {};
@@ -76,7 +84,7 @@ export function crdStarter(kinds: readonly [CrdKind, ...CrdKind[]], suffix: stri
     const object = sampleObject(kind);
     const fixture = `fixtures/${file}.yaml`;
     files[`generators/kinds/${file}.ts`] = kindModule(kind);
-    files[fixture] = toYaml(object);
+    files[fixture] = toYaml(object) + (kind === kinds[0] && kind.scope === 'Cluster' ? DEFAULT_NAMESPACE : '');
     notes.push(...schemaProblems(object, kind.schema).map((problem) => `${fixture} needs your hand: ${problem}`));
   }
   const [first] = kinds;

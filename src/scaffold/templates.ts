@@ -10,6 +10,8 @@ export default defineConfig({ generators: [${identifier}] });
 }
 
 const SNAPSHOT_TEST = 'derives the expected objects';
+/** The applier of the test, and so of its snapshot. */
+export const TEST_APPLIER = 'argo-cd';
 
 export function testModule({ name, identifier }: Starter, suffix: string): string {
   return `import { expect, test } from '@jest/globals';
@@ -19,7 +21,8 @@ import { ${identifier} } from './${name}${suffix}';
 const fixture = 'fixtures/${name}.yaml';
 
 test('${SNAPSHOT_TEST}', async () => {
-  const derived = await derive(${identifier}, fixture);
+  // Or 'flux'. With an applier named, the deletion guard and the garbage collector act as on a cluster.
+  const derived = await derive(${identifier}, fixture, { applier: '${TEST_APPLIER}' });
   expect(derived.snapshot).toMatchSnapshot();
 });
 
