@@ -38,7 +38,7 @@ async function start() {
   symlinkSync(CLI, join(bin, 'cdk8s-derive'));
   const cluster = await ControlPlane.start();
   await cluster.apply(example('namespaces.yaml'));
-  const argo = await Argo.start(cluster);
+  const argo = await Argo.start(cluster, { resyncSeconds: 1 });
   await argo.startPlugin(readFileSync(join(ROOT, 'deploy/argocd-plugin/plugin.yaml'), 'utf8'), {
     PATH: [bin, dirname(process.execPath), process.env.PATH].join(delimiter),
     SOPS_AGE_KEY: argos.identity,

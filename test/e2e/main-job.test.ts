@@ -56,7 +56,7 @@ describeWith([...ARGO, 'flux'], 'the main job', () => {
 
   beforeAll(async () => {
     cluster = await ControlPlane.start({ crds: ['netbird.io', 'kubesphere.io', 'istio.io'] });
-    argo = await Argo.start(cluster, { backOff: true });
+    argo = await Argo.start(cluster, { backOff: true, resyncSeconds: 1 });
     await cluster.createNamespaces('vpn');
     await cluster.apply(router('hub'));
   });

@@ -49,6 +49,7 @@ describeWith([...ARGO, 'gitea'], 'pull requests on Gitea, applied by Argo CD', (
     } finally {
       for (const pid of pids) process.kill(pid, 'SIGCONT');
     }
+    await argo.refresh('shop');
   }
 
   /** The one open request, once it has this port. */
@@ -155,6 +156,7 @@ describeWith([...ARGO, 'gitea'], 'pull requests on Gitea, applied by Argo CD', (
     await sidecar.untilLogged('Merged a pull request');
     expect((await pulls())[0]).toMatchObject({ title: 'Remove 1 orphaned object in dist', merged: true });
     await expect(fileAt('main')).rejects.toThrow('404');
+    await argo.refresh('shop');
     await eventually(async () => expect(await livePorts()).toEqual([]));
     expect(sidecar.output).not.toContain(gitea.tokens.bot);
   });

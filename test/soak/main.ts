@@ -203,7 +203,7 @@ async function main(minutes: number): Promise<void> {
   installPrograms();
   const keyFile = join(tempDir({ key: (await generateAgeKey()).identity }), 'key');
   const cluster = await ControlPlane.start();
-  const argo = await Argo.start(cluster);
+  const argo = await Argo.start(cluster, { resyncSeconds: 1 });
   const bin = tempDir();
   symlinkSync(CLI, join(bin, 'cdk8s-derive'));
   const env = { PATH: [bin, dirname(process.execPath), process.env.PATH].join(delimiter), SOPS_AGE_KEY_FILE: keyFile };

@@ -1,15 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, readdirSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, watch } from 'node:fs';
 import { join } from 'node:path';
+import { Mutex } from 'async-mutex';
 import type { Json } from './api-client';
 import { RealApplier } from './applier';
-import { CONTROL_PLANE, THRIFTY_GO, type ControlPlane } from './control-plane';
+import { CONTROL_PLANE, type ControlPlane } from './control-plane';
 import { Daemon, freePort, isListening } from './daemon';
 import { eventually } from './eventually';
 import type { BareRepo } from './git';
 import { program, type ProgramName } from './programs';
 import { tempDir } from './temp';
-import { hasUpstream, readObjects, upstreamPath } from './upstream';
+import { THRIFTY_GO } from './thrift';
+import { hasUpstream, upstreamCrds } from './upstream';
 
 /** What `Argo` and its control plane need, for `describeWith`. */
 export const ARGO: readonly ProgramName[] = [...CONTROL_PLANE, 'argocd', 'redis-server', 'git'];
@@ -34,7 +37,10 @@ export interface ApplicationProps {
 }
 
 export interface ArgoOptions {
-  /** How often each Application is compared with git. @default 1 */
+  /**
+   * How often each Application is compared with git, which costs CPU whether or not anything has changed.
+   * @default after each push, as with a webhook, and every 10 s
+   */
   readonly resyncSeconds?: number;
   /** Whether self-heals back off as they do by default, up to five minutes. Otherwise they are a second apart. @default false */
   readonly backOff?: boolean;
@@ -56,16 +62,19 @@ export class Argo extends RealApplier {
   private peers: string[] = [];
   /** Where the repo server looks for the sockets of plugins. */
   readonly sockets = tempDir();
+  private readonly refreshes: Record<string, Mutex> = {};
+  private readonly stopping = new AbortController();
 
   private constructor(
     private readonly cluster: ControlPlane,
     private readonly gitPort: number,
+    private readonly isToldOfPushes: boolean,
   ) {
     super();
   }
 
   static async start(cluster: ControlPlane, options: ArgoOptions = {}): Promise<Argo> {
-    const argo = new Argo(cluster, await freePort());
+    const argo = new Argo(cluster, await freePort(), options.resyncSeconds === undefined);
     try {
       await argo.startServers(options);
       return argo;
@@ -73,6 +82,12 @@ export class Argo extends RealApplier {
       await argo.stop();
       throw error;
     }
+  }
+
+  override createRepo(name?: string): BareRepo {
+    const repo = super.createRepo(name);
+    if (this.isToldOfPushes) void this.followPushes(repo);
+    return repo;
   }
 
   /** An Application that syncs, prunes and heals by itself. */
@@ -93,7 +108,7 @@ export class Argo extends RealApplier {
     });
   }
 
-  /** Leaves its objects in the cluster. Each Application costs a little CPU every second for as long as it exists. */
+  /** Leaves its objects in the cluster. */
   async deleteApplication(name: string): Promise<void> {
     await this.cluster.delete(APPLICATION, `argocd/${name}`);
   }
@@ -113,8 +128,12 @@ export class Argo extends RealApplier {
   /** Returns once Argo CD has compared the cluster with the repository. A hard refresh also renders anew. */
   async refresh(name: string, type: 'normal' | 'hard' = 'normal'): Promise<void> {
     const key = 'argocd.argoproj.io/refresh';
-    await this.patch(name, { metadata: { annotations: { [key]: type } } });
-    await eventually(async () => !(await this.application(name)).metadata.annotations?.[key]);
+    const isDone = async () => !(await this.application(name))?.metadata.annotations?.[key];
+    // A request that joined one under way would be answered by a comparison that began before it.
+    await (this.refreshes[name] ??= new Mutex()).runExclusive(async () => {
+      await this.patch(name, { metadata: { annotations: { [key]: type } } });
+      await eventually(() => this.stopping.signal.aborted || isDone());
+    });
   }
 
   application(name: string): Promise<Json> {
@@ -162,11 +181,35 @@ export class Argo extends RealApplier {
     return `http://127.0.0.1:${port}/api/webhook`;
   }
 
+  override stop(): Promise<void> {
+    this.stopping.abort();
+    return super.stop();
+  }
+
   protected get gitUrl(): string {
     return `git://127.0.0.1:${this.gitPort}`;
   }
 
-  private async startServers({ resyncSeconds = 1, backOff = false }: ArgoOptions): Promise<void> {
+  /** Refreshes the Applications of a repository when a branch moves. If that fails, the next comparison makes it good. */
+  private async followPushes(repo: BareRepo): Promise<void> {
+    const { signal } = this.stopping;
+    let hasMoved = false;
+    const branches = watch(join(repo.path, 'refs/heads'), { signal, persistent: false }, (_, file) => {
+      hasMoved ||= !file?.endsWith('.lock');
+    });
+    while (!signal.aborted) {
+      try {
+        while (!hasMoved) await once(branches, 'change', { signal });
+        hasMoved = false;
+        const readers = (await this.cluster.list(APPLICATION)).filter(({ spec }) => spec.source?.repoURL === repo.url);
+        await Promise.all(readers.map(({ metadata }) => this.refresh(metadata.name)));
+      } catch {
+        // A test may have deleted the Application, or stopped the API server.
+      }
+    }
+  }
+
+  private async startServers({ resyncSeconds = 10, backOff = false }: ArgoOptions): Promise<void> {
     const [redisPort, repoPort] = [await freePort(), await freePort()];
     const gitDaemon = this.run('git', [
       'daemon',
@@ -246,7 +289,7 @@ export class Argo extends RealApplier {
 }
 
 function argoCrds(): object[] {
-  if (hasUpstream) return readObjects(upstreamPath('crds', 'argo-cd'));
+  if (hasUpstream) return upstreamCrds('argo-cd');
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   return ['Application', 'AppProject'].map((kind) => ({
     apiVersion: 'apiextensions.k8s.io/v1',

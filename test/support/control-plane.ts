@@ -6,6 +6,7 @@ import { ApiClient, type Json } from './api-client';
 import { Daemon, freePort, isListening } from './daemon';
 import { program, type ProgramName } from './programs';
 import { tempDir } from './temp';
+import { THRIFTY_GO } from './thrift';
 import { generatorCrds } from './upstream';
 
 /** What `ControlPlane` needs, for `describeWith`. */
@@ -48,9 +49,6 @@ const AUDIT_POLICY = {
     { level: 'Metadata', verbs: ['create', 'update', 'patch', 'delete', 'deletecollection'] },
   ],
 };
-
-/** Go programs start with much less CPU when they collect garbage less often. */
-export const THRIFTY_GO = { GOGC: '400', GOMEMLIMIT: '4GiB' };
 
 /** Real etcd, kube-apiserver, garbage collector and namespace controller on loopback. */
 export class ControlPlane extends ApiClient {
@@ -267,9 +265,9 @@ function startEtcd(clientPort: number, peerPort: number, dataDir: string): Daemo
     `--initial-advertise-peer-urls=${peer}`,
     `--initial-cluster=default=${peer}`,
     '--unsafe-no-fsync',
-    // A lone member still waits out an election before it serves.
-    '--heartbeat-interval=20',
-    '--election-timeout=100',
+    // A lone member still waits out an election before it serves, and each heartbeat costs CPU.
+    '--heartbeat-interval=100',
+    '--election-timeout=500',
   ]);
 }
 

@@ -15,13 +15,14 @@ import {
 import type { Json, KindRef } from './api-client';
 import { RealApplier } from './applier';
 import type { SyncState } from './argo';
-import { CONTROL_PLANE, THRIFTY_GO, type ControlPlane } from './control-plane';
+import { CONTROL_PLANE, type ControlPlane } from './control-plane';
 import { Daemon, freePort, isListening } from './daemon';
 import { eventually } from './eventually';
 import type { BareRepo } from './git';
 import { serveGit } from './git-server';
 import type { ProgramName } from './programs';
 import { tempDir } from './temp';
+import { THRIFTY_GO } from './thrift';
 import { readObjects } from './upstream';
 
 /** What `Flux` and its control plane need besides the controllers, for `describeWith`. */

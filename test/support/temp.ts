@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { mkdirSync, mkdtempSync, realpathSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, renameSync, writeFileSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -28,6 +28,13 @@ export function writeFiles(dir: string, files: Readonly<Record<string, string>>)
     mkdirSync(dirname(join(dir, path)), { recursive: true });
     writeFileSync(join(dir, path), text);
   }
+}
+
+/** What `make` returns, as JSON keeps it. The test files of a run share the result. */
+export function keptForRun<T>(name: string, make: () => T): T {
+  const path = join((root ??= makeRoot()), `${encodeURIComponent(name)}.json`);
+  if (!existsSync(path)) renameSync(join(tempDir({ made: JSON.stringify(make()) }), 'made'), path);
+  return JSON.parse(readFileSync(path, 'utf8'));
 }
 
 /** Has the processes that this one starts keep their directories in its own. */

@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { CORE_SCHEMA, loadAll } from 'js-yaml';
 import { isKubeObject, type KubeObject } from '../../src/kube/objects';
+import { keptForRun } from './temp';
 
 /** The root of this repository. */
 export const ROOT = resolve(__dirname, '../..');
@@ -32,5 +33,14 @@ export function generatorCrds(): KubeObject[] {
   if (!hasUpstream) return readObjects(join(ROOT, 'crds'));
   // Argo CD's are large, and are installed with it.
   const projects = readdirSync(upstreamPath('crds')).filter((project) => project !== 'argo-cd');
-  return projects.flatMap((project) => readObjects(upstreamPath('crds', project)));
+  return projects.flatMap(upstreamCrds);
+}
+
+/** A project's real CRDs, to install. Descriptions are most of what they cost an API server, so those are left out. */
+export function upstreamCrds(project: string): KubeObject[] {
+  const lean = (key: string, value: unknown) =>
+    key === 'description' && typeof value === 'string' ? undefined : value;
+  return keptForRun(`crds of ${project}`, () =>
+    JSON.parse(JSON.stringify(readObjects(upstreamPath('crds', project)), lean)),
+  );
 }
