@@ -24,7 +24,7 @@ module.exports = {
   // to end than the half second after which jest kills it and warns of a leak.
   workerIdleMemoryLimit: '200MB',
   testSequencer: '<rootDir>/test/support/jest/sequencer.cjs',
-  globalSetup: '<rootDir>/test/support/jest/temp-root.ts',
+  globalSetup: '<rootDir>/test/support/jest/set-up-run.ts',
   projects: [
     {
       ...shared,

@@ -6,8 +6,9 @@ import { sourceHash, STAMP } from './build-stamp.mjs';
 
 // Taken first, so that an edit during the build leaves it out of date.
 const hash = sourceHash();
-const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-const { status } = spawnSync(process.execPath, [tsc], { stdio: 'inherit' });
+const { resolve } = createRequire(import.meta.url);
+const args = ['--require', resolve('./optimize-late.cjs'), resolve('typescript/bin/tsc')];
+const { status } = spawnSync(process.execPath, args, { stdio: 'inherit' });
 // The compiler leaves the output of a source that is gone, and npm would pack it.
 for (const path of existsSync('lib') ? readdirSync('lib', { recursive: true }) : []) {
   const source = path.replace(/\.(js|d\.ts)$/, '.ts');

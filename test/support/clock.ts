@@ -1,6 +1,7 @@
 import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { tempDir } from './temp';
+import { THRIFTY_NODE } from './thrift';
 
 const PRELOAD = `
   const { readFileSync } = require('node:fs');
@@ -13,7 +14,7 @@ const PRELOAD = `
 export class Clock {
   private readonly dir = tempDir({ 'clock.cjs': PRELOAD, ahead: '0' });
   private aheadMs = 0;
-  readonly env = { NODE_OPTIONS: `--require ${JSON.stringify(join(this.dir, 'clock.cjs'))}` };
+  readonly env = { NODE_OPTIONS: `${THRIFTY_NODE} --require ${JSON.stringify(join(this.dir, 'clock.cjs'))}` };
 
   advance(ms: number): void {
     writeFileSync(join(this.dir, 'next'), `${(this.aheadMs += ms)}`);

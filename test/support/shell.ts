@@ -3,11 +3,12 @@ import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { ROOT } from './cli';
 import { tempDir } from './temp';
+import { THRIFTY_NODE } from './thrift';
 
 /** Resolves to all that a bash script printed, and rejects with that at the first command that fails. */
 export function shell(cwd: string, script: string, env: NodeJS.ProcessEnv = {}): Promise<string> {
   // What `npm test` and jest have set would steer the npm and jest that run inside.
-  const ours = /^(npm_(package|lifecycle|config_(omit|local_prefix))|CDK8S_|JEST_|NODE_(ENV|OPTIONS)|FORCE_COLOR)/;
+  const ours = /^(npm_(package|lifecycle|config_(omit|local_prefix))|CDK8S_|JEST_|NODE_ENV|FORCE_COLOR)/;
   const inherited = Object.entries(process.env).filter(([name]) => !ours.test(name));
   const PATH = process.env.PATH?.split(':').filter((folder) => !folder.includes('node_modules'));
   const npm = { npm_config_prefer_offline: 'true', npm_config_audit: 'false', npm_config_fund: 'false' };
@@ -16,6 +17,7 @@ export function shell(cwd: string, script: string, env: NodeJS.ProcessEnv = {}):
     env: {
       ...Object.fromEntries(inherited),
       ...npm,
+      NODE_OPTIONS: THRIFTY_NODE,
       PATH: PATH?.join(':'),
       KUBECONFIG: join(tempDir(), 'none'),
       ...env,

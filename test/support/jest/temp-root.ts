@@ -1,1 +1,0 @@
-export { shareTempRoot as default } from '../temp';
