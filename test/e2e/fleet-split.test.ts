@@ -15,7 +15,8 @@ import {
   service,
   untilStatus,
 } from '../support/bundles';
-import { cli, CLI, ROOT, Sidecar } from '../support/cli';
+import { call } from '../support/call';
+import { CLI, ROOT, Sidecar } from '../support/cli';
 import { ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { describeWith } from '../support/programs';
@@ -48,7 +49,7 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
   /** What an operator does: applies what `manifests` prints, which also restarts the sidecar. */
   async function install(...more) {
     await sidecar?.stop();
-    const printed = await cli(['manifests', '--json', '--image', 'i', '--name', 'derive', ...flags(), ...more], {
+    const printed = await call(['manifests', '--json', '--image', 'i', '--name', 'derive', ...flags(), ...more], {
       cwd,
     });
     await cluster.apply(JSON.parse(printed.stdout).items.filter(({ kind }) => kind === 'Application'));
@@ -78,7 +79,7 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
     cwd = bundleProject('creates: [ConfigMap, Secret, Service, derive.Namespace], crossNamespace: true,', UNIT_PATCH);
     cluster = await ControlPlane.start({ crds: [], extraCrds: [BUNDLE_CRD] });
     await forbidTelnet(cluster);
-    argo = await Argo.start(cluster, { resyncSeconds: Math.ceil(COUNT / 4) });
+    argo = await Argo.start(cluster, { resyncSeconds: COUNT > 10 ? Math.ceil(COUNT / 4) : undefined });
     await argo.startPlugin(readFileSync(join(ROOT, 'deploy/argocd-plugin/plugin.yaml'), 'utf8'), {
       PATH: [bin, dirname(process.execPath), process.env.PATH].join(delimiter),
       SOPS_AGE_KEY_FILE: keyFile,
@@ -138,9 +139,9 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
     await eventually(() => !repo.paths().some((path) => path.includes('_refused')), PATIENT);
 
     const head = repo.head();
-    expect(await cli(['diff', ...onCluster()], { cwd })).toMatchObject({ status: 0 });
+    expect(await call(['diff', ...onCluster()], { cwd })).toMatchObject({ status: 0 });
     const told = { status: 3, stdout: expect.stringContaining('pass --split namespace') };
-    expect(await cli(['sync', '--read-only', ...onCluster()], { cwd })).toMatchObject(told);
+    expect(await call(['sync', '--read-only', ...onCluster()], { cwd })).toMatchObject(told);
     expect(repo.head()).toBe(head);
   });
 
@@ -157,7 +158,7 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
     await put('default', fresh);
     await untilStatus(cluster, 'default/b', { applied: false, reason: 'NotApplied' }, PATIENT.timeoutMs);
     await eventually(async () => (await argo.state('derive-ns-fresh')).sync === 'OutOfSync', PATIENT);
-    expect(await cli(['sync', '--read-only', ...onCluster(), ...SPLIT], { cwd })).toMatchObject({ status: 0 });
+    expect(await call(['sync', '--read-only', ...onCluster(), ...SPLIT], { cwd })).toMatchObject({ status: 0 });
     expect(repo.paths().filter((path) => /fresh[/.]/.test(path))).toEqual([
       'dist-units/derive-ns-fresh.yaml',
       'dist/_cluster/namespace.fresh.yaml',

@@ -27,7 +27,7 @@ describeWith(CONTROL_PLANE, 'release --hand-over', () => {
     const classes = names.map((name) => gatewayClass(scene, name, {}, { finalizers: [CLASS_FINALIZER] }));
     await cluster.apply(classes, 'cdk8s-derive');
     await cluster.apply([gateway(scene, names[1]), gateway(scene, names[2])]);
-    expect(await scene.run('sync', ['--read-only', ...flags])).toMatchObject({ status: 0 });
+    expect(await scene.call('sync', ['--read-only', ...flags])).toMatchObject({ status: 0 });
     for (const name of [names[0], names[2]]) await cluster.delete(GATEWAY_CLASS, name);
     return async () => {
       const live = await Promise.all(names.map((name) => cluster.get(GATEWAY_CLASS, name)));
@@ -37,7 +37,7 @@ describeWith(CONTROL_PLANE, 'release --hand-over', () => {
 
   scenario('frees a deleted source only once canRelease agrees', 'asked', async (scene) => {
     const states = await deletedClasses(scene);
-    const handOver = (...flags) => scene.run('release', ['--all', '--hand-over', ...flags]);
+    const handOver = (...flags) => scene.call('release', ['--all', '--hand-over', ...flags]);
     for (const flags of [['--dry-run'], []]) {
       const { status, stdout } = await handOver(...flags);
       expect(stdout).toMatch(/asked-used keeps its finalizer: .*still in use; run this again.*by hand/s);
@@ -59,11 +59,11 @@ describeWith(CONTROL_PLANE, 'release --hand-over', () => {
       ['networkEgress()', 'with its generator in the config'],
       ['{ ...gatewayClass(), canRelease() { throw new Error("broken"); } }', '"canRelease" failed (broken)'],
     ]) {
-      const result = await scene.run('release', ['--all', '--hand-over', '--json'], configWith(generators));
+      const result = await scene.call('release', ['--all', '--hand-over', '--json'], configWith(generators));
       expect(JSON.parse(result.stdout).problems).toEqual(Array(2).fill(expect.stringContaining(remedy)));
       expect(await states()).toEqual(['held', 'free', 'held']);
     }
-    expect(await scene.run('release', ['--all', '--remove'])).toMatchObject({ status: 0 });
+    expect(await scene.call('release', ['--all', '--remove'])).toMatchObject({ status: 0 });
     expect(await states()).toEqual(['gone', 'free', 'gone']);
   });
 
@@ -72,7 +72,7 @@ describeWith(CONTROL_PLANE, 'release --hand-over', () => {
     const file = () => scene.repo.read('dist-patches/_cluster/gatewayclass.partial-used.yaml');
     const before = file();
     expect(before).toContain(`- ${CLASS_FINALIZER}`);
-    expect(await scene.run('release', ['--all', '--hand-over', '--timeout', '0'])).toMatchObject({ status: 3 });
+    expect(await scene.call('release', ['--all', '--hand-over', '--timeout', '0'])).toMatchObject({ status: 3 });
     expect(file()).toBe(before);
   });
 

@@ -56,7 +56,7 @@ describeWith(ARGO, 'a roll-out under Argo CD', () => {
     const subjects = () => repo.log().map(({ subject }) => subject);
 
     await Promise.all(Object.keys(SOURCES).map((name) => put(name)));
-    await scene.run('sync', ['--revision', 'r1'], release('version(80)'));
+    await scene.call('sync', ['--revision', 'r1'], release('version(80)'));
     const spec = applicationSpec({ repo: repo.url, branch: 'main', path: 'dist', prune: true, isRead: true });
     await scene.startApplier({ ignoreDifferences: spec.ignoreDifferences });
     await cluster.patch(Application, 'argocd/waves', { spec: { syncPolicy: spec.syncPolicy } });
@@ -81,7 +81,7 @@ describeWith(ARGO, 'a roll-out under Argo CD', () => {
 
     // It stays stopped in a new process, and sources go on following their input.
     await put('other', 'edited');
-    expect(await scene.run('sync', [...APPLIER, '--revision', 'r2'], bad)).toMatchObject({
+    expect(await scene.call('sync', [...APPLIER, '--revision', 'r2'], bad)).toMatchObject({
       status: 3,
       stdout: expect.stringMatching(/stopped +ports stopped at wave 1 of 2.*telnet is not allowed/),
     });
@@ -93,7 +93,7 @@ describeWith(ARGO, 'a roll-out under Argo CD', () => {
     await untilMetric('rollout_state{generator="ports",state="complete"}');
     await untilPorts(82, 82, 82);
     await scene.killSidecar();
-    await scene.run('sync', ['--revision', 'r4'], release('version(82)'));
+    await scene.call('sync', ['--revision', 'r4'], release('version(82)'));
 
     const steps = repo.log().flatMap(({ subject, body }) => {
       return /roll.out/i.test(subject) ? `${/^Generator-Revision: (.*)/m.exec(body)[1]} ${subject}` : [];

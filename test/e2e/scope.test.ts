@@ -7,7 +7,8 @@ import { ConfigMap, defineGenerator, defineKind, Manifest } from '../../src/inde
 import { parseSelector } from '../../src/kube/selectors';
 import { isInShard } from '../../src/output/shards';
 import { generateAgeKey } from '../../src/secrets/encryption';
-import { cli, Sidecar } from '../support/cli';
+import { call } from '../support/call';
+import { Sidecar } from '../support/cli';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { BareRepo } from '../support/git';
@@ -228,7 +229,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'a scope', () => {
     async function install(name, repo, ...more) {
       const options = { cwd, env: { SOURCES: name } };
       const given = ['--image=derive', '--repo=git://example.com/a.git', '--applier=none', `--name=${name}`, ...more];
-      const { stdout, stderr } = await cli(['manifests', ...given], options);
+      const { stdout, stderr } = await call(['manifests', ...given], options);
       expect(stderr).toBe('');
       const objects = parseObjects(stdout);
       await cluster.apply(objects);
@@ -266,7 +267,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'a scope', () => {
       expect(read('shop')).toContain('seed');
       expect(() => read('bank')).toThrow('Forbidden');
 
-      const { stdout } = await cli(['doctor', '--json', ...pods[0], '--namespace=bank'], options);
+      const { stdout } = await call(['doctor', '--json', ...pods[0], '--namespace=bank'], options);
       const failed = JSON.parse(stdout).checks.filter(({ result }) => result === 'failed');
       expect(failed.map(({ message }) => /^cannot (.*?), needed/.exec(message)?.[1])).toEqual([
         'list, watch configmaps in namespace bank',

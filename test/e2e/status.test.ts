@@ -89,7 +89,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'what the sidecar writes to the cluster'
     const hook = `#!/bin/sh\n${kubectl} -n conflict patch networkegress db --subresource status --type merge -p '${patch}'\n`;
     writeFileSync(join(scene.repo.path, 'hooks/post-receive'), hook, { mode: 0o755 });
 
-    expect(await scene.run('sync')).toMatchObject({ status: 0 });
+    expect(await scene.call('sync')).toMatchObject({ status: 0 });
     expect(scene.writesBy('sidecar').map(({ status }) => status)).toEqual([409, 200]);
     expect((await cluster.get(EGRESS, 'conflict/db')).status.conditions).toMatchObject([THEIRS, { type: 'Ready' }]);
   });
@@ -133,7 +133,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'what the sidecar writes to the cluster'
   scenario('a failure is one Event on its source, across restarts', 'event', async (scene) => {
     const owner = referenceTo(await cluster.create(capiCluster(scene, 'edge')));
     const config = await cluster.create(cpiConfig(scene, 'pools', [owner]));
-    expect(await scene.run('sync')).toMatchObject({ status: 3 });
+    expect(await scene.call('sync')).toMatchObject({ status: 3 });
     await scene.startSidecar();
     await scene.expectStill();
     expect(await cluster.list({ apiVersion: 'v1', kind: 'Event' }, { namespace: 'event' })).toMatchObject([
@@ -170,7 +170,7 @@ describeWith([...CONTROL_PLANE, 'git'], 'what the sidecar writes to the cluster'
     await scene.expectStill();
     expect(cluster.writesBy('reader')).toEqual([]);
 
-    expect(await scene.run('sync', asReader)).toMatchObject({ status: 3 });
+    expect(await scene.call('sync', asReader)).toMatchObject({ status: 3 });
     expect(
       cluster
         .writesBy('reader')

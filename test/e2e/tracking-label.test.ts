@@ -38,11 +38,11 @@ describeWith(ARGO, 'an Argo CD that tracks by label', () => {
   scenario('fails a source that sets the label, until the steps in the message are taken', 'switch', async (scene) => {
     await trackBy('label');
     await cluster.create(scene.object(SERVICE_ACCOUNT, 'plain'));
-    await scene.run('sync', [], { cwd });
+    await scene.call('sync', [], { cwd });
     await scene.startApplier({ syncOptions: ['ApplyOutOfSyncOnly=true'] });
     await scene.untilApplied();
     await cluster.create(scene.object(SERVICE_ACCOUNT, 'labelled'));
-    const { stdout, stderr } = await scene.run('sync', [], { cwd });
+    const { stdout, stderr } = await scene.call('sync', [], { cwd });
     const [, patch] = /kubectl patch application .* -p '(.*?)'/.exec(stdout + stderr);
     expect(scene.manifests()).toEqual(['switch/configmap.plain.yaml']);
 
@@ -50,7 +50,7 @@ describeWith(ARGO, 'an Argo CD that tracks by label', () => {
     await argo.refresh('switch', 'hard');
     cluster.kubectl(['patch', 'application', 'switch', '-n', 'argocd', '--type', 'merge', '-p', patch]);
     await eventually(async () => expect(await labelOf('switch/plain')).toBeUndefined());
-    expect(await scene.run('sync', [], { cwd })).toMatchObject({ status: 0 });
+    expect(await scene.call('sync', [], { cwd })).toMatchObject({ status: 0 });
     await scene.untilApplied();
     expect(await labelOf('switch/labelled')).toBe('labelled');
   });

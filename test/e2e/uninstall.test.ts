@@ -5,7 +5,8 @@ import { Application } from '../../src/appliers/argo-cd';
 import { Deployment, Namespace } from '../../src/index';
 import { Argo, ARGO } from '../support/argo';
 import { manifest } from '../support/bundles';
-import { cli, ROOT } from '../support/cli';
+import { call } from '../support/call';
+import { ROOT } from '../support/cli';
 import { ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { describeWith } from '../support/programs';
@@ -29,7 +30,7 @@ async function printed(name, kinds) {
       })) };`,
   });
   const flags = ['--image=derive', '--repo=git://example.com/a.git', '--applier=none', `--install-namespace=${name}`];
-  const { stdout, stderr } = await cli(['manifests', ...flags], { cwd });
+  const { stdout, stderr } = await call(['manifests', ...flags], { cwd });
   expect(stderr).toBe('');
   return stdout;
 }

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { Testing } from 'cdk8s';
 import { DeriveInstall } from '../../src/install';
 import { resourcesFrom } from '../../src/install/resources';
-import { cli } from '../support/cli';
+import { call } from '../support/call';
 import { describeWith, program } from '../support/programs';
 import { tempDir } from '../support/temp';
 import { parseObjects } from '../support/upstream';
@@ -19,7 +19,7 @@ const containerOf = ({ Deployment }) => Deployment.spec.template.spec.containers
 const dashboardOf = ({ ConfigMap }) => JSON.parse(Object.values<string>(ConfigMap.data)[0]);
 
 test('manifests takes resources, extras, labels and what OpenShift needs', async () => {
-  const { stdout, stderr } = await cli([
+  const { stdout, stderr } = await call([
     ...['manifests', '--image', image, '--repo', repo, '--applier=flux', '--any-user', '--owner-rights'],
     ...['--requests=cpu=0.5', '--limits=cpu=2,memory=2Gi', '--with=receiver,pod-monitor', '--with=alerts,dashboard'],
     '--monitoring-labels=release=prometheus',

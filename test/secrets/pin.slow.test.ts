@@ -3,6 +3,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { generateAgeKey } from '../../src/secrets/encryption';
 import { aCluster, aCpiConfig } from '../generators/objects';
+import { call } from '../support/call';
 import { git } from '../support/git';
 import { describeWith, program } from '../support/programs';
 import { Project } from '../support/project';
@@ -12,7 +13,7 @@ const pools = (loadbalancerCIDRs) => [aCluster(), aCpiConfig({ spec: { loadbalan
 
 describeWith(['sops', 'git'], 'pin after rekey', () => {
   let old, next, oldApplier, applier, path: string, first: string;
-  const project = new Project();
+  const project = new Project(call);
   const flags = (identities, ...recipients) => [
     `--age-key-file=${join(tempDir({ key: identities.map(({ identity }) => identity).join('\n') }), 'key')}`,
     ...recipients.map(({ recipient }) => `--age-recipient=${recipient}`),

@@ -1,5 +1,5 @@
 // A World with an applier that prunes, the Sealed Secrets controller and the garbage collector, each moved by hand.
-import { createDecipheriv, privateDecrypt } from 'node:crypto';
+import { createDecipheriv, createPrivateKey, privateDecrypt, type KeyObject } from 'node:crypto';
 import { join } from 'node:path';
 import { idKey, idOf, refKey } from '../../src/kube/objects';
 import { decryptFile } from '../../src/output/encryption';
@@ -16,12 +16,12 @@ const [identity, applier] = [generateAgeKey(), generateAgeKey()];
 export async function sealingKey() {
   const { certificate, key } = await makeAuthority({ algorithm: 'RSA' });
   const dir = tempDir({ certificate, key });
-  return { key, certificateFile: join(dir, 'certificate'), keyFile: join(dir, 'key') };
+  return { key: createPrivateKey(key), certificateFile: join(dir, 'certificate'), keyFile: join(dir, 'key') };
 }
 
 export class SealedWorld extends World {
   /** The private key of the controller. */
-  key: string;
+  key: KeyObject;
   /** The keys of the objects that have been deleted. */
   readonly deleted: string[] = [];
   private readonly tracked = new Set<string>();

@@ -66,7 +66,7 @@ export class Running {
   /** Waits for some output, and fails at once if the program ends without it. */
   async untilLogged(text: string | RegExp): Promise<void> {
     const found = (): boolean => (typeof text === 'string' ? this.output.includes(text) : text.test(this.output));
-    await eventually(() => found() || !running.has(this.child)).catch(() => undefined);
+    await eventually(() => found() || !running.has(this.child), { intervalMs: 100 }).catch(() => undefined);
     if (!found()) throw new Error(`${text} was not logged:\n${this.output.slice(-3000)}`);
   }
 

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { program } from './programs';
 import { tempDir, writeFiles } from './temp';
@@ -29,7 +29,10 @@ export class BareRepo {
     /** Where it is served, if anywhere. */
     readonly url: string = path,
   ) {
-    git('/', 'init', '--quiet', '--bare', '--initial-branch=main', path);
+    git('/', 'init', '--quiet', '--bare', '--template=', '--initial-branch=main', path);
+    mkdirSync(join(path, 'hooks'));
+    // Git would start another process after each push, only to find nothing to collect.
+    appendFileSync(join(path, 'config'), '[receive]\n\tautoGc = false\n');
   }
 
   head(ref = 'main'): string | undefined {

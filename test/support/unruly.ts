@@ -34,6 +34,8 @@ import { createReadStream } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const spin = (ms = Infinity) => { for (const end = performance.now() + ms; performance.now() < end; ); };
+// To the supervisor this is as much a hang as a loop is, and it leaves the CPU to other tests.
+const block = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
 const MOODS = {
   loops: () => spin(),
   'loops-on-promises': async () => { for (;;) await 0; },
@@ -53,23 +55,23 @@ const MOODS = {
   },
   'loops-on-a-lookup': async (_secret, cluster) => {
     const [setting] = await cluster.list(ConfigMap, { selector: { matchLabels: { setting: 'yes' } } });
-    if (setting.data.step === '0') spin();
+    if (setting.data.step === '0') block();
   },
   works: () => { for (const start = process.cpuUsage(); process.cpuUsage(start).user < 100_000; ) spin(5); },
 };
 
 const unruly = (name) => defineGenerator({
   name, for: ConfigMap, selector: { matchLabels: { generator: name } }, reads: [Secret], creates: [Service],
-  where: ({ data }) => data.mood !== 'loops-in-where' || spin(),
-  adopt: ({ metadata }) => metadata.name !== 'taken' || spin(),
+  where: ({ data }) => data.mood !== 'loops-in-where' || block(),
+  adopt: ({ metadata }) => metadata.name !== 'taken' || block(),
   async synth(scope, { metadata, data }, cluster) {
     const secret = data.mood && (await cluster.get(Secret, { name: 'key' }));
     await MOODS[data.mood]?.(atob(secret?.data.key ?? ''), cluster);
-    const port = Lazy.any({ produce: () => (data.mood === 'loops-in-lazy' ? spin() : Number(data.port)) });
+    const port = Lazy.any({ produce: () => (data.mood === 'loops-in-lazy' ? block() : Number(data.port)) });
     const spec = { clusterIP: 'None', ports: [{ name: 'web', port }] };
     const name = data.mood === 'loops-in-adopt' ? 'taken' : metadata.name;
     const service = new ApiObject(scope, 'service', { apiVersion: 'v1', kind: 'Service', metadata: { name }, spec });
-    if (data.mood === 'loops-in-a-validation') service.node.addValidation({ validate: () => spin() });
+    if (data.mood === 'loops-in-a-validation') service.node.addValidation({ validate: () => block() });
     if (data.mood === 'exits-in-to-json') service.toJson = () => process.exit(0);
   },
 });
