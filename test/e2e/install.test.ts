@@ -196,8 +196,13 @@ describeWith([...CONTROL_PLANE, 'git', 'flux'], 'the install', () => {
       .flatMap(({ apiGroups, resources, verbs }) => verbs.map((verb) => `${verb} ${apiGroups}/${resources}`));
     // Some reads by name happen only after a conflict. They show nothing that the list does not.
     const unused = granted.filter((right) => !used.has(right) && !used.has(right.replace(/^get /, 'list ')));
-    // This adds an owner only to a config whose reference to its Cluster is incomplete.
-    expect(unused).toEqual(['patch cpi.tanzu.vmware.com/kubevipcpiconfigs']);
+    expect(unused).toEqual([
+      // This adds an owner only to a config whose reference to its Cluster is incomplete.
+      'patch cpi.tanzu.vmware.com/kubevipcpiconfigs',
+      // Without sealing, a SealedSecret is read only while git still has its file.
+      'list bitnami.com/sealedsecrets',
+      'watch bitnami.com/sealedsecrets',
+    ]);
   });
 
   test('doctor passes it, and changes nothing', async () => {
