@@ -1,14 +1,18 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, readdirSync } from 'node:fs';
+import { once } from 'node:events';
+import { mkdirSync, readdirSync, watch } from 'node:fs';
 import { join } from 'node:path';
+import { Mutex } from 'async-mutex';
 import type { Json } from './api-client';
-import { CONTROL_PLANE, THRIFTY_GO, type ControlPlane } from './control-plane';
+import { RealApplier } from './applier';
+import { CONTROL_PLANE, type ControlPlane } from './control-plane';
 import { Daemon, freePort, isListening } from './daemon';
 import { eventually } from './eventually';
-import { BareRepo } from './git';
+import type { BareRepo } from './git';
 import { program, type ProgramName } from './programs';
 import { tempDir } from './temp';
-import { hasUpstream, readObjects, upstreamPath } from './upstream';
+import { THRIFTY_GO } from './thrift';
+import { hasUpstream, upstreamCrds } from './upstream';
 
 /** What `Argo` and its control plane need, for `describeWith`. */
 export const ARGO: readonly ProgramName[] = [...CONTROL_PLANE, 'argocd', 'redis-server', 'git'];
@@ -33,7 +37,10 @@ export interface ApplicationProps {
 }
 
 export interface ArgoOptions {
-  /** How often each Application is compared with git. @default 1 */
+  /**
+   * How often each Application is compared with git, which costs CPU whether or not anything has changed.
+   * @default after each push, as with a webhook, and every 10 s
+   */
   readonly resyncSeconds?: number;
   /** Whether self-heals back off as they do by default, up to five minutes. Otherwise they are a second apart. @default false */
   readonly backOff?: boolean;
@@ -50,21 +57,24 @@ export interface SyncState {
 }
 
 /** A real Argo CD (repo server, controller and Redis) on a control plane, and a git daemon for it to pull from. */
-export class Argo {
-  private readonly daemons: Daemon[] = [];
-  private readonly repos = tempDir();
+export class Argo extends RealApplier {
   /** The flags that tell a component where Redis and the repo server are. */
   private peers: string[] = [];
   /** Where the repo server looks for the sockets of plugins. */
   readonly sockets = tempDir();
+  private readonly refreshes: Record<string, Mutex> = {};
+  private readonly stopping = new AbortController();
 
   private constructor(
     private readonly cluster: ControlPlane,
     private readonly gitPort: number,
-  ) {}
+    private readonly isToldOfPushes: boolean,
+  ) {
+    super();
+  }
 
   static async start(cluster: ControlPlane, options: ArgoOptions = {}): Promise<Argo> {
-    const argo = new Argo(cluster, await freePort());
+    const argo = new Argo(cluster, await freePort(), options.resyncSeconds === undefined);
     try {
       await argo.startServers(options);
       return argo;
@@ -74,9 +84,10 @@ export class Argo {
     }
   }
 
-  /** An empty repository, which anyone can fetch from and push to at its `url`. */
-  createRepo(name: string = randomUUID()): BareRepo {
-    return new BareRepo(join(this.repos, `${name}.git`), `git://127.0.0.1:${this.gitPort}/${name}.git`);
+  override createRepo(name?: string): BareRepo {
+    const repo = super.createRepo(name);
+    if (this.isToldOfPushes) void this.followPushes(repo);
+    return repo;
   }
 
   /** An Application that syncs, prunes and heals by itself. */
@@ -97,7 +108,7 @@ export class Argo {
     });
   }
 
-  /** Leaves its objects in the cluster. Each Application costs a little CPU every second for as long as it exists. */
+  /** Leaves its objects in the cluster. */
   async deleteApplication(name: string): Promise<void> {
     await this.cluster.delete(APPLICATION, `argocd/${name}`);
   }
@@ -117,8 +128,12 @@ export class Argo {
   /** Returns once Argo CD has compared the cluster with the repository. A hard refresh also renders anew. */
   async refresh(name: string, type: 'normal' | 'hard' = 'normal'): Promise<void> {
     const key = 'argocd.argoproj.io/refresh';
-    await this.patch(name, { metadata: { annotations: { [key]: type } } });
-    await eventually(async () => !(await this.application(name)).metadata.annotations?.[key]);
+    const isDone = async () => !(await this.application(name))?.metadata.annotations?.[key];
+    // A request that joined one under way would be answered by a comparison that began before it.
+    await (this.refreshes[name] ??= new Mutex()).runExclusive(async () => {
+      await this.patch(name, { metadata: { annotations: { [key]: type } } });
+      await eventually(() => this.stopping.signal.aborted || isDone());
+    });
   }
 
   application(name: string): Promise<Json> {
@@ -166,20 +181,35 @@ export class Argo {
     return `http://127.0.0.1:${port}/api/webhook`;
   }
 
-  get pids(): (number | undefined)[] {
-    return this.daemons.map(({ pid }) => pid);
+  override stop(): Promise<void> {
+    this.stopping.abort();
+    return super.stop();
   }
 
-  /** The logs of all its programs, for finding out why a test failed. */
-  logs(): string {
-    return this.daemons.map((daemon) => daemon.log()).join('\n');
+  protected get gitUrl(): string {
+    return `git://127.0.0.1:${this.gitPort}`;
   }
 
-  async stop(): Promise<void> {
-    await Promise.all(this.daemons.map((daemon) => daemon.stop()));
+  /** Refreshes the Applications of a repository when a branch moves. If that fails, the next comparison makes it good. */
+  private async followPushes(repo: BareRepo): Promise<void> {
+    const { signal } = this.stopping;
+    let hasMoved = false;
+    const branches = watch(join(repo.path, 'refs/heads'), { signal, persistent: false }, (_, file) => {
+      hasMoved ||= !file?.endsWith('.lock');
+    });
+    while (!signal.aborted) {
+      try {
+        while (!hasMoved) await once(branches, 'change', { signal });
+        hasMoved = false;
+        const readers = (await this.cluster.list(APPLICATION)).filter(({ spec }) => spec.source?.repoURL === repo.url);
+        await Promise.all(readers.map(({ metadata }) => this.refresh(metadata.name)));
+      } catch {
+        // A test may have deleted the Application, or stopped the API server.
+      }
+    }
   }
 
-  private async startServers({ resyncSeconds = 1, backOff = false }: ArgoOptions): Promise<void> {
+  private async startServers({ resyncSeconds = 10, backOff = false }: ArgoOptions): Promise<void> {
     const [redisPort, repoPort] = [await freePort(), await freePort()];
     const gitDaemon = this.run('git', [
       'daemon',
@@ -259,7 +289,7 @@ export class Argo {
 }
 
 function argoCrds(): object[] {
-  if (hasUpstream) return readObjects(upstreamPath('crds', 'argo-cd'));
+  if (hasUpstream) return upstreamCrds('argo-cd');
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   return ['Application', 'AppProject'].map((kind) => ({
     apiVersion: 'apiextensions.k8s.io/v1',
