@@ -17,12 +17,17 @@ export function witnessOf(source: KubeObject, generator: string, otherNamespace:
   return { ...witness, metadata, data: { [KEY]: uid } };
 }
 
+/** The uid of the source, if the object is a witness. */
+export function witnessed(object: Carrier): string | undefined {
+  return object.kind === 'ConfigMap' ? object.data?.[KEY] : undefined;
+}
+
 export function isWitness(object: Carrier): boolean {
-  return object.kind === 'ConfigMap' && object.data?.[KEY] !== undefined;
+  return witnessed(object) !== undefined;
 }
 
 /** Undefined if it was made for another object of that name, such as the one before a restore. */
-export function showsOrphaning(witness: Carrier, { metadata: { uid } }: KubeObject): boolean | undefined {
-  if (witness.data?.[KEY] !== uid) return undefined;
+export function showsOrphaning(witness: Carrier, uid: string | undefined): boolean | undefined {
+  if (uid === undefined || witnessed(witness) !== uid) return undefined;
   return !isRetiring(witness) && !witness.metadata.ownerReferences?.some((owner) => owner.uid === uid);
 }

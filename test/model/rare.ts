@@ -311,4 +311,24 @@ export const RARE: Record<string, History[]> = {
     ['turn'], ['put', 'shop/a', { has: ['secret'], value: '2' }], ['turn'], ['turn'], ['turn'],
     ['delete', 'shop/a', 'foreground', 2],
   ),
+  'a source moves to another generator after a removal was declined': exactly(
+    ['flux', 'verdicts', 'pull requests', 'moves', 'no owners'],
+    ['put', 'shop/a', { has: [], value: '2' }], ['toggle', 'shop/a', 'map'], ['turn'], ['toggle', 'shop/a', 'map'],
+    ['hurry'], ['decline', 'update'], ['undo'], ['edit', 'shop/a', { by: 'second' }],
+  ),
+  'a source is edited after its ending is recorded': exactly(
+    ['flux', 'verdicts', 'patches', 'finalize'],
+    ['put', 'bar/a', { has: ['finalizer'], value: '2' }], ['turns', 2], ['delete', 'bar/a', 'background', 0],
+    ['turn', 'unmerged'], ['turn'], ['toggle', 'bar/a', 'tenant'],
+  ),
+  'a roll-out that renames a kept value completes while a kind is unreadable': exactly(
+    ['flux', 'verdicts', 'roll-outs', 'kept values', 'bugs'],
+    ['put', 'shop/a', { has: ['secret'], value: '1' }], ['forbid', 'ConfigMap'], ['rollOut', { bug: 'renames' }],
+    ['settle'], ['rollOut', {}],
+  ),
+  'a witness loses its owner before the watch shows the deletion': exactly(
+    ['flux', 'no verdicts', 'finalize', 'namespaces'],
+    ['put', 'bar/a', { has: ['tenant'], value: '1' }], ['turns', 3], ['lag', 'Widget.example.com'],
+    ['delete', 'bar/a', 'orphan', 2], ['turn'], ['finishSync'], ['turn'],
+  ),
 };

@@ -82,7 +82,7 @@ export class Deletions {
       throw new Error(`the watch of ${displayName(witness)} is behind`);
     // A foreground deletion takes the witness along. So does a restore, but then git has it for another uid.
     const evidence = seen === 'absent' ? committed : seen;
-    const isOrphaning = evidence && showsOrphaning(evidence, source);
+    const isOrphaning = evidence && showsOrphaning(evidence, source.metadata.uid);
     if (isOrphaning !== undefined) this.note(source, isOrphaning);
   }
 

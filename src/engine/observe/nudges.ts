@@ -11,6 +11,7 @@ import { fileText } from '../../output/generated-files';
 import { shortHash } from '../../output/layout';
 import { isRetiring } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';
+import { showsOrphaning, witnessed } from '../../output/witness';
 import type { Emitted } from '../emitted';
 import type { Live } from './live';
 
@@ -34,6 +35,9 @@ export function withoutNudges(object: KubeObject): KubeObject {
 }
 
 function amend(object: KubeObject, existing: KubeObject): KubeObject {
+  // Its source may be on its way out before our watch says so, and a new owner would wipe out how.
+  if (showsOrphaning(existing, witnessed(object)))
+    return { ...object, metadata: { ...object.metadata, ownerReferences: undefined } };
   // An object cannot have two controllers, so a live Secret that still has another would refuse every sync. The garbage
   // collector should take it first, but can miss an owner that was made again while the API server was away.
   const wanted = controllerOf(object);

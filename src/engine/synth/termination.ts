@@ -104,7 +104,7 @@ async function finalized(
   const { source, context } = props.emitter;
   const { uid = '', generation } = source.metadata;
   if (recorded?.isOrphaning ?? props.environment.deletions.isOrphaning(uid)) return { uid, isOrphaning: true };
-  if (recorded) return recorded.generation === generation ? recorded : endingFor(generator, [], props);
+  if (recorded) return recorded.generation === generation ? recorded : endingFor(generator, [], props, recorded);
   if (!hasOutput(generator, props)) return { uid, generation, disposable: [] };
 
   const product = await props.callHook(generator);
@@ -119,6 +119,7 @@ async function endingFor(
   generator: SourceGenerator,
   ofHook: readonly Emitted[],
   props: TerminationProps,
+  earlier?: Ending,
 ): Promise<Ending> {
   const { deletions } = props.environment;
   const { source, context } = props.emitter;
@@ -131,7 +132,9 @@ async function endingFor(
   const keysOf = (some: readonly Emitted[]): string[] => some.map(({ key }) => key).sort();
   const retained = keysOf(last.filter(({ object }) => isRetained(object)));
   const ending = { uid, generation, retained: retained.length > 0 ? retained : undefined };
-  if (!deletions.intentOf(props.task.source.name)) return { ...ending, disposable: [] };
+  // The witness goes with the first record.
+  const wasMeant = earlier && earlier.disposable?.length !== 0;
+  if (!wasMeant && !deletions.intentOf(props.task.source.name)) return { ...ending, disposable: [] };
   const isWhole = !runs.some(({ outcome }) => keepsOutput(outcome));
   const data = [...last, ...ofHook].filter(({ holdsData }) => holdsData);
   return isWhole ? ending : { ...ending, disposable: keysOf(data) };

@@ -73,6 +73,11 @@ export class Ledger {
     const { world } = this;
     const { repository, delivery, host, sidecars, sync } = world;
     this.follow();
+    for (const [key, { kept, want }] of this.isRollingOut ? [] : this.accounts) {
+      const data = world.live(key)?.data;
+      const wanted = world.versions.length > 1 && !world.isRolledOut ? undefined : want.password;
+      for (const name of kept.keys()) if (data && !data[name] && name !== wanted) kept.delete(name);
+    }
     const { head } = repository;
     if (delivery.commit !== head || sync || !sidecars.every(({ view }) => view.isCurrent)) return;
     const proposed = new Set(host.open().flatMap((request) => host.changesOf(request).map(({ path }) => path)));
@@ -98,8 +103,6 @@ export class Ledger {
         });
         const isAgreed = isWhole && content === contentOf(entry.object) && contents.includes(content);
         const kept = earlier?.kept ?? new Map();
-        for (const name of this.isRollingOut ? [] : kept.keys())
-          if (!live.data[name] && name !== want.password) kept.delete(name);
         for (const name of ['password', 'password-new'])
           if (live.data?.[name] && live.data[name] === entry.object.data[name] && !kept.has(name))
             kept.set(name, live.data[name]);
@@ -156,7 +159,10 @@ export class Ledger {
   }
 
   private get isRollingOut(): boolean {
-    return this.world.versions.length > 1 && !this.world.isRolledOut;
+    const { versions, isRolledOut, sidecars } = this.world;
+    const { rollouts, changes } = sidecars[0].plan ?? {};
+    const isComplete = rollouts?.[0]?.state === 'complete' && changes.length === 0;
+    return versions.length > 1 && !isRolledOut && !isComplete;
   }
 
   private isSettled(object, source: string, { generator, cluster }): boolean {

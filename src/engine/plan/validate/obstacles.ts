@@ -136,7 +136,9 @@ export class Obstacles {
     // When an object passes from one of our sources to another, the live one names the old source until it is applied.
     if (isOurs || (from && current !== undefined)) return undefined;
     const isFree = !from || isHandedOver(existing) || isRetained(existing);
-    const { hooks, retries, now } = this.builder.inputs;
+    const { hooks, retries, now, observer } = this.builder.inputs;
+    // Its source has moved to another generator, and the removal that was proposed is not merged.
+    if (!isFree && from.source === task.provenance.source && observer.inGit.has(path)) return undefined;
     const sameOwner = existing.metadata.ownerReferences?.some(({ uid }) => emitted.owners.some((o) => o.uid === uid));
     try {
       if (isFree && (hooks.adopt(task, existing, emitted.object) ?? sameOwner)) return undefined;
