@@ -110,8 +110,11 @@ describeWith([...CONTROL_PLANE, 'age-keygen', 'sops'], 'on a real API server', (
     });
     expect(await password()).toBe(first);
 
+    // No process saw how it was deleted, so its password waits for approval.
     await cluster.delete(WebApp, 'shop/cart');
-    await sync();
+    expect(await run('sync')).toMatchObject({ status: 3 });
+    expect(repo.paths()).toContain('dist/shop/secret.cart.yaml');
+    expect(await run('sync', '--allow-deletes')).toMatchObject({ status: 0 });
     expect(repo.paths()).toEqual(['dist/.cdk8s-derive']);
     await eventually(async () => expect(await cluster.list(Deployment, { namespace: 'shop' })).toEqual([]));
   });

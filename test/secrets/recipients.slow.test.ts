@@ -24,7 +24,7 @@ const passwords = widgets({
     if (spec.sum) return void emit(scope, ConfigMap, name, { data: { sum: await cluster.checksum(spec.sum) } });
     if (spec.none) return;
     if (spec.map) emit(scope, ConfigMap, name);
-    const password = await cluster.keepSecret({ name, key: 'password' });
+    const password = spec.password ?? (await cluster.keepSecret({ name, key: 'password' }));
     emit(scope, Secret, name, { stringData: { password, version: spec.version ?? '1' } });
   },
 });
@@ -103,7 +103,10 @@ describeWith(['sops', 'gpg'], 'recipients', () => {
         },
       ],
     ])('does not %s a Secret, and the next run with it does', async (_, change) => {
-      const world = await restart(await written(['applier']), []);
+      // A kept value would leave it without an owner, and then its file just goes.
+      const world = await restart(new World(passwords).put(widget('a', { password: 'given' })), ['applier']);
+      await world.round();
+      await restart(await world.apply(), []);
       change(world);
       expect(await world.round({ allowDeletes: true })).toMatchObject({
         changes: [],
