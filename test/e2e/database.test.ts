@@ -164,7 +164,6 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
     later.metadata.annotations = { 'argocd.argoproj.io/sync-wave': '1' };
     scene.repo.commit({ 'dist/beside.yaml': null, 'dist/later.yaml': JSON.stringify(later) });
     await db.until(async () => Boolean((await db.live(ConfigMap, 'later')) && (await db.live(Job, backup))));
-    console.log('GONE?', !(await db.live(Database, 'beside')));
     await scene.untilRounds(2);
     expect(await db.uids('beside')).toEqual(before);
   });

@@ -33,6 +33,8 @@ const CONFIG = `
     name: 'databases',
     for: defineKind({ apiVersion: 'example.com/v1', kind: 'Database', plural: 'databases' }),
     creates: [Secret],
+    // So that it has an owner, and the garbage collector takes part.
+    guard: { disposableKinds: [Secret] },
     async synth(scope, { metadata: { name } }, cluster) {
       if (process.env.STALL) writeFileSync('started', '');
       while (process.env.STALL && !existsSync('go')) await sleep(50);

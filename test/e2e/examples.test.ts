@@ -86,7 +86,7 @@ describeWith([...CONTROL_PLANE, 'age-keygen', 'sops'], 'on a real API server', (
   });
 
   test('web-app waits for its Deployment, keeps its password and reports status', async () => {
-    const { repo, sync } = controller('web-app');
+    const { repo, run, sync } = controller('web-app');
     const status = async () => (await cluster.get(WebApp, 'shop/cart')).status;
     const password = async () => (await cluster.get(Secret, 'shop/cart')).data.password;
     await cluster.apply(readObjects(example('web-app/fixtures')));

@@ -121,7 +121,7 @@ test('a decryption that fails once is tried again', async () => {
 describe('the check just before a release', () => {
   const ask = (canRelease, get = async () => secret) =>
     agreesToRelease(
-      { get },
+      { client: { get } },
       new HookRunner(1000),
       widgets({ reads: [Secret], canRelease }),
       widget('a', {}, TERMINATING),

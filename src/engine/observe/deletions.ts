@@ -73,7 +73,7 @@ export class Deletions {
   }
 
   /** Learns from its witness how a terminating source is being deleted, unless that was seen. Throws if it cannot be read. */
-  async inspect(source: KubeObject, witness: KubeObject, committed?: KubeObject): Promise<void> {
+  async inspect(source: KubeObject, witness: KubeObject, committed: () => KubeObject | undefined): Promise<void> {
     const { live } = this;
     if (this.byUid.has(source.metadata.uid) || !live.isCluster) return;
     const seen = live.of(witness);
@@ -81,7 +81,7 @@ export class Deletions {
     if ((await live.input.isCurrent?.(idOf(witness))) === false || live.of(witness) !== seen)
       throw new Error(`the watch of ${displayName(witness)} is behind`);
     // A foreground deletion takes the witness along. So does a restore, but then git has it for another uid.
-    const evidence = seen === 'absent' ? committed : seen;
+    const evidence = seen === 'absent' ? committed() : seen;
     const isOrphaning = evidence && showsOrphaning(evidence, source.metadata.uid);
     if (isOrphaning !== undefined) this.note(source, isOrphaning);
   }

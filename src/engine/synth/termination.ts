@@ -6,12 +6,13 @@ import { releaseObstacle } from '../../appliers/partial-manifest';
 import { isRetained } from '../../appliers/retention';
 import { ConfigMap } from '../../kube/core';
 import { displayName, idOf, refKey, withAnnotations, withoutAnnotations, type KubeObject } from '../../kube/objects';
-import { carrierOf, patchOf } from '../../kube/patches/patches';
-import { pathsOf } from '../../output/generated-files';
+import { patchIn } from '../../kube/patches/metadata-patch';
+import { CARRIER_KEY, carrierOf, isCarrier, patchOf } from '../../kube/patches/patches';
+import { pathsOf, type GeneratedFile } from '../../output/generated-files';
 import { endingPath } from '../../output/layout';
 import { annotationsFor, PAUSED_ANNOTATION } from '../../output/provenance';
 import { endingIn, endingRecord, type Ending } from '../../output/records/ending';
-import { witnessOf } from '../../output/witness';
+import { witnessed, witnessOf } from '../../output/witness';
 import { keepsOutput } from '../blocks';
 import { emitted, type Emitted } from '../emitted';
 import type { Environment } from '../environment';
@@ -59,8 +60,7 @@ export async function terminate(props: TerminationProps): Promise<Product> {
   if (witness) {
     context.reads.push({ type: 'object', kindId: ConfigMap.id, key: refKey(witness.metadata) });
     // Without the answer, data waits for approval. But the hook must not run for a source that leaves orphans.
-    const committed = pathsOf(idOf(witness)).flatMap((path) => environment.observer.fileInGit(path) ?? [])[0];
-    const inspection = environment.deletions.inspect(source, witness, committed?.object);
+    const inspection = environment.deletions.inspect(source, witness, () => lastWitness(generator, witness, props));
     await (hasHook ? context.receive(inspection.then(() => undefined)) : inspection.catch(() => undefined));
   }
   const ours = ownFinalizers(generator, source);
@@ -140,12 +140,29 @@ async function endingFor(
   return isWhole ? ending : { ...ending, disposable: keysOf(data) };
 }
 
-/** A source that has left the generator still has the finalizer. The carrier saves a look at all other files. */
-function hasOutput(generator: SourceGenerator, { task, environment, emitter }: TerminationProps): boolean {
-  const { observer, inventory } = environment;
+/** A source that has left the generator still has the finalizer. */
+function hasOutput(generator: SourceGenerator, props: TerminationProps): boolean {
+  return !filesOf(generator, props).next().done;
+}
+
+/** The witness as it was committed. Its file soon follows it in a foreground deletion, but the carrier beside it stays. */
+function lastWitness(generator: SourceGenerator, witness: KubeObject, props: TerminationProps): KubeObject | undefined {
+  const [file] = filesInGit(witness, props);
+  if (file) return file.object;
+  for (const { object } of filesOf(generator, props))
+    if (isCarrier(object) && patchIn(object, CARRIER_KEY)?.metadata.uid === witnessed(witness)) return witness;
+  return undefined;
+}
+
+/** The carrier comes first, which mostly saves a look at all other files. */
+function* filesOf(generator: SourceGenerator, props: TerminationProps): IterableIterator<GeneratedFile> {
+  const { task, environment, emitter } = props;
   const patch = patchOf(emitter.source, { finalizers: hookFinalizersOf(generator).slice(0, 1) });
-  const paths = pathsOf(idOf(carrierOf(patch, emitter.settings.carrierNamespace)));
-  if (paths.some((path) => observer.inGit.has(path))) return true;
-  const files = observer.filesAmong(inventory.loose).get(task.source.name) ?? [];
-  return files.some(({ provenance }) => namesOf(generator).includes(provenance.generator));
+  yield* filesInGit(carrierOf(patch, emitter.settings.carrierNamespace), props);
+  const files = environment.observer.filesAmong(environment.inventory.loose).get(task.source.name) ?? [];
+  yield* files.filter(({ provenance }) => namesOf(generator).includes(provenance.generator));
+}
+
+function filesInGit(object: KubeObject, { environment }: TerminationProps): GeneratedFile[] {
+  return pathsOf(idOf(object)).flatMap((path) => environment.observer.fileInGit(path) ?? []);
 }
