@@ -3,6 +3,7 @@ import type { HeldSet, RolloutStatus } from '../engine';
 import { DeriveError } from '../errors';
 import { readControl } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
+import { lineOf } from '../report/commit-message';
 import { editMessage, recording, type Edit } from './edit';
 
 const MAX_LISTED = 100;
@@ -40,7 +41,7 @@ export function approve(files: OutputFiles, { id, reason, held, rollouts = [], p
   }
   const why = rollout ? effectOn(rollout) : set?.why;
   const note = `${id} is approved, for the next round only${why ? ` (${why})` : ''}.`;
-  const listed = set?.changes.slice(0, MAX_LISTED).map(({ action, object }) => `  ${action} ${object}`) ?? [];
+  const listed = set?.changes.slice(0, MAX_LISTED).map(lineOf) ?? [];
   const more = (set?.changes.length ?? 0) - MAX_LISTED;
   return {
     targets: [id],

@@ -26,8 +26,8 @@ export function isWitness(object: Carrier): boolean {
   return witnessed(object) !== undefined;
 }
 
-/** Undefined if it was made for another object of that name, such as the one before a restore. */
+/** Undefined if we took its owner off, or it is for another object of that name, such as the one before a restore. */
 export function showsOrphaning(witness: Carrier, uid: string | undefined): boolean | undefined {
-  if (uid === undefined || witnessed(witness) !== uid) return undefined;
-  return !isRetiring(witness) && !witness.metadata.ownerReferences?.some((owner) => owner.uid === uid);
+  if (uid === undefined || witnessed(witness) !== uid || isRetiring(witness)) return undefined;
+  return !witness.metadata.ownerReferences?.some((owner) => owner.uid === uid);
 }

@@ -35,12 +35,19 @@ export function commitMessage(all: readonly Change[], revision?: string): string
   }
   const body = [...bySource]
     .sort(([a], [b]) => compareText(a, b))
-    .map(([heading, each]) =>
-      [heading, ...each.map(({ action, object }) => `  ${action} ${object}`)].map(inert).join('\n'),
-    );
+    .map(([heading, each]) => [heading, ...each.map(lineOf)].map(inert).join('\n'));
   const rest = changes.length > MAX_LISTED ? [`And ${changes.length - MAX_LISTED} more.`] : [];
   const trailer = revision === undefined ? [] : [`Generator-Revision: ${inert(revision)}`];
   return `${[headlineIn(all) ?? subject(changes), ...body, ...rest, ...trailer].join('\n\n')}\n`;
+}
+
+export function lineOf(change: Change): string {
+  return `  ${change.action} ${change.object}${remarkOn(change)}`;
+}
+
+/** Nobody must think that a retained volume has been deleted. */
+export function remarkOn({ staysLive }: Change): string {
+  return staysLive ? ' from git only' : '';
 }
 
 function isRemoval({ action }: Change): boolean {
@@ -59,7 +66,7 @@ export function subject(changes: readonly Change[]): string {
     return `Revert ${counted(reverted.length, 'object')} after a refusal${rest}`;
   }
   const [first] = changes;
-  const single = first && changes.length === 1 ? inert(`${VERBS[first.action]} ${first.object}`) : '';
+  const single = first && changes.length === 1 ? inert(`${VERBS[first.action]} ${first.object}${remarkOn(first)}`) : '';
   if (single && single.length <= MAX_SUBJECT_LENGTH) return single;
   const parts = Object.entries(VERBS).flatMap(([action, verb]) => {
     const count = changes.filter((change) => change.action === action).length;

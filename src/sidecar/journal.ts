@@ -4,7 +4,7 @@ import type { Log, LogFields } from '../log';
 import { describePause } from '../output/records/control';
 import { describeSource } from '../output/provenance';
 import { describeHeld, describeOverdue } from '../report/attention';
-import { headlineIn, subject } from '../report/commit-message';
+import { headlineIn, remarkOn, subject } from '../report/commit-message';
 import { reportOf } from '../report/report';
 import { describeRollout } from '../report/rollouts';
 
@@ -19,11 +19,12 @@ export class Journal {
 
   written({ changes }: Round, commit: string | undefined): void {
     this.log.info(headlineIn(changes) ?? subject(changes), { commit });
-    for (const [i, { action, object, provenance }] of changes.entries()) {
+    for (const [i, change] of changes.entries()) {
+      const { action, object, provenance } = change;
       const fields = { object, source: provenance && describeSource(provenance) };
       if (action === 'repaired') this.log.warn('Repaired a generated file that was edited', fields);
       else if (provenance && changes.length > 1)
-        this.log[i < MAX_LOGGED ? 'info' : 'debug'](`Object ${action}`, fields);
+        this.log[i < MAX_LOGGED ? 'info' : 'debug'](`Object ${action}${remarkOn(change)}`, fields);
     }
   }
 

@@ -183,6 +183,14 @@ describe('in a cluster', () => {
     expect(retained.map(({ metadata }) => metadata.name)).toEqual(['kept', 'a']);
   });
 
+  test('the removal of a retained object is marked as one from git only', async () => {
+    const world = await running(stores());
+    await settle(world.put(widget('a', { retains: true })));
+    const { plan } = await world.delete(widget('a')).round();
+    const staying = plan.changes.flatMap(({ staysLive, object }) => (staysLive ? object : []));
+    expect(staying).toEqual(['PersistentVolumeClaim/shop/a', 'Secret/shop/a']);
+  });
+
   test('the data of a source that is gone unseen is held, and goes on approval', async () => {
     const world = await running(stores());
     const { held } = await world.delete(widget('a')).restart().round();
@@ -249,8 +257,9 @@ describe('in a cluster', () => {
   test('a source that is deleted outside the scope keeps what its hook will need', async () => {
     const world = await running(databases());
     await world.restart(undefined, { settings: { selector: { matchLabels: { on: 'yes' } } } }).round();
-    const { changes } = await world.put(widget('a', {}, TERMINATING)).round();
-    expect(changes.filter((each) => !each.includes('ConfigMap'))).toEqual([]);
+    const { changes, held } = await world.put(widget('a', {}, TERMINATING)).round();
+    expect(changes).toEqual([]);
+    expect(held[0].why).toContain('PersistentVolumeClaim/shop/a would be removed, with all that it holds');
   });
 
   test('the hook is not called for a source that had left the generator', async () => {

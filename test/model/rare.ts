@@ -331,4 +331,9 @@ export const RARE: Record<string, History[]> = {
     ['put', 'bar/a', { has: ['tenant'], value: '1' }], ['turns', 3], ['lag', 'Widget.example.com'],
     ['delete', 'bar/a', 'orphan', 2], ['turn'], ['finishSync'], ['turn'],
   ),
+  'one of two generators has no witness for a restored source that is orphaned': exactly(
+    ['argo-cd', 'verdicts', 'patches', 'target clusters', 'finalize', 'policies'],
+    ['put', 'bar/c', { has: ['secret', 'finalizer'], clusters: ['eu'], value: '2' }], ['turns', 2],
+    ['policy', 'all', 'eu'], ['turn', 'unmerged'], ['restore'], ['turn'], ['deleteUnseen', 'bar/c', 'orphan'],
+  ),
 };

@@ -60,6 +60,8 @@ export class World {
   versions: readonly Version[] = [FIRST_VERSION];
   /** Whether git says that the roll-out is complete. */
   isRolledOut = false;
+  /** The uids of the sources that were deleted with `--cascade=orphan`. */
+  readonly orphaning = new Set<string>();
   isSealed = false;
   passwords = 0;
   sidecars: Writer[] = [];
@@ -163,6 +165,7 @@ export class World {
   }
 
   delete(ref: string, cascade: Cascade = 'background', passes = 0): void {
+    if (cascade === 'orphan') this.orphaning.add(this.hub.find(objectOf(Widget, ref))?.metadata.uid);
     this.hub.delete(objectOf(Widget, ref), cascade);
     for (let pass = 0; pass < passes; pass++) this.collect();
   }

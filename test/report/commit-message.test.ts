@@ -21,3 +21,8 @@ test('counts many changes, and lists removals even when it cannot list everythin
   expect(message).toContain('From NetworkEgress/shop/old by network-egress\n  removed Service/shop/old\n');
   expect(message).toMatch(/And 501 more\.\n$/);
 });
+
+test('does not say of a retained object that it is deleted', () => {
+  const message = commitMessage([{ ...change('removed', 'Secret/shop/db'), staysLive: true }]);
+  expect(message).toMatch(/^Remove Secret\/shop\/db from git only\n[^]*removed Secret\/shop\/db from git only\n$/);
+});

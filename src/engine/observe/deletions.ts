@@ -12,6 +12,8 @@ import type { Live } from './live';
 interface Deletion {
   readonly object: KubeObject;
   readonly isOrphaning: boolean;
+  /** A witness told it, and that of another generator may know better. */
+  readonly isHearsay: boolean;
 }
 
 /**
@@ -75,7 +77,7 @@ export class Deletions {
   /** Learns from its witness how a terminating source is being deleted, unless that was seen. Throws if it cannot be read. */
   async inspect(source: KubeObject, witness: KubeObject, committed: () => KubeObject | undefined): Promise<void> {
     const { live } = this;
-    if (this.byUid.has(source.metadata.uid) || !live.isCluster) return;
+    if (this.byUid.get(source.metadata.uid)?.isHearsay === false || !live.isCluster) return;
     const seen = live.of(witness);
     if (seen === 'unknown') throw new DeriveError(live.whyUnknownOf(witness));
     if ((await live.input.isCurrent?.(idOf(witness))) === false || live.of(witness) !== seen)
@@ -83,7 +85,7 @@ export class Deletions {
     // A foreground deletion takes the witness along. So does a restore, but then git has it for another uid.
     const evidence = seen === 'absent' ? committed() : seen;
     const isOrphaning = evidence && showsOrphaning(evidence, source.metadata.uid);
-    if (isOrphaning !== undefined) this.note(source, isOrphaning);
+    if (isOrphaning !== undefined) this.note(source, isOrphaning, !isOrphaning);
   }
 
   /**
@@ -101,8 +103,8 @@ export class Deletions {
     this.needed.clear();
   }
 
-  private note(object: KubeObject, isOrphaning: boolean): void {
-    const deletion = { object, isOrphaning: isOrphaning || this.isOrphaning(String(object.metadata.uid)) };
+  private note(object: KubeObject, isOrphaning: boolean, isHearsay = false): void {
+    const deletion = { object, isHearsay, isOrphaning: isOrphaning || this.isOrphaning(String(object.metadata.uid)) };
     this.byUid.set(object.metadata.uid, deletion);
     this.byName.set(displayName(object), deletion);
   }

@@ -17,6 +17,8 @@ export interface Change extends FileChange {
   readonly provenance?: Provenance;
   /** The object's owner or namespace is gone. Until the file goes too, the applier keeps recreating the object. */
   readonly ownerless?: boolean;
+  /** The file is removed, and its object is retained or handed over. */
+  readonly staysLive?: boolean;
   /** It is part of the way back from a refusal. Until it lands, the applier is stuck. */
   readonly reverts?: boolean;
   /** The step of a roll-out that it records. That is the subject of its commit. */

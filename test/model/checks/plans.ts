@@ -66,6 +66,10 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   // Only a process that was running can have seen the finalizer of an orphan deletion.
   const texts = [...files.values(), ...ours.values()].join();
   if ([...view.orphanDeletions].some((mark) => texts.includes(`: ${mark}\n`))) return;
+  // Nor can another see what a witness showed before the applier gave it its owner back, or it was retired.
+  const isRetired = (text) => text?.includes('witness-of') && text.includes('cdk8s-derive/retiring');
+  const isOrphaning = world.all('Widget').some(({ metadata }) => world.orphaning.has(metadata.uid));
+  if (isOrphaning && (world.has('restored owners') || [...files.values()].some(isRetired))) return;
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
   const hasWitness = (name: string) =>
     new RegExp(`witness-of: "?${world.live(sourceKey(name))?.metadata.uid}`).test(texts) &&

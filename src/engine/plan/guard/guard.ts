@@ -199,8 +199,8 @@ class GeneratorGuard {
   /** The changes that need approval however few they are. */
   private doubtsOfLosses(): Doubt[] {
     const { inputs } = this.builder;
-    const whyOf = ({ change, sourceLives, losesData }: Removal): string | undefined =>
-      (sourceLives ? undefined : inputs.live.input.lookalike?.(String(change.provenance?.source))) ??
+    const whyOf = ({ change, sourceLives, outOfScope, losesData }: Removal): string | undefined =>
+      (sourceLives || outOfScope ? undefined : inputs.live.input.lookalike?.(String(change.provenance?.source))) ??
       (losesData ? `${change.object} would be removed, with all that it holds` : undefined);
     const unmeant = this.removals.filter(
       ({ losesData, sourceLives, outOfScope }) => losesData && !sourceLives && !outOfScope,
@@ -212,7 +212,7 @@ class GeneratorGuard {
         .join('; ');
     const outside = this.removals.flatMap(({ change, outOfScope }) => (outOfScope ? change : []));
     const losses = [
-      ...this.removals.filter(({ outOfScope }) => !outOfScope).map((each) => [each.change, whyOf(each)] as const),
+      ...this.removals.map((each) => [each.change, whyOf(each)] as const),
       ...this.writes.map((change) => [change, whyLost(change)] as const),
     ].filter(([, why]) => why !== undefined);
     return [

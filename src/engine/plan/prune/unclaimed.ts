@@ -29,7 +29,10 @@ export function paired(files: readonly GeneratedFile[], builder: PlanBuilder): U
     all.flatMap(({ file, fate }) => (fate === 'orphaned' && isOwned(file) ? file.provenance.source : [])),
   );
   return all.map((each) => {
-    const { file, fate } = each;
+    const { file, fate, presence, live } = each;
+    // Its source may come back into the scope, and then it must still tell.
+    if (isWitness(file.object) && presence.is === 'out-of-scope' && live !== 'absent')
+      return { ...each, fate: undefined };
     if (isWitness(file.object)) return fate === 'orphaned' ? { ...each, fate: 'abandoned' } : each;
     return !fate && orphaning.has(file.provenance.source) && !builder.isLiving(file.provenance)
       ? pair(file, builder, true)

@@ -23,7 +23,8 @@ export interface RemovalProps extends Retirement {
 
 export function removalOf({ path, object, provenance }: GeneratedFile): Change {
   if (!isManifest(path)) return { path, text: undefined, action: 'recorded', object: path };
-  return { path, text: undefined, action: 'removed', object: displayName(object), provenance };
+  const staysLive = (isRetained(object) || isHandedOver(object)) && { staysLive: true };
+  return { path, text: undefined, action: 'removed', object: displayName(object), provenance, ...staysLive };
 }
 
 /** An object goes with its file, unless something would keep the applier from pruning it or it is too early for that. */
