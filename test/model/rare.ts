@@ -336,4 +336,17 @@ export const RARE: Record<string, History[]> = {
     ['put', 'bar/c', { has: ['secret', 'finalizer'], clusters: ['eu'], value: '2' }], ['turns', 2],
     ['policy', 'all', 'eu'], ['turn', 'unmerged'], ['restore'], ['turn'], ['deleteUnseen', 'bar/c', 'orphan'],
   ),
+  'a rotation is refused, and its version is then left out': exactly(
+    ['argo-cd', 'verdicts', 'kept values', 'rotation', 'volumes', 'policies'],
+    ['put', 'shop/a', { has: ['secret', 'volume'], target: 'x', value: '1' }], ['policy', 'all', 'all'],
+    ['turn', 'unmerged'], ['edit', 'shop/a', { value: '2' }], ['put', 'shop/a', { has: [], value: '1' }], ['undo'],
+    ['edit', 'shop/a', { rotation: 1 }], ['hurry'], ['put', 'shop/a', { has: ['secret'], target: 'x', value: '3' }],
+  ),
+  'a retiring Secret is unsealed as its source is orphaned': exactly(
+    ['argo-cd', 'verdicts', 'sealing', 'target clusters'],
+    ['toggleSealing'], ['put', 'shop/a', { has: ['secret'], value: '1' }], ['turn'],
+    ['put', 'shop/a', { has: ['secret'], clusters: ['us'], value: '1' }], ['hurry'], ['toggleSealing'],
+    ['edit', 'shop/a', { clusters: ['hub', 'eu'] }], ['turn'], ['delete', 'shop/a', 'orphan', 0],
+    ['round', 0, 'lands'],
+  ),
 };

@@ -228,7 +228,11 @@ export class RunContext extends RecordedLookups implements Context {
     return isHealthy;
   }
 
-  private async lastWritten(given: Kind | KindClass, ref: OutputRef): Promise<KubeObject | undefined> {
+  private async lastWritten(
+    given: Kind | KindClass,
+    ref: OutputRef,
+    orRefused = true,
+  ): Promise<KubeObject | undefined> {
     const kind = this.kindFor(given);
     const id = { apiVersion: kind.apiVersion, kind: kind.kind, ...this.resolveOutput(kind, ref) };
     const paths = pathsOf(id);
@@ -239,7 +243,7 @@ export class RunContext extends RecordedLookups implements Context {
       const supposed = this.supposedlyWritten.find(({ key }) => key === idKey(id));
       if (supposed) return asJson(supposed.object);
       const isIt = ({ object }: GeneratedFile): boolean => idKey(idOf(object)) === idKey(id) && this.isOurs(object);
-      const file = this.parked(paths).find(isIt) ?? previous.find(paths, isIt);
+      const file = (orRefused ? this.parked(paths).find(isIt) : undefined) ?? previous.find(paths, isIt);
       return file && (await previous.decrypt(file)).secret;
     };
     return this.receive(read());
@@ -280,6 +284,8 @@ export class RunContext extends RecordedLookups implements Context {
       file?.provenance.source === this.task.source.name
         ? this.receive(previous.decrypt(file).then(({ secret }) => secret))
         : undefined;
+    // A rotation that was refused must not outlive its version.
+    yield this.lastWritten(Secret, ref, false);
     yield this.lastWritten(Secret, ref);
     yield this.adoptableSecret(ref);
     // From the generator that the source moves from, or from before a change that has not arrived.

@@ -40,7 +40,7 @@ function reportLeavers(builder: PlanBuilder, generator: SourceGenerator, sources
   if (!first) return;
   const which = listed([first.name], 1, holding.length);
   (first.isStuck ? builder.problems : builder.warnings).add(
-    `${which} is outside --namespace or --selector, so this sidecar does not release ${first.finalizers.join(', ')}, ` +
+    `${which} ${holding.length > 1 ? 'are' : 'is'} outside --namespace or --selector, so this sidecar does not release ${first.finalizers.join(', ')}, ` +
       `and its deletion ${first.isStuck ? 'waits' : 'will wait'}; unless another sidecar serves it, ` +
       'bring it back into the scope or remove the finalizer by hand',
   );

@@ -10,7 +10,7 @@ import { successorsOf } from '../../output/leaving';
 import { describeSource } from '../../output/provenance';
 import type { Read } from '../dependencies';
 import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../observe/feedback';
-import type { Observer } from '../observe/observer';
+import { isRemovable, type Observer } from '../observe/observer';
 import { isNeverPruned, manifestOf } from '../observe/strays';
 
 /** What is noted while a result is made. */
@@ -42,7 +42,10 @@ export class Waits {
     for (const path of paths) reads.push({ type: 'file', path });
     if (merged && paths.some((path) => merged.get(path) !== previous.files.get(path))) {
       awaits.add('merge');
-      return waitingFor(result, `the pull request that removes ${name} to be merged`);
+      const isSpared = paths
+        .map((path) => previous.at(path))
+        .some((file) => file?.type === 'generated' && !isRemovable(file.object));
+      return waitingFor(result, `the pull request that ${isSpared ? 'keeps' : 'removes'} ${name} to be merged`);
     }
     if (
       !paths.some((path) => previous.files.has(path)) &&

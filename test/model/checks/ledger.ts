@@ -78,6 +78,12 @@ export class Ledger {
       const wanted = world.versions.length > 1 && !world.isRolledOut ? undefined : want.password;
       for (const name of kept.keys()) if (data && !data[name] && name !== wanted) kept.delete(name);
     }
+    // Where nothing reports, a rotation that is committed counts as applied.
+    for (const [key, { kept, want }] of this.accounts) {
+      const copies = this.isSilent(want.cluster) ? [repository.head.entries.get(key)?.object, world.live(key)] : [];
+      for (const name of kept.keys())
+        if (new Set(copies.flatMap((each) => (each && keptVersionOf(each, name)) ?? [])).size > 1) kept.delete(name);
+    }
     const { head } = repository;
     if (delivery.commit !== head || sync || !sidecars.every(({ view }) => view.isCurrent)) return;
     const proposed = new Set(host.open().flatMap((request) => host.changesOf(request).map(({ path }) => path)));

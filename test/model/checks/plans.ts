@@ -71,10 +71,11 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   const isOrphaning = world.all('Widget').some(({ metadata }) => world.orphaning.has(metadata.uid));
   if (isOrphaning && (world.has('restored owners') || [...files.values()].some(isRetired))) return;
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
-  const hasWitness = (name: string) =>
-    new RegExp(`witness-of: "?${world.live(sourceKey(name))?.metadata.uid}`).test(texts) &&
-    !view.hasGaps &&
-    view.isCurrent;
+  const hasWitness = (name: string) => {
+    const mark = new RegExp(`witness-of: "?${world.live(sourceKey(name))?.metadata.uid}`);
+    const isIt = (text) => mark.test(text) && !text.includes('generator: keeper');
+    return [...files.values()].some(isIt) && !view.hasGaps && view.isCurrent;
+  };
   if ([...view.deletions].some((name) => !hasWitness(name) && texts.includes(`: ${name}\n`))) return;
   const told = (changes) =>
     different.map((path) => `${path} ${!changes.has(path) ? 'stays' : changes.get(path) ? 'is written' : 'goes'}`);

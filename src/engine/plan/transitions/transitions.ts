@@ -1,7 +1,7 @@
 // Each of these changes takes two commits, and the second would do harm unless the first has been applied. All of them
 // mean the same: write a prepared version, wait until it is observed, and then finish. Rounds and `release` share them.
 import { isRetained } from '../../../appliers/retention';
-import { isOffered, isUnsealed } from '../../../appliers/sealed-secrets';
+import { isOffered, isUnsealed, wasLetGo } from '../../../appliers/sealed-secrets';
 import { isPassedOver } from '../../../appliers/steering';
 import type { KubeObject } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
@@ -24,7 +24,8 @@ export const TRANSITIONS = {
   retire: {
     shownBy: 'live',
     isPrepared: ({ object }) => isRetiring(object),
-    hasArrived: (live, { object }) => isRetiring(object) && isRetiring(live),
+    // A Secret that the Sealed Secrets controller has let go of has the mark from its SealedSecret.
+    hasArrived: (live, { object }) => isRetiring(object) && isRetiring(live) && !wasLetGo(live),
     endsIfAbsent: () => true,
   },
   /** The applier reads from the live object that it must not prune it. Then the file goes. */
