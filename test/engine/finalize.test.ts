@@ -183,6 +183,13 @@ describe('in a cluster', () => {
     expect(retained.map(({ metadata }) => metadata.name)).toEqual(['kept', 'a']);
   });
 
+  test('a source that lacks its finalizer says what that waits for', async () => {
+    const world = new World(databases(), { encryption: await newEncryption() });
+    const { plan } = await world.put(namespace('cdk8s-derive'), widget('a')).round();
+    const [{ result }] = await world.states(plan);
+    expect(result.message).toMatch(/follows once the source has its finalizer\. Waiting for .* to be applied/);
+  });
+
   test('the removal of a retained object is marked as one from git only', async () => {
     const world = await running(stores());
     await settle(world.put(widget('a', { retains: true })));

@@ -63,7 +63,11 @@ export class Results {
     const underWay = new Set<Result>();
     const examine = async (each: Decision): Promise<Result> => {
       const own: Found = { reads: found.reads, awaits: new Set() };
-      const made = await this.resultOf(each, own);
+      let made = await this.resultOf(each, own);
+      if (made.reason === 'NoFinalizer') {
+        const { applied, message } = await this.resultOf({ ...each, outcome: GENERATED }, own);
+        if (!applied) made = { ...made, message: `${made.message}. ${message}` };
+      }
       const [leftover] = made.applied || each.outcome.outcome === 'skipped' ? (leftovers.get(each.task) ?? []) : [];
       const { part } = each.task.provenance;
       const result = extended(

@@ -12,7 +12,7 @@ import { pathsOf, type GeneratedFile } from '../../output/generated-files';
 import { endingPath } from '../../output/layout';
 import { annotationsFor, PAUSED_ANNOTATION } from '../../output/provenance';
 import { endingIn, endingRecord, type Ending } from '../../output/records/ending';
-import { witnessed, witnessOf } from '../../output/witness';
+import { isWitness, witnessed, witnessOf } from '../../output/witness';
 import { keepsOutput } from '../blocks';
 import { emitted, type Emitted } from '../emitted';
 import type { Environment } from '../environment';
@@ -142,7 +142,8 @@ async function endingFor(
 
 /** A source that has left the generator still has the finalizer. */
 function hasOutput(generator: SourceGenerator, props: TerminationProps): boolean {
-  return !filesOf(generator, props).next().done;
+  for (const { object } of filesOf(generator, props)) if (!isWitness(object)) return true;
+  return false;
 }
 
 /** The witness as it was committed. Its file soon follows it in a foreground deletion, but the carrier beside it stays. */

@@ -364,11 +364,13 @@ export class Ledger {
     const { world } = this;
     const { isWanted, contents, kept } = account;
     const [was, is] = [contentOf(before), contentOf(after)];
+    const isPassedOn = provenanceOf(after)?.source !== provenanceOf(before)?.source;
+    if (isPassedOn && !this.isLiving(account)) return void this.accounts.delete(key);
     if (isWanted && contents && was !== is && !contents.has(is)) {
       world.report('an object goes back to an old version', `${key} goes from "${was}" to "${is}"`);
       contents.add(is);
     }
-    if (provenanceOf(after)?.source !== provenanceOf(before)?.source) return void this.accounts.delete(key);
+    if (isPassedOn) return void this.accounts.delete(key);
     for (const name of kept.keys()) {
       // Its removal was meant, and has been applied. A roll-out may yet go back.
       if (!after.data?.[name] && !account.isGuarded && (this.givenUp.delete(kept) || !this.isRollingOut))

@@ -73,7 +73,7 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
   const hasWitness = (name: string) => {
     const mark = new RegExp(`witness-of: "?${world.live(sourceKey(name))?.metadata.uid}`);
-    const isIt = (text) => mark.test(text) && !text.includes('generator: keeper');
+    const isIt = (text) => mark.test(text) && !isRetired(text) && !text.includes('generator: keeper');
     return [...files.values()].some(isIt) && !view.hasGaps && view.isCurrent;
   };
   if ([...view.deletions].some((name) => !hasWitness(name) && texts.includes(`: ${name}\n`))) return;
