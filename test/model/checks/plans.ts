@@ -90,7 +90,8 @@ async function gistOf(world: World, path: string, text: string | undefined) {
   if (applied.length > 0)
     return Promise.all(applied.map(async (each) => [each.path, await gistOf(world, each.path, each.text)]));
   // A refusal's record may hold a Secret's file, and a roll-out's has digests of what was looked up.
-  if (!entry) return isManifest(path) ? text : text?.replace(/^secrets:.*/ms, '').replace(/(?<=: \w{10}\/)\w{10}/g, '');
+  if (!entry)
+    return isManifest(path) ? text : text?.replace(/^secrets:.*/ms, '').replace(/(?<=: "?\w{10}\/)\w{10}/g, '');
   const keys = Object.keys(entry.object.data ?? {}).filter((key) => key.startsWith('password'));
   const data = { ...entry.object.data, ...Object.fromEntries(keys.map((key) => [key, ''])) };
   return { ...entry.object, data, as: entry.manifest.kind, isEdited: text.endsWith('# edited\n') };
