@@ -349,4 +349,9 @@ export const RARE: Record<string, History[]> = {
     ['edit', 'shop/a', { clusters: ['hub', 'eu'] }], ['turn'], ['delete', 'shop/a', 'orphan', 0],
     ['round', 0, 'lands'],
   ),
+  'a source comes from another generator into a roll-out that then goes back': exactly(
+    ['argo-cd', 'no verdicts', 'roll-outs', 'kept values', 'bugs', 'moves'],
+    ['put', 'shop/a', { has: ['secret'], value: '1' }], ['rollOut', { bug: 'renames' }], ['turns', 2],
+    ['edit', 'shop/a', { by: 'second' }], ['turn'], ['undo'], ['hurry'], ['rollOut', {}],
+  ),
 };

@@ -73,8 +73,8 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
   const hasWitness = (name: string) => {
     const mark = new RegExp(`witness-of: "?${world.live(sourceKey(name))?.metadata.uid}`);
-    const isIt = (text) => mark.test(text) && !isRetired(text) && !text.includes('generator: keeper');
-    return [...files.values()].some(isIt) && !view.hasGaps && view.isCurrent;
+    const witnesses = [...files.values()].filter((text) => mark.test(text) && !text.includes('generator: keeper'));
+    return witnesses.length > 0 && !witnesses.some(isRetired) && !view.hasGaps && view.isCurrent;
   };
   if ([...view.deletions].some((name) => !hasWitness(name) && texts.includes(`: ${name}\n`))) return;
   const told = (changes) =>

@@ -8,6 +8,7 @@ import { endingPath, isManifest, KEPT_PREFIX, PATCHES_PREFIX, sideFolderOf } fro
 import { isHandedOver } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import { verdictOn } from '../../observe/feedback';
+import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
 import type { Unclaimed } from './unclaimed';
 
@@ -33,12 +34,16 @@ export const RULES = {
     file.path.startsWith(PATCHES_PREFIX) && (presence.is === 'not-loaded' || presence.is === 'unknown' ? KEEP : DROP),
 
   /** A kept value waits for as long as its roll-out may go back, and then until its source has written what it needs. */
-  parked: ({ file, presence }, { inputs: { stagings }, planned }) =>
-    file.path.startsWith(KEPT_PREFIX) &&
-    presence.is === 'present' &&
-    (stagings.get(presence.task.provenance.generator)?.isOpen === true ||
-      planned.get(presence.task)?.isAtRest === false) &&
-    KEEP,
+  parked: ({ file, presence }, { inputs: { stagings, sourceSetsByName }, planned }) => {
+    if (!file.path.startsWith(KEPT_PREFIX)) return false;
+    // The source may have come from another generator, which the file then names.
+    const heirs = [...stagings.keys()].flatMap(
+      (name) => sourceSetsByName.get(name)?.sources.get(file.provenance.source)?.task ?? [],
+    );
+    const mayNeed = (task: Task): boolean =>
+      stagings.get(task.provenance.generator)?.isOpen === true || planned.get(task)?.isAtRest === false;
+    return [...heirs, ...(presence.is === 'present' ? [presence.task] : [])].some(mayNeed) && KEEP;
+  },
 
   /** It goes in the same request as the carrier of its source, which needs no review either. */
   spentEnding: ({ file, presence }) =>
