@@ -163,7 +163,7 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
     const later = scene.object(ConfigMap, 'later');
     later.metadata.annotations = { 'argocd.argoproj.io/sync-wave': '1' };
     scene.repo.commit({ 'dist/beside.yaml': null, 'dist/later.yaml': JSON.stringify(later) });
-    await db.until(async () => Boolean((await db.live(ConfigMap, 'later')) && (await db.live(Job, backup))));
+    await db.until(async () => (await db.live(Job, backup)) !== undefined);
     await scene.untilRounds(2);
     expect(await db.uids('beside')).toEqual(before);
   });

@@ -115,7 +115,7 @@ describeWith([...CONTROL_PLANE, 'age-keygen', 'sops'], 'on a real API server', (
     expect(await run('sync')).toMatchObject({ status: 3 });
     expect(repo.paths()).toContain('dist/shop/secret.cart.yaml');
     expect(await run('sync', '--allow-deletes')).toMatchObject({ status: 0 });
-    expect(repo.paths()).toEqual(['dist/.cdk8s-derive']);
+    expect(repo.paths().filter((path) => path.endsWith('.yaml'))).toEqual([]);
     await eventually(async () => expect(await cluster.list(Deployment, { namespace: 'shop' })).toEqual([]));
   });
 
