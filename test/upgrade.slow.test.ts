@@ -5,8 +5,8 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { repositoryName } from '../src/appliers/place';
 import { rootsIn } from '../src/appliers/roots';
-import { repositoryName } from '../src/appliers/verdict';
 import { verdictsIn } from '../src/appliers/verdicts';
 import { OPTION_SPECS } from '../src/config/options';
 import { resolveOptions } from '../src/config/resolve';

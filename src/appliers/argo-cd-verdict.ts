@@ -1,22 +1,7 @@
 // Reads an Application's status.
 import { displayName, refKey, type KubeObject } from '../kube/objects';
-import {
-  appliesOutput,
-  excusingFirstCommit,
-  folderPath,
-  isForTarget,
-  isRefusal,
-  unitMarks,
-  type Mention,
-  type OutputPlace,
-  type Verdict,
-} from './verdict';
-
-interface Source {
-  readonly repoURL?: string;
-  readonly targetRevision?: string;
-  readonly path?: string;
-}
+import { isForTarget, sourceOfApplication, type OutputPlace } from './place';
+import { excusingFirstCommit, isRefusal, unitMarks, type Mention, type Verdict } from './verdict';
 
 /** An Application with one source has `revision`, and one with several has `revisions`. */
 interface Revisions {
@@ -35,8 +20,6 @@ interface Health {
 
 interface ApplicationObject extends KubeObject {
   readonly spec?: {
-    readonly source?: Source;
-    readonly sources?: readonly Source[];
     readonly syncPolicy?: { readonly automated?: { readonly enabled?: boolean } | null };
   };
   readonly status?: Health & {
@@ -68,12 +51,9 @@ const CASCADE_FINALIZER = 'resources-finalizer.argocd.argoproj.io';
 /** Undefined for an Application that does not apply the output. */
 export function applicationVerdict(application: KubeObject, output: OutputPlace): Verdict | undefined {
   const { spec, status = {} } = application as ApplicationObject;
-  const sources = spec?.sources?.length ? spec.sources : [spec?.source ?? {}];
-  const index = sources.findIndex(
-    ({ repoURL, targetRevision, path }) =>
-      path !== undefined && appliesOutput(output, repoURL, targetRevision, folderPath(path)),
-  );
-  if (index < 0) return undefined;
+  const source = sourceOfApplication(application, output);
+  if (!source) return undefined;
+  const { index, path } = source;
   const hasFinalizer = application.metadata.finalizers?.some((name) => name.startsWith(CASCADE_FINALIZER)) ?? false;
   const { folders, root, cascades } = unitMarks(application, hasFinalizer);
   // A bucket has a source for each folder, and for a moment they can be at different commits.
@@ -95,7 +75,6 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
       name,
       reason: message.replace(PREAMBLE, ''),
     }));
-  const path = folderPath(sources[index]?.path);
   const refusals = failures.filter(({ reason }) => isRefusal(reason, isForTarget(output, path)));
   const other = failures.find((each) => !refusals.includes(each));
   const [unreadable] = messagesOf('ComparisonError', 'InvalidSpecError');

@@ -1,28 +1,13 @@
 // Reads the status of a Kustomization and of its GitRepository.
-import { displayName, refKey, type KubeObject } from '../kube/objects';
-import { GitRepository } from './flux';
-import {
-  appliesOutput,
-  excusingFirstCommit,
-  folderPath,
-  isForTarget,
-  isRefusal,
-  unitMarks,
-  type Mention,
-  type OutputPlace,
-  type Refusal,
-  type Verdict,
-} from './verdict';
+import { displayName, type KubeObject } from '../kube/objects';
+import { isForTarget, sourceOfKustomization, type OutputPlace } from './place';
+import { excusingFirstCommit, isRefusal, unitMarks, type Mention, type Refusal, type Verdict } from './verdict';
 
 interface FluxObject extends KubeObject {
   readonly spec?: {
     readonly suspend?: boolean;
     readonly wait?: boolean;
     readonly deletionPolicy?: string;
-    readonly url?: string;
-    readonly ref?: { readonly branch?: string; readonly name?: string };
-    readonly path?: string;
-    readonly sourceRef?: { readonly kind?: string; readonly name?: string; readonly namespace?: string };
   };
   readonly status?: {
     readonly conditions?: readonly Partial<Condition>[];
@@ -49,13 +34,11 @@ export function kustomizationVerdict(
   repositories: ReadonlyMap<string, KubeObject>,
   output: OutputPlace,
 ): Verdict | undefined {
-  const { metadata, spec = {}, status = {} } = kustomization as FluxObject;
-  const { kind, name = '', namespace = metadata.namespace } = spec.sourceRef ?? {};
-  const repository: FluxObject | undefined =
-    kind === GitRepository.kind ? repositories.get(refKey({ name, namespace })) : undefined;
-  const { url, ref, suspend } = repository?.spec ?? {};
-  const path = folderPath(spec.path);
-  if (!repository || !appliesOutput(output, url, ref?.name ?? ref?.branch, path)) return undefined;
+  const { spec = {}, status = {} } = kustomization as FluxObject;
+  const source = sourceOfKustomization(kustomization, repositories, output);
+  if (!source) return undefined;
+  const { path } = source;
+  const repository: FluxObject = source.repository;
 
   const ready = conditionOf(kustomization, 'Ready');
   // A health check comes after everything has been applied.
@@ -74,7 +57,7 @@ export function kustomizationVerdict(
     name: displayName(kustomization),
     path,
     ...unitMarks(kustomization, spec.deletionPolicy !== 'Orphan'),
-    suspended: Boolean(spec.suspend) || Boolean(suspend),
+    suspended: Boolean(spec.suspend) || Boolean(repository.spec?.suspend),
     busy: ready.status === 'Unknown' && !isChecking,
     applied:
       isUnhealthy || isChecking || ready.status === 'True'

@@ -4,8 +4,9 @@ import { refKey, type KubeObject } from '../kube/objects';
 import type { ObjectStore } from '../kube/store';
 import type { ApplierName } from './applier';
 import { GitRepository } from './flux';
+import { appliesOutput, type OutputPlace } from './place';
 import { STOPPER, STOPPER_FILE, unitKind, type Root } from './units';
-import { appliesOutput, folderPath, type OutputPlace } from './verdict';
+import { folderPath } from './verdict';
 
 interface ApplicationObject extends KubeObject {
   readonly spec?: {

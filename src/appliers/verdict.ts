@@ -2,18 +2,6 @@
 import type { KubeObject } from '../kube/objects';
 import type { ApplierName } from './applier';
 
-/** The output directory, as an applier's objects name it. */
-export interface OutputPlace {
-  /** The last part of the repository's path, without `.git`. The host may have another name inside the cluster. */
-  readonly repository: string;
-  readonly branch: string;
-  readonly path: string;
-  /** The folders beside it, which are applied on their own. */
-  readonly sidePaths: readonly string[];
-  /** The one of those that has the target clusters. */
-  readonly clustersPath?: string;
-}
-
 /** An object, as an applier names it. */
 export interface Mention {
   readonly kind: string;
@@ -30,6 +18,13 @@ export interface Refusal extends Mention {
   readonly reason: string;
 }
 
+/**
+ * What an Application or Kustomization is set to do that could lose an object. `restoresOwners`: a self-heal or a sync
+ * puts back an owner reference that was taken off. `forces`: it deletes and recreates any object whose update is
+ * refused. `cascades`: deleting it deletes its objects.
+ */
+export type Hazard = 'restoresOwners' | 'forces' | 'cascades';
+
 export interface Verdict {
   readonly applier: ApplierName;
   /** As in `Application/argocd/derived`. */
@@ -42,6 +37,7 @@ export interface Verdict {
   readonly root?: string;
   /** Set on such a unit if someone has changed it so that deleting it would delete its objects. */
   readonly cascades?: true;
+  readonly hazards?: readonly Hazard[];
   readonly suspended: boolean;
   /** Whether an attempt is under way, whose result is not known yet. */
   readonly busy: boolean;
@@ -90,19 +86,6 @@ export function excusingFirstCommit(verdict: Verdict): Verdict {
   return { ...verdict, outage: 'has not found its folder yet', awaitsFolder: true, warnings: [...warnings, warning] };
 }
 
-/** Whether an applier's address, branch and folder take in the output directory or a part of it. */
-export function appliesOutput(
-  output: OutputPlace,
-  url: string | undefined,
-  branch: string | undefined,
-  path: string,
-): boolean {
-  // An applier that names no branch follows the default one, which may be ours.
-  const isOurBranch = !branch || ['HEAD', output.branch, `refs/heads/${output.branch}`].includes(branch);
-  const overlaps = isWithin(path, output.path) || isWithin(output.path, path);
-  return repositoryName(url ?? '') === output.repository && isOurBranch && overlaps;
-}
-
 /** It does not compare groups, so an object of another group may pass for it. */
 export function isMentioned(
   { kind, metadata: { name, namespace } }: KubeObject,
@@ -111,15 +94,6 @@ export function isMentioned(
   return mentions.some(
     (each) => each.kind === kind && each.name === name && (!namespace || each.namespace === namespace),
   );
-}
-
-export function repositoryName(url: string): string {
-  return (
-    url
-      .replace(/(\.git)?\/*$/, '')
-      .split(/[/:]/)
-      .at(-1) ?? ''
-  ).toLowerCase();
 }
 
 /** A path from the root of a repository, with no `./` or slash at its ends. The root itself is empty. */
@@ -161,10 +135,6 @@ const NO_NAMESPACE = /^(?:error getting namespace \S+: )?namespaces "[^"]*" not 
 /** Whether Flux or Argo CD says that the cluster does not serve an object's kind, or not in its version. */
 export function lacksKind(message: string): boolean {
   return /^(?:no matches for kind "|The Kubernetes API could not find )/.test(message);
-}
-
-export function isForTarget({ clustersPath }: OutputPlace, path: string): boolean {
-  return clustersPath !== undefined && isWithin(path, clustersPath);
 }
 
 /**

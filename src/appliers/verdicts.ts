@@ -7,7 +7,8 @@ import { Application } from './argo-cd';
 import { applicationVerdict } from './argo-cd-verdict';
 import { GitRepository, Kustomization } from './flux';
 import { kustomizationVerdict } from './flux-verdict';
-import { isWithin, type OutputPlace, type Verdict } from './verdict';
+import type { OutputPlace } from './place';
+import { isWithin, type Verdict } from './verdict';
 
 /** The kinds that hold an applier's verdicts. */
 export function verdictKinds(applier: ApplierName): readonly [Kind, ...Kind[]] {

@@ -1,7 +1,8 @@
 // Reads what Argo CD or Flux says of the output, and fetches the commits that it speaks of.
 import { APPLIER_NAMESPACES, type ApplierName } from '../appliers/applier';
+import { repositoryName, type OutputPlace } from '../appliers/place';
 import { rootsIn } from '../appliers/roots';
-import { isWithin, repositoryName, type OutputPlace, type Verdict } from '../appliers/verdict';
+import { isWithin, type Verdict } from '../appliers/verdict';
 import { verdictKinds, verdictsIn } from '../appliers/verdicts';
 import type { ClusterClient } from '../cluster/client';
 import type { ClusterInput } from '../cluster/cluster-input';
@@ -17,6 +18,7 @@ import { clusterOfPath, CLUSTERS_FOLDER, outputPathOf, SIDE_FOLDERS, UNITS_FOLDE
 import { CommitFiles } from './commit-files';
 import type { OpenDestination } from './destination';
 import { readCluster } from './input';
+import { withMemory } from './verdict-memory';
 
 type Heard = Pick<Feedback, 'problems' | 'roots'> & { readonly verdicts: readonly Verdict[] };
 
@@ -127,16 +129,9 @@ export class ApplierReader {
     }
     const roots = rootsIn(store, applier, { ...place, path: place.path + UNITS_FOLDER.suffix });
     const earlier = new Map(this.heard.verdicts.map((verdict) => [verdict.name, verdict]));
-    // Each attempt first wipes the result of the one before, which still holds until the new one is known.
-    const verdicts = verdictsIn(store, applier, place, roots.length > 0).map((verdict) => {
-      const before = earlier.get(verdict.name);
-      const { path, folders, cascades, suspended, busy, awaited, applied, remembered } = verdict;
-      if (before && busy) return { ...before, path, folders, cascades, suspended, awaited };
-      // What we have heard was applied stays so, although the applier forgets it.
-      const hasForgotten =
-        before?.applied && applied === remembered && remembered === before.remembered && verdict.refusals.length > 0;
-      return hasForgotten ? { ...verdict, applied: before.applied } : verdict;
-    });
+    const verdicts = verdictsIn(store, applier, place, roots.length > 0).map((verdict) =>
+      withMemory(verdict, earlier.get(verdict.name)),
+    );
     const missing =
       `no ${kinds[0].kind} in the namespace ${namespace} applies ${place.path} from the branch ${place.branch} of ${place.repository}; ` +
       'create one, or check --applier-namespace';
