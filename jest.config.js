@@ -5,6 +5,8 @@ const SLOW = ['test/{cli,e2e,git}/**/*.test.ts', '**/*.slow.test.ts', 'examples/
 
 const shared = {
   roots: ['<rootDir>/src', '<rootDir>/test', '<rootDir>/examples'],
+  testEnvironment: '<rootDir>/test/support/jest/environment.cjs',
+  runtime: require.resolve('./test/support/jest/runtime.cjs'),
   transform: { '\\.ts$': ['ts-jest', { diagnostics: false }] },
   moduleNameMapper: {
     '^cdk8s-derive$': '<rootDir>/src/index.ts',
@@ -20,9 +22,8 @@ module.exports = {
   testTimeout: process.env.CDK8S_DERIVE_RUNS ? 86_400_000 : 900_000,
   // Slow tests spend much of their time waiting for servers, which take a gigabyte or two for each file.
   maxWorkers: process.env.CDK8S_DERIVE_QUICK ? '100%' : Math.min(availableParallelism() + 2, 6),
-  // A worker keeps the modules of every file that it has run. A large one is slow to start a process, and takes longer
-  // to end than the half second after which jest kills it and warns of a leak.
-  workerIdleMemoryLimit: '200MB',
+  // A large worker takes longer to end than the half second after which jest kills it and warns of a leak.
+  workerIdleMemoryLimit: '500MB',
   testSequencer: '<rootDir>/test/support/jest/sequencer.cjs',
   globalSetup: '<rootDir>/test/support/jest/set-up-run.ts',
   projects: [
