@@ -1,5 +1,5 @@
 // The two marks on an object that is about to leave git: retiring, to be deleted, and handed over, to stay live.
-import { neverPruned, prunedAgain } from '../appliers/retention';
+import { isRetained, neverPruned, prunedAgain } from '../appliers/retention';
 import { appliedAgain, isPassedOver, replacedWhole } from '../appliers/steering';
 import { clusterOf, withAnnotations, withoutAnnotations, withoutKeys, type KubeObject } from '../kube/objects';
 
@@ -38,6 +38,11 @@ export function successorsOf({ metadata }: KubeObject): string[] {
 
 export function isHandedOver({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[HANDED_OVER_ANNOTATION] !== undefined;
+}
+
+/** Whether the object outlives its file. */
+export function staysLive(object: KubeObject): boolean {
+  return isRetained(object) || isHandedOver(object);
 }
 
 export function isLeaving(object: KubeObject): boolean {

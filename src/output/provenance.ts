@@ -10,6 +10,9 @@ const PART_ANNOTATION = 'cdk8s-derive/part';
 /** Users put this on a source to freeze its output. */
 export const PAUSED_ANNOTATION = 'cdk8s-derive/paused';
 
+/** On the objects of `finalize`. They stay, as data does, if their source goes before the hook is done. */
+export const FINALIZING_ANNOTATION = 'cdk8s-derive/finalizing';
+
 /** The source of what an aggregate makes. */
 export const ALL_SOURCES = '*';
 

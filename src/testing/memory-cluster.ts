@@ -49,7 +49,7 @@ export interface ClusterOptions {
 }
 
 /** What each field manager has written, and nobody has changed since. */
-type Holdings = ReadonlyMap<string, { readonly operation: string; readonly held: unknown }>;
+type Holdings = ReadonlyMap<string, { readonly operation: string; readonly time: string; readonly held: unknown }>;
 
 export class MemoryCluster {
   /** By `keyOf`, as the server sends them: with `managedFields`, and with Secrets' data. */
@@ -65,6 +65,7 @@ export class MemoryCluster {
   /** The key of each uid that there has been. */
   private readonly uids = new Map<string | undefined, string>();
   private readonly deletions = new Map<string, number>();
+  private latestMs = 0;
 
   constructor(
     watchSpecs: readonly WatchSpec[],
@@ -122,7 +123,12 @@ export class MemoryCluster {
     const live = this.find(object);
     if (!live) return;
     const holdings = new Map(this.holdings.get(keyOf(live)));
-    if (manager) holdings.set(manager, { operation: 'Update', held: mergePatched(holdings.get(manager)?.held, patch) });
+    if (manager)
+      holdings.set(manager, {
+        operation: 'Update',
+        time: this.timestamp(),
+        held: mergePatched(holdings.get(manager)?.held, patch),
+      });
     const bare = { ...live, metadata: { ...live.metadata, generation: undefined } };
     this.store(mergePatched(bare, patch) as KubeObject, holdings);
   }
@@ -170,7 +176,8 @@ export class MemoryCluster {
     const recorded = (each: KubeObject): KubeObject =>
       method === 'client-side' ? withAnnotations(each, { [LAST_APPLIED]: JSON.stringify(manifest) }) : each;
     const holdings = new Map(this.holdings.get(keyOf(object)));
-    holdings.set(manager, { operation: method === 'server-side' ? 'Apply' : 'Update', held: recorded(manifest) });
+    const operation = method === 'server-side' ? 'Apply' : 'Update';
+    holdings.set(manager, { operation, time: this.timestamp(), held: recorded(manifest) });
     this.store(recorded({ ...object, metadata: { ...object.metadata, generation: undefined } }), holdings);
     return undefined;
   }
@@ -185,7 +192,7 @@ export class MemoryCluster {
       ...(this.options.collects && groupKind(live) === Namespace.id ? [NAMESPACE_FINALIZER] : []),
     ];
     if (finalizers.length === 0) this.remove(live);
-    else this.patch(live, { metadata: { finalizers, deletionTimestamp: this.timestamp() } });
+    else this.patch(live, { metadata: { finalizers, deletionTimestamp: this.timestamp(1000) } });
   }
 
   private normalized(object: KubeObject): KubeObject | undefined {
@@ -203,8 +210,8 @@ export class MemoryCluster {
     const { finalizers, deletionTimestamp = old?.deletionTimestamp } = given.metadata;
     if (before && deletionTimestamp && old?.finalizers?.length && !finalizers?.length) return this.remove(before);
 
-    const left = Array.from(holdings ?? [], ([manager, { operation, held }]) => {
-      return [manager, { operation, held: stillHeld(held, given) }] as const;
+    const left = Array.from(holdings ?? [], ([manager, { held, ...entry }]) => {
+      return [manager, { ...entry, held: stillHeld(held, given) }] as const;
     });
     const metadata = {
       ...given.metadata,
@@ -213,7 +220,7 @@ export class MemoryCluster {
       creationTimestamp: given.metadata.creationTimestamp ?? old?.creationTimestamp ?? this.timestamp(),
       deletionTimestamp,
       resourceVersion: old?.resourceVersion,
-      managedFields: left.map(([manager, { operation, held }]) => ({ manager, operation, fieldsV1: fieldsOf(held) })),
+      managedFields: left.map(([manager, { held, ...entry }]) => ({ manager, ...entry, fieldsV1: fieldsOf(held) })),
     };
     this.holdings.set(key, new Map(left));
     if (sameJson(before, { ...given, metadata })) return;
@@ -233,8 +240,10 @@ export class MemoryCluster {
     for (const watcher of this.watchers) watcher(object, undefined);
   }
 
-  private timestamp(): string {
-    return this.options.now().toISOString().slice(0, -'.000Z'.length) + 'Z';
+  /** The clock may stand still, and yet what was written before a deletion must be older than that. */
+  private timestamp(laterMs = 0): string {
+    this.latestMs = Math.max(this.options.now().getTime(), this.latestMs + laterMs);
+    return new Date(this.latestMs).toISOString().slice(0, -'.000Z'.length) + 'Z';
   }
 
   /** The same in every run, and new when an object is made again. */

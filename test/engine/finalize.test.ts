@@ -2,6 +2,7 @@
 import { Job, PersistentVolumeClaim, retain, Namespace, Secret, Service, waiting, ConfigMap } from '../../src';
 import { controlText } from '../../src/output/records/control';
 import { Scenario } from '../../src/testing';
+import type { Json } from '../support/api-client';
 import { emit, namespace, newEncryption, settle, Widget, widget, widgets, World } from './world';
 
 const CLAIM = { spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } } };
@@ -83,6 +84,22 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
     expect(finalize).not.toHaveBeenCalled();
   });
 
+  test.each([
+    ['not applied', false],
+    ['applied only afterwards', true],
+  ])('the data of a restored source outlives an unseen orphan deletion, with its witness %s', async (_, isLate) => {
+    const scenario = await running(stores({ finalize() {} }));
+    const data = uidsIn(scenario).slice(0, 2);
+    const { cluster, fleet, files } = scenario as never as Record<string, Json>;
+    cluster.apply(widget('a', {}, { uid: 'restored', finalizers: [FINALIZER] }));
+    await scenario.applier(false).restart().run();
+    scenario.delete(Widget, ref, 'orphan');
+    fleet.collectGarbage();
+    if (isLate) fleet.sync(files);
+    const { outcomes } = await scenario.applier(true).restart().run();
+    expect([outcomes['Widget/shop/a'].reason, ...uidsIn(scenario).slice(0, 2)]).toEqual(['Held', ...data]);
+  });
+
   test('what a hook constructs is applied before the output goes, though it does not wait', async () => {
     const finalize = (scope) => void retain(emit(scope, PersistentVolumeClaim, 'backup', CLAIM));
     const scenario = await running(stores({ finalize }));
@@ -149,6 +166,22 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
     }
     expect(passwords.map((each) => passwords.indexOf(each))).toEqual([0, 1, 1, 1, 1, 1, 6]);
   });
+});
+
+test('data outlives an unseen orphan deletion, though Argo CD gives the witness its owner back', async () => {
+  const scenario = new Scenario(stores({ finalize() {} }), { applier: 'argo-cd' }).apply(widget('a'));
+  const { fleet, files } = scenario as never as Record<string, Json>;
+  fleet.applierOf(undefined).ignored = [];
+  await scenario.run();
+  const { uid } = scenario.live(PersistentVolumeClaim, ref).metadata;
+  scenario.delete(Widget, ref, 'orphan');
+  fleet.collectGarbage();
+  fleet.sync(files);
+  const { outcomes } = await scenario.restart().run();
+  expect([outcomes['Widget/shop/a'].reason, scenario.live(PersistentVolumeClaim, ref).metadata.uid]).toEqual([
+    'Held',
+    uid,
+  ]);
 });
 
 describe('in a cluster', () => {
@@ -234,18 +267,17 @@ describe('in a cluster', () => {
       return { world, problems, releases: (await world.states(plan))[0].releases };
     }
 
-    test('the source gives way, and all of its output is held', async () => {
-      const { world, problems, releases } = await deadlocked({});
+    test.each([
+      ['with data', {}],
+      ['with none', { retains: true }],
+    ])('a source %s gives way, and its output is held', async (_, spec) => {
+      const { world, problems, releases } = await deadlocked(spec);
       expect([problems, releases]).toEqual([[expect.stringContaining('so the source goes first')], [FINALIZER]]);
-      const { changes, held } = await world.delete(widget('a')).round();
-      expect(changes.filter((each) => !each.includes('ConfigMap'))).toEqual([]);
-      expect(held[0].changes.map(({ object }) => object)).toContain('Job/shop/backup');
-    });
-
-    test("a source with no data to hold the hook's objects stays, and the cure is named", async () => {
-      const { world, problems, releases } = await deadlocked({ retains: true });
-      expect([problems, releases]).toEqual([[expect.stringContaining('"argocd app terminate-op derived"')], undefined]);
-      expect((await (await world.apply()).round({ feedback })).problems).toEqual([]);
+      const { changes, held } = await world.delete(widget('a')).restart().round();
+      expect(changes.filter((each) => /Job|Service/.test(each))).toEqual([]);
+      expect(held[0].changes.map(({ object }) => object)).toEqual(
+        expect.arrayContaining(['Job/shop/backup', 'Service/shop/a']),
+      );
     });
   });
 

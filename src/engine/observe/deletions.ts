@@ -6,7 +6,7 @@ import { displayName, groupKind, idOf, isTerminating, type KubeObject } from '..
 import type { StoreChange } from '../../kube/store';
 import type { GeneratedFile } from '../../output/generated-files';
 import { isHandedOver } from '../../output/leaving';
-import { showsOrphaning } from '../../output/witness';
+import { testimonyOf } from '../../output/witness';
 import type { Live } from './live';
 
 interface Deletion {
@@ -75,17 +75,15 @@ export class Deletions {
   }
 
   /** Learns from its witness how a terminating source is being deleted, unless that was seen. Throws if it cannot be read. */
-  async inspect(source: KubeObject, witness: KubeObject, committed: () => KubeObject | undefined): Promise<void> {
+  async inspect(source: KubeObject, witness: KubeObject, since: string | undefined): Promise<void> {
     const { live } = this;
     if (this.byUid.get(source.metadata.uid)?.isHearsay === false || !live.isCluster) return;
     const seen = live.of(witness);
     if (seen === 'unknown') throw new DeriveError(live.whyUnknownOf(witness));
     if ((await live.input.isCurrent?.(idOf(witness))) === false || live.of(witness) !== seen)
       throw new Error(`the watch of ${displayName(witness)} is behind`);
-    // A foreground deletion takes the witness along. So does a restore, but then git has it for another uid.
-    const evidence = seen === 'absent' ? committed() : seen;
-    const isOrphaning = evidence && showsOrphaning(evidence, source.metadata.uid);
-    if (isOrphaning !== undefined) this.note(source, isOrphaning, !isOrphaning);
+    const testimony = testimonyOf(seen, source, since);
+    if (testimony) this.note(source, testimony === 'orphaning', testimony === 'meant');
   }
 
   /**

@@ -20,7 +20,7 @@ import { isCarrier } from '../../kube/patches/patches';
 import type { FileChange, OutputFiles } from '../../output/destination';
 import { pathsOf, readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath, hashedPath, isManifest } from '../../output/layout';
-import { isHandedOver } from '../../output/leaving';
+import { isHandedOver, staysLive } from '../../output/leaving';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf } from '../../output/provenance';
 import { isWitness } from '../../output/witness';
@@ -48,7 +48,7 @@ export interface Sources {
 
 /** Whether an object is output of the generator's own, and is deleted when its file goes. */
 export function isRemovable(object: KubeObject): boolean {
-  return ![isHandedOver, isRetained, isCarrier, isWitness].some((test) => test(object));
+  return ![staysLive, isCarrier, isWitness].some((test) => test(object));
 }
 
 export class Observer implements Sources {
@@ -149,10 +149,12 @@ export class Observer implements Sources {
       .find((live) => isOwned(live) && !isRetained(live) && !isTerminating(live) && pathsOf(idOf(live)).some(isMeant));
   }
 
-  /** By source, the manifests at these paths that the applier sees, and those that a proposal removes. */
-  filesAmong(paths: Iterable<string>): Map<string, GeneratedFile[]> {
+  /** For each source, its manifests at these paths that the applier sees, and those that a proposal removes. */
+  filesAmong(paths: Iterable<string>): (source: Source) => GeneratedFile[] {
     const files = [...paths].flatMap((path) => (isManifest(path) && this.fileInGit(path)) || []);
-    return groupBy([...files, ...this.proposedRemovals()], ({ provenance }) => provenance.source);
+    const bySource = groupBy([...files, ...this.proposedRemovals()], ({ provenance }) => provenance.source);
+    return ({ name, generator }) =>
+      bySource.get(name)?.filter(({ provenance }) => namesOf(generator).includes(provenance.generator)) ?? [];
   }
 
   /** The manifests that the base branch still has. */

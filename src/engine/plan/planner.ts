@@ -52,7 +52,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   advice.give(builder);
   for (const gap of inputs.live.input.incomplete ?? []) builder.warnings.add(gap);
   reportStrandedFinalizers(builder, removals);
-  endDeadlocks(builder);
+  await endDeadlocks(builder);
   const idle = inputs.sourceSets.filter((sourceSet) => reportUnknownKinds(builder, sourceSet));
   inventory.commit(
     Array.from(builder.planned.values(), (each) => ({ ...each, decision: maskedDecision(each.decision) })),

@@ -1,5 +1,5 @@
 // Says where a source's output is: proposed, committed, applied or healthy, and what it is waiting for.
-import { mayTarget, namesOf } from '../../api/define';
+import { mayTarget } from '../../api/define';
 import { GENERATED } from '../../api/outcomes';
 import type { PartResult, Result, SourceResult } from '../../api/status';
 import { isShieldedByOwner } from '../../appliers/steering';
@@ -30,7 +30,7 @@ export interface Examined extends Found {
 export class Results {
   private readonly observer: Observer;
   private readonly waits: Waits;
-  private unwanted?: ReadonlyMap<string, readonly GeneratedFile[]>;
+  private unwanted?: (source: Source) => GeneratedFile[];
 
   constructor(private readonly environment: Environment) {
     this.observer = environment.observer;
@@ -45,12 +45,9 @@ export class Results {
       awaits: new Set(),
     };
     if (leaving) {
-      let own = await this.resultOf(decision, found);
-      // What the hook says that it waits for may not even have been applied.
-      if (decision.outcome === decision.task.run.outcome && decision.accepted.some(({ role }) => role === 'object')) {
-        const { applied, message } = await this.resultOf({ ...decision, outcome: GENERATED }, found);
-        if (!applied) own = { ...own, message };
-      }
+      const said = await this.resultOf(decision, found);
+      const isHooks = decision.outcome === decision.task.run.outcome && said.objects.length > 0;
+      const own = { ...said, message: (isHooks && (await this.delayOf(decision, found))) || said.message };
       const waits = this.beforeRelease(decision, leaving, own, found);
       return {
         result: { ...(waits ?? own), parts: [] },
@@ -63,11 +60,9 @@ export class Results {
     const underWay = new Set<Result>();
     const examine = async (each: Decision): Promise<Result> => {
       const own: Found = { reads: found.reads, awaits: new Set() };
-      let made = await this.resultOf(each, own);
-      if (made.reason === 'NoFinalizer') {
-        const { applied, message } = await this.resultOf({ ...each, outcome: GENERATED }, own);
-        if (!applied) made = { ...made, message: `${made.message}. ${message}` };
-      }
+      const said = await this.resultOf(each, own);
+      const delay = said.reason === 'NoFinalizer' && (await this.delayOf(each, own));
+      const made = delay ? { ...said, message: `${said.message}. ${delay}` } : said;
       const [leftover] = made.applied || each.outcome.outcome === 'skipped' ? (leftovers.get(each.task) ?? []) : [];
       const { part } = each.task.provenance;
       const result = extended(
@@ -124,11 +119,14 @@ export class Results {
     return first && this.waits.forRemoval(result, first, found);
   }
 
-  private unwantedFilesOf({ name, generator }: Source): GeneratedFile[] {
-    this.unwanted ??= this.observer.filesAmong(this.environment.inventory.loose);
-    return (this.unwanted.get(name) ?? []).filter(({ provenance }) =>
-      namesOf(generator).includes(provenance.generator),
-    );
+  private unwantedFilesOf(source: Source): GeneratedFile[] {
+    return (this.unwanted ??= this.observer.filesAmong(this.environment.inventory.loose))(source);
+  }
+
+  /** What the objects of a task wait for. Whatever else the task says that it waits for may only follow from that. */
+  private async delayOf(decision: Decision, found: Found): Promise<string | undefined> {
+    const { applied, message } = await this.resultOf({ ...decision, outcome: GENERATED }, found);
+    return applied ? undefined : message;
   }
 
   /** How the objects stand that a task has emitted, whatever else its source has. */

@@ -8,12 +8,16 @@ import { emitted, type Emitted } from '../emitted';
 import { InvalidOutput } from '../hooks/hook-error';
 import type { Emitter } from './emit';
 
-export function emitPatches(patches: readonly SourcePatch[], emitter: Emitter): Emitted[] {
+export function emitPatches(
+  patches: readonly SourcePatch[],
+  emitter: Emitter,
+  marks?: Record<string, string>,
+): Emitted[] {
   const { source, settings } = emitter;
   for (const patch of patches) checkDeclared(patch, emitter);
   if (!source || patches.length === 0) return [];
 
-  const annotations = annotationsFor(emitter.provenance);
+  const annotations = { ...annotationsFor(emitter.provenance), ...marks };
   if (settings.patchDelivery === 'carrier') {
     return patches.map((patch) =>
       emitted('carrier', withAnnotations(carrierOf(patch, settings.carrierNamespace), annotations), { patch }),

@@ -28,7 +28,7 @@ import {
   type OwnerReference,
 } from '../../kube/objects';
 import { withKeptVersions } from '../../output/kept-versions';
-import { annotationsFor, type Provenance } from '../../output/provenance';
+import { annotationsFor, FINALIZING_ANNOTATION, type Provenance } from '../../output/provenance';
 import { guardOf, isData } from '../data';
 import { emitted, type Emitted } from '../emitted';
 import type { RunContext } from '../hooks/context';
@@ -114,6 +114,7 @@ function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, 
         ...withoutKeys(metadata.annotations, (key) => key === CLUSTER_ANNOTATION),
         ...annotationsFor(emitter.provenance),
         ...(cluster !== undefined && { [CLUSTER_ANNOTATION]: cluster }),
+        ...(source && isTerminating(source) && { [FINALIZING_ANNOTATION]: 'true' }),
       },
       finalizers: metadata.finalizers,
       ownerReferences,

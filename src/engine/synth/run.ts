@@ -220,7 +220,7 @@ class Synthesis {
       ...emitObjects(objects, emitter).map((each) => chart.withAddress(each)),
       ...emitMetadataPatches(metadataPatches, emitter),
       ...emitPatches(patches, emitter),
-      ...(source && !isTerminating(source) ? precautions(emitter) : []),
+      ...(source && !isTerminating(source) ? precautions(emitter, this.environment) : []),
     ];
     const keys = new Set<string>();
     for (const { key, object } of emitted) {

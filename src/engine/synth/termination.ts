@@ -1,5 +1,5 @@
 // A source that is being deleted is not synthesized. What is left to decide is when its output and our finalizers may go.
-import { hookFinalizersOf, namesOf, outlastsDeletion, ownFinalizers } from '../../api/define';
+import { hookFinalizersOf, outlastsDeletion, ownFinalizers } from '../../api/define';
 import type { Generator, SourceGenerator } from '../../api/generator';
 import { removeOutput, waiting } from '../../api/outcomes';
 import { releaseObstacle } from '../../appliers/partial-manifest';
@@ -7,18 +7,19 @@ import { isRetained } from '../../appliers/retention';
 import { ConfigMap } from '../../kube/core';
 import { displayName, idOf, refKey, withAnnotations, withoutAnnotations, type KubeObject } from '../../kube/objects';
 import { patchIn } from '../../kube/patches/metadata-patch';
-import { CARRIER_KEY, carrierOf, isCarrier, patchOf } from '../../kube/patches/patches';
-import { pathsOf, type GeneratedFile } from '../../output/generated-files';
+import { CARRIER_KEY, carrierOf, patchOf, type SourcePatch } from '../../kube/patches/patches';
+import { pathsOf } from '../../output/generated-files';
 import { endingPath } from '../../output/layout';
 import { annotationsFor, PAUSED_ANNOTATION } from '../../output/provenance';
 import { endingIn, endingRecord, type Ending } from '../../output/records/ending';
-import { isWitness, witnessed, witnessOf } from '../../output/witness';
+import { isWitness, showsOrphaning, WITNESSED_ANNOTATION, witnessOf } from '../../output/witness';
 import { keepsOutput } from '../blocks';
 import { emitted, type Emitted } from '../emitted';
 import type { Environment } from '../environment';
 import type { Product, Run, Task } from '../task';
 import type { Emitter } from './emit';
 import { emitPatches } from './emit-patches';
+import type { Read } from '../dependencies';
 
 export interface TerminationProps {
   readonly task: Task;
@@ -33,15 +34,19 @@ export interface TerminationProps {
 const DELETING = 'it is being deleted';
 
 /** What a living source needs so that its deletion can be followed: the finalizer of `finalize`, and a witness. */
-export function precautions(emitter: Emitter): Emitted[] {
-  const { generator, source, provenance } = emitter;
+export function precautions(emitter: Emitter, environment: Environment): Emitted[] {
+  const { generator, source, provenance, context } = emitter;
   if (generator.type !== 'generator' || !source || provenance.part !== undefined) return [];
-  const finalizers = hookFinalizersOf(generator).slice(0, 1);
   const witness = witnessFor(source, emitter);
-  return [
-    ...(generator.finalize ? emitPatches([patchOf(source, { finalizers })], emitter) : []),
-    ...(witness ? [emitted('witness', withAnnotations(witness, annotationsFor(provenance)))] : []),
-  ];
+  const witnesses = witness ? [emitted('witness', withAnnotations(witness, annotationsFor(provenance)))] : [];
+  if (!generator.finalize) return witnesses;
+
+  if (witness) context.reads.push(readOf(witness));
+  const seen = witness && environment.observer.followsApplier ? environment.live.of(witness) : 'absent';
+  const isThere = typeof seen !== 'string' && showsOrphaning(seen, source.metadata.uid) === false;
+  const since = isThere ? seen.metadata.creationTimestamp : witnessedSince(source, emitter, environment);
+  const marks = since === undefined ? undefined : { [WITNESSED_ANNOTATION]: since };
+  return [...emitPatches([hookPatchOf(source, generator)], emitter, marks), ...witnesses];
 }
 
 export function isHeldForHook(generator: Generator, { metadata }: KubeObject): boolean {
@@ -58,9 +63,9 @@ export async function terminate(props: TerminationProps): Promise<Product> {
   const hasHook = generator.finalize !== undefined && isHeldForHook(generator, source);
   const witness = witnessFor(source, emitter);
   if (witness) {
-    context.reads.push({ type: 'object', kindId: ConfigMap.id, key: refKey(witness.metadata) });
+    context.reads.push(readOf(witness));
     // Without the answer, data waits for approval. But the hook must not run for a source that leaves orphans.
-    const inspection = environment.deletions.inspect(source, witness, () => lastWitness(generator, witness, props));
+    const inspection = environment.deletions.inspect(source, witness, witnessedSince(source, emitter, environment));
     await (hasHook ? context.receive(inspection.then(() => undefined)) : inspection.catch(() => undefined));
   }
   const ours = ownFinalizers(generator, source);
@@ -88,6 +93,29 @@ function witnessFor(source: KubeObject, { generator, settings }: Emitter): KubeO
     : undefined;
 }
 
+function readOf(witness: KubeObject): Read {
+  return { type: 'object', kindId: ConfigMap.id, key: refKey(witness.metadata) };
+}
+
+function hookPatchOf(source: KubeObject, generator: Generator): SourcePatch {
+  return patchOf(source, { finalizers: hookFinalizersOf(generator).slice(0, 1) });
+}
+
+/** The carrier of the hook's finalizer, as it is proposed and as it is merged. */
+function carriersOf(source: KubeObject, { generator, settings }: Emitter, { observer }: Environment): KubeObject[] {
+  const carrier = carrierOf(hookPatchOf(source, generator), settings.carrierNamespace);
+  return pathsOf(idOf(carrier))
+    .flatMap((path) => [observer.previous.at(path), observer.fileInGit(path)])
+    .flatMap((file) => (file?.type === 'generated' ? file.object : []));
+}
+
+/** A carrier from before a restore is for another uid, and so for another witness. */
+function witnessedSince(source: KubeObject, emitter: Emitter, environment: Environment): string | undefined {
+  return carriersOf(source, emitter, environment)
+    .filter((carrier) => patchIn(carrier, CARRIER_KEY)?.metadata.uid === source.metadata.uid)
+    .flatMap(({ metadata }) => metadata.annotations?.[WITNESSED_ANNOTATION] ?? [])[0];
+}
+
 function recordedEnding({ task, environment, emitter: { source, context } }: TerminationProps): Ending | undefined {
   const path = endingPath(task.provenance);
   context.reads.push({ type: 'file', path });
@@ -105,7 +133,7 @@ async function finalized(
   const { uid = '', generation } = source.metadata;
   if (recorded?.isOrphaning ?? props.environment.deletions.isOrphaning(uid)) return { uid, isOrphaning: true };
   if (recorded) return recorded.generation === generation ? recorded : endingFor(generator, [], props, recorded);
-  if (!hasOutput(generator, props)) return { uid, generation, disposable: [] };
+  if (!hasOutput(props)) return { uid, generation, disposable: [] };
 
   const product = await props.callHook(generator);
   const { emitted = [], outcome } = product;
@@ -140,30 +168,11 @@ async function endingFor(
   return isWhole ? ending : { ...ending, disposable: keysOf(data) };
 }
 
-/** A source that has left the generator still has the finalizer. */
-function hasOutput(generator: SourceGenerator, props: TerminationProps): boolean {
-  for (const { object } of filesOf(generator, props)) if (!isWitness(object)) return true;
-  return false;
-}
-
-/** The witness as it was committed. Its file soon follows it in a foreground deletion, but the carrier beside it stays. */
-function lastWitness(generator: SourceGenerator, witness: KubeObject, props: TerminationProps): KubeObject | undefined {
-  const [file] = filesInGit(witness, props);
-  if (file) return file.object;
-  for (const { object } of filesOf(generator, props))
-    if (isCarrier(object) && patchIn(object, CARRIER_KEY)?.metadata.uid === witnessed(witness)) return witness;
-  return undefined;
-}
-
-/** The carrier comes first, which mostly saves a look at all other files. */
-function* filesOf(generator: SourceGenerator, props: TerminationProps): IterableIterator<GeneratedFile> {
-  const { task, environment, emitter } = props;
-  const patch = patchOf(emitter.source, { finalizers: hookFinalizersOf(generator).slice(0, 1) });
-  yield* filesInGit(carrierOf(patch, emitter.settings.carrierNamespace), props);
-  const files = environment.observer.filesAmong(environment.inventory.loose).get(task.source.name) ?? [];
-  yield* files.filter(({ provenance }) => namesOf(generator).includes(provenance.generator));
-}
-
-function filesInGit(object: KubeObject, { environment }: TerminationProps): GeneratedFile[] {
-  return pathsOf(idOf(object)).flatMap((path) => environment.observer.fileInGit(path) ?? []);
+/** A source that has left the generator still has the finalizer. The carrier mostly saves a look at all other files. */
+function hasOutput({ task, environment, emitter }: TerminationProps): boolean {
+  const { observer, inventory } = environment;
+  if (carriersOf(emitter.source, emitter, environment).length > 0) return true;
+  return observer
+    .filesAmong(inventory.loose)(task.source)
+    .some(({ object }) => !isWitness(object));
 }

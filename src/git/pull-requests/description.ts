@@ -1,12 +1,11 @@
 // The description of a request: its whole difference from the base, with what needs most care first.
-import { isRetained } from '../../appliers/retention';
 import type { Plan } from '../../engine';
 import { changedFields, compareText } from '../../json';
 import { isSecret } from '../../kube/objects';
 import { listed } from '../../listing';
 import { readControl } from '../../output/records/control';
 import { CONTROL_FILE } from '../../output/layout';
-import { isHandedOver } from '../../output/leaving';
+import { staysLive } from '../../output/leaving';
 import { describeSource, type Provenance } from '../../output/provenance';
 import { code } from '../../report/markdown';
 import { describeRollout } from '../../report/rollouts';
@@ -101,8 +100,7 @@ function itemOf(edit: Edit): Item {
 function detailOf(edit: Edit): string {
   const { before, after, change } = parsed(edit);
   if (change.action === 'retiring') return ': it loses its owners now, and a later request removes it';
-  if (before && !after && (isRetained(before.object) || isHandedOver(before.object)))
-    return ' from git only: the object stays in the cluster';
+  if (before && !after && staysLive(before.object)) return ' from git only: the object stays in the cluster';
   if (!before || !after || isSecret(after.object)) return '';
   const fields = changedFields(before.object, after.object).map(({ field }) => field);
   return fields.length > 0 ? `: ${listed(fields.map(quoted), MAX_FIELDS)}` : '';

@@ -231,11 +231,7 @@ export class Ledger {
   private letGo(key: string, account: Account, source): void {
     const isOrphaning = source?.metadata.finalizers?.includes('orphan');
     if (isOrphaning && account.isWanted) this.expectOrphan(key, account);
-    // Data goes only where that is meant. An applier that restores owners makes a witness lie.
-    const isTold = !this.world.has('restored owners') || !this.world.has('finalize');
-    const isSpared = isOrphaning
-      ? isTold && holdsData(account.want)
-      : source && this.isRetainedAtLast(source, key, account);
+    const isSpared = isOrphaning ? holdsData(account.want) : source && this.isRetainedAtLast(source, key, account);
     // Once its file has gone, a Secret that cannot be read has no kept values to give.
     if (account.want.cluster === 'us' || (account.want.cluster && !this.world.euServer)) account.kept.clear();
     if (isSpared && account.isWanted) Object.assign(account, { isLeft: true, isWanted: false, isNeeded: false });

@@ -72,9 +72,11 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   if (isOrphaning && (world.has('restored owners') || [...files.values()].some(isRetired))) return;
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
   const hasWitness = (name: string) => {
-    const mark = new RegExp(`witness-of: "?${world.live(sourceKey(name))?.metadata.uid}`);
+    const uid = world.live(sourceKey(name))?.metadata.uid;
+    const mark = new RegExp(`witness-of: "?${uid}`);
     const witnesses = [...files.values()].filter((text) => mark.test(text) && !text.includes('generator: keeper'));
-    return witnesses.length > 0 && !witnesses.some(isRetired) && !view.hasGaps && view.isCurrent;
+    const isSeen = [...files.values()].some((text) => text?.includes('/witnessed:') && text.includes(`uid: ${uid}`));
+    return isSeen && witnesses.length > 0 && !witnesses.some(isRetired) && !view.hasGaps && view.isCurrent;
   };
   if ([...view.deletions].some((name) => !hasWitness(name) && texts.includes(`: ${name}\n`))) return;
   const told = (changes) =>

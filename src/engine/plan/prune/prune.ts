@@ -8,7 +8,7 @@ import type { KubeObject } from '../../../kube/objects';
 import { damagedError, type GeneratedFile } from '../../../output/generated-files';
 import { shortHash } from '../../../output/layout';
 import { handedOver, isRetiring, refusedHandOver } from '../../../output/leaving';
-import { annotationsFor } from '../../../output/provenance';
+import { annotationsFor, FINALIZING_ANNOTATION } from '../../../output/provenance';
 import type { PlanBuilder } from '../builder';
 import type { Change } from '../plan';
 import { removalOf, towardsHandOver, towardsRemoval, type Exit } from '../transitions/exits';
@@ -127,7 +127,7 @@ class Pruner implements Pruning {
       generator: builder.nameOf(file.provenance.generator),
       // A kept value is looked for in the file first, and in a cluster that is not read or with files as input only there.
       losesData:
-        builder.holdsData(file) &&
+        (builder.holdsData(file) || isUnfinished(unclaimed)) &&
         !intent &&
         !unclaimed.isOnlyProposed &&
         (!staysLive || (sourceLives && isSecret(file.object))),
@@ -176,6 +176,11 @@ class Pruner implements Pruning {
     const generator = this.builder.inputs.sourceSetsByName.get(file.provenance.generator)?.generator;
     return generator && ((generator.type === 'generator' && generator.labelsNeedingOwner) || []);
   }
+}
+
+/** An object of a `finalize` that its source did not wait for, such as the last backup. */
+function isUnfinished({ file, presence }: Unclaimed): boolean {
+  return presence.is === 'gone' && file.object.metadata.annotations?.[FINALIZING_ANNOTATION] !== undefined;
 }
 
 /** An update that has not been applied may be one that is refused, and the retirement must not carry it along. */

@@ -5,7 +5,7 @@ import { isPassedOver, isPassedOverByFlux, isShieldedByOwner } from '../../../ap
 import { displayName, isSecret, type KubeObject } from '../../../kube/objects';
 import { appliedObject, type GeneratedFile } from '../../../output/generated-files';
 import { isManifest } from '../../../output/layout';
-import { isHandedOver, isRetiring, retiring, takenBack, type Retirement } from '../../../output/leaving';
+import { isHandedOver, isRetiring, retiring, takenBack, type Retirement, staysLive } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import type { ObjectRecord } from '../../observe/observation';
 import type { Change } from '../plan';
@@ -23,8 +23,8 @@ export interface RemovalProps extends Retirement {
 
 export function removalOf({ path, object, provenance }: GeneratedFile): Change {
   if (!isManifest(path)) return { path, text: undefined, action: 'recorded', object: path };
-  const staysLive = (isRetained(object) || isHandedOver(object)) && { staysLive: true };
-  return { path, text: undefined, action: 'removed', object: displayName(object), provenance, ...staysLive };
+  const stays = staysLive(object) && { staysLive: true };
+  return { path, text: undefined, action: 'removed', object: displayName(object), provenance, ...stays };
 }
 
 /** An object goes with its file, unless something would keep the applier from pruning it or it is too early for that. */

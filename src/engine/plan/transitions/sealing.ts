@@ -1,7 +1,6 @@
 // Decides whether a Secret is written as a SealedSecret. To change that takes two commits, since the applier would
 // prune the old object, and the live Secret with it, before the new one has taken over.
 import { failed, type Outcome } from '../../../api/outcomes';
-import { isRetained } from '../../../appliers/retention';
 import {
   isUnsealed,
   MANAGED,
@@ -11,7 +10,7 @@ import {
   unsealFailure,
 } from '../../../appliers/sealed-secrets';
 import { displayName, idOf, isSecret, storedKindOf, type KubeObject } from '../../../kube/objects';
-import { isHandedOver } from '../../../output/leaving';
+import { staysLive } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import { isFromFile } from '../../../output/sealed-file';
 import type { Emitted } from '../../emitted';
@@ -68,13 +67,7 @@ export function sealingObstacle(emitted: Emitted, isNew: boolean, live: Live): O
   const { sealing, object } = emitted;
   const secret = isSecret(object) ? live.of(object) : 'absent';
   const { namespace, name } = object.metadata;
-  if (
-    !sealing &&
-    isNew &&
-    typeof secret !== 'string' &&
-    isUnsealed(secret) &&
-    (isHandedOver(secret) || isRetained(secret))
-  ) {
+  if (!sealing && isNew && typeof secret !== 'string' && isUnsealed(secret) && staysLive(secret)) {
     const remedy = `run "kubectl -n ${namespace} delete sealedsecret ${name} --cascade=orphan"`;
     return blocked('Switching', `${displayName(object)} belongs to a SealedSecret that is no longer in git; ${remedy}`);
   }

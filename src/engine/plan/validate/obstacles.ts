@@ -3,13 +3,12 @@ import { namesOf } from '../../../api/define';
 import { failed } from '../../../api/outcomes';
 import { traceOf } from '../../../appliers/evidence';
 import { INSTANCE_LABEL, isTracked, isTrackedByLabel } from '../../../appliers/keys';
-import { isRetained } from '../../../appliers/retention';
 import { isPassedOver } from '../../../appliers/steering';
 import { Namespace } from '../../../kube/core';
 import { displayName, idOf, inCluster, storedKindOf, type KubeObject } from '../../../kube/objects';
 import { appliedObject } from '../../../output/generated-files';
 import { isManifest, sideFolderOf } from '../../../output/layout';
-import { isHandedOver } from '../../../output/leaving';
+import { staysLive } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import type { Emitted } from '../../emitted';
 import type { HookError } from '../../hooks/hook-error';
@@ -135,7 +134,7 @@ export class Obstacles {
     const isOurs = from?.source === task.provenance.source && namesOf(generator).includes(from.generator);
     // When an object passes from one of our sources to another, the live one names the old source until it is applied.
     if (isOurs || (from && current !== undefined)) return undefined;
-    const isFree = !from || isHandedOver(existing) || isRetained(existing);
+    const isFree = !from || staysLive(existing);
     const { hooks, retries, now, observer } = this.builder.inputs;
     // Its source has moved to another generator, and the removal that was proposed is not merged.
     if (!isFree && from.source === task.provenance.source && observer.inGit.has(path)) return undefined;
