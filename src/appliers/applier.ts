@@ -15,4 +15,6 @@ export interface Unit {
   readonly decrypt: boolean;
   /** Whether the sidecar reads its verdicts, and so takes back what is refused. */
   readonly isRead: boolean;
+  /** The AppProject or ServiceAccount that confines it. Without one it has all the applier's rights. */
+  readonly identity?: string;
 }

@@ -8,6 +8,8 @@ export const Application = defineKind({
   plural: 'applications',
 });
 
+export const AppProject = defineKind({ apiVersion: 'argoproj.io/v1alpha1', kind: 'AppProject', plural: 'appprojects' });
+
 /** Argo CD's name for the cluster that it runs in. */
 export const OWN_CLUSTER = 'in-cluster';
 export const OWN_SERVER = 'https://kubernetes.default.svc';
@@ -34,9 +36,9 @@ const SYNC_OPTIONS = [
 
 /** Give the Application no finalizer, so that deleting it leaves the derived objects in place. */
 export function applicationSpec(unit: Unit): object {
-  const { cluster, prune, isRead } = unit;
+  const { cluster, prune, isRead, identity = 'default' } = unit;
   return {
-    project: 'default',
+    project: identity,
     source: applicationSource(unit),
     destination: cluster === undefined ? { server: OWN_SERVER } : { name: cluster },
     ignoreDifferences: IGNORE_OWNERS,

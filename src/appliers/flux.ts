@@ -25,12 +25,13 @@ export function gitRepositorySpec(name: string, { repo, branch }: Pick<Unit, 're
 
 /** `source` is the name of the GitRepository. */
 export function kustomizationSpec(source: string, unit: Omit<Unit, 'repo' | 'branch'>): object {
-  const { path, cluster, prune, decrypt } = unit;
+  const { path, cluster, prune, decrypt, identity } = unit;
   return {
     sourceRef: { kind: GitRepository.kind, name: source },
     path: `./${path}`,
-    // The name that Cluster API gives such a Secret.
-    kubeConfig: cluster === undefined ? undefined : { secretRef: { name: `${cluster}-kubeconfig` } },
+    kubeConfig: cluster === undefined ? undefined : { secretRef: { name: kubeconfigSecret(cluster) } },
+    // Flux would impersonate it in the other cluster, which may not know it. There the kubeconfig's own account confines.
+    serviceAccountName: cluster === undefined ? identity : undefined,
     interval: '10m',
     retryInterval: '1m',
     prune,
@@ -65,6 +66,11 @@ export function receiverSpec(
 /** Flux's own Secrets, named so that they cannot be taken for the sidecar's. */
 export function fluxSecrets(name: string): { git: string; sops: string; webhook: string } {
   return { git: `${name}-read`, sops: `${name}-sops`, webhook: `${name}-webhook` };
+}
+
+/** The name that Cluster API gives such a Secret. */
+export function kubeconfigSecret(cluster: string): string {
+  return `${cluster}-kubeconfig`;
 }
 
 /** Flux does not take the short form of an SSH address. */

@@ -5,7 +5,7 @@ import type { ObjectStore } from '../kube/store';
 import type { ApplierName } from './applier';
 import { GitRepository } from './flux';
 import { appliesOutput, type OutputPlace } from './place';
-import { STOPPER, STOPPER_FILE, unitKind, type Root } from './units';
+import { STOPPER, STOPPER_FILE, UNIT_IDENTITY_ANNOTATION, unitKind, type Root } from './units';
 import { folderPath } from './verdict';
 
 interface ApplicationObject extends KubeObject {
@@ -49,6 +49,7 @@ function argoRoot(application: KubeObject, place: OutputPlace): Root | undefined
     namespace: String(metadata.namespace),
     repo,
     branch,
+    unitIdentity: metadata.annotations?.[UNIT_IDENTITY_ANNOTATION],
     skipsStopper: directory?.exclude?.includes(STOPPER_FILE) ?? false,
     holdsOthers: status?.resources?.some(({ group }) => group !== 'argoproj.io') ?? false,
   };
@@ -69,6 +70,7 @@ function fluxRoot(kustomization: KubeObject, store: ObjectStore, place: OutputPl
     name,
     namespace,
     repo: url ?? '',
+    unitIdentity: metadata.annotations?.[UNIT_IDENTITY_ANNOTATION],
     // Without the rest, which changes with every commit.
     source: { apiVersion, kind, metadata: { name: source.metadata.name }, spec: source.spec },
     skipsStopper: spec.patches?.some(({ target }) => target?.kind === STOPPER.kind) ?? false,

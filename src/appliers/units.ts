@@ -20,17 +20,15 @@ export const STOPPER = {
 };
 export const STOPPER_FILE = '_stopper.yaml';
 
-/**
- * Argo CD renders a folder again only after a commit that touches it. Units go without, since it also makes Argo CD 3.4
- * take each commit for drift and back off: https://github.com/argoproj/argo-cd/issues/27875
- */
-export const ONLY_OWN_CHANGES = { 'argocd.argoproj.io/manifest-generate-paths': '.' };
+/** On a root, it names the AppProject or ServiceAccount of its units. Only what installs the root knows that one exists. */
+export const UNIT_IDENTITY_ANNOTATION = 'cdk8s-derive/units-apply-as';
 
 /** An Application or Kustomization that is pointed at the folder of units. Its units read git as it does. */
 export type Root = {
   readonly name: string;
   readonly namespace: string;
   readonly repo: string;
+  readonly unitIdentity?: string;
   /** Whether it leaves the stopper out. */
   readonly skipsStopper: boolean;
   /** Whether it counts objects as its own that are of none of the applier's kinds. */
@@ -52,13 +50,17 @@ export function unitKind(applier: ApplierName): Kind {
   return applier === 'flux' ? Kustomization : Application;
 }
 
-/** `name` is the install's, which under Flux is also that of its GitRepository. */
+/**
+ * `name` is the install's, which under Flux is also that of its GitRepository. Give neither a root nor a unit
+ * `manifest-generate-paths`, with which Argo CD 3.4 takes each commit for drift and backs off:
+ * https://github.com/argoproj/argo-cd/issues/27875
+ */
 export function rootSpec(
   applier: ApplierName,
   name: string,
-  { repo, branch, path }: Pick<Unit, 'repo' | 'branch' | 'path'>,
+  place: Pick<Unit, 'repo' | 'branch' | 'path' | 'identity'>,
 ): object {
-  const unit = { repo, branch, path, prune: true, decrypt: false, isRead: true };
+  const unit = { ...place, prune: true, decrypt: false, isRead: true };
   if (applier === 'argo-cd') {
     const source = { ...applicationSource(unit), directory: { exclude: STOPPER_FILE } };
     return { ...applicationSpec(unit), source };
@@ -77,7 +79,7 @@ export function unitObjects(root: Root, props: UnitProps): [KubeObject, ...KubeO
     return { apiVersion, kind, metadata: { name, namespace: root.namespace, labels, annotations }, spec } as KubeObject;
   };
   const folders = { [FOLDERS_ANNOTATION]: paths.join() };
-  const unit = { path, prune: true, decrypt, cluster, isRead: true };
+  const unit = { path, prune: true, decrypt, cluster, isRead: true, identity: root.unitIdentity };
 
   if (root.applier === 'argo-cd') {
     const whole = { ...unit, repo: root.repo, branch: root.branch };

@@ -5,7 +5,7 @@ import { patchesSources } from '../api/define';
 import { APPLIER_NAMESPACES, type ApplierName, type Unit } from '../appliers/applier';
 import { Application, applicationSpec } from '../appliers/argo-cd';
 import { GitRepository, gitRepositorySpec, Kustomization, kustomizationSpec } from '../appliers/flux';
-import { ONLY_OWN_CHANGES, rootSpec, unitKind } from '../appliers/units';
+import { rootSpec, unitKind } from '../appliers/units';
 import { own } from '../json';
 import type { Kind } from '../kube/kinds';
 import { PATCHES_FOLDER, UNITS_FOLDER } from '../output/layout';
@@ -48,7 +48,6 @@ export function addApplier(scope: Construct, props: ApplierProps): void {
     unitKind(applier),
     name,
     rootSpec(applier, props.name, { repo, branch, path: path + UNITS_FOLDER.suffix }),
-    applier === 'argo-cd' ? ONLY_OWN_CHANGES : undefined,
   );
 }
 

@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { ONLY_OWN_CHANGES } from '../../src/appliers/units';
 import { notifier } from '../../src/git/notify';
 import { silentLog } from '../../src/log';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
@@ -29,11 +28,12 @@ function application(name: string, repoURL: string, targetRevision: string) {
   return { ...APPLICATION, metadata: named(name), spec: { project: 'default', source, destination } };
 }
 
-/** As the root of the units is. */
+/** As a team's own Application may be. */
 function onlyFor(folder: string) {
   const { metadata, spec } = application(folder, 'https://localhost/team/ops.git', 'main');
   const source = { ...spec.source, path: `dist/${folder}` };
-  return { ...APPLICATION, metadata: { ...metadata, annotations: ONLY_OWN_CHANGES }, spec: { ...spec, source } };
+  const annotations = { 'argocd.argoproj.io/manifest-generate-paths': '.' };
+  return { ...APPLICATION, metadata: { ...metadata, annotations }, spec: { ...spec, source } };
 }
 
 // No controller runs, so nothing is cloned and the server's request for a refresh stays on the Application.

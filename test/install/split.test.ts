@@ -32,9 +32,9 @@ test.each([
   expect(appliersOf(install(config))).toEqual(expected);
 });
 
-test('Argo CD does not refresh the root for a commit that leaves the units as they are', () => {
+test('the root has no manifest-generate-paths, with which Argo CD would take new units for drift', () => {
   const root = install({ applier: 'argo-cd', split: 'namespace' }).find(({ kind }) => kind === 'Application');
-  expect(root.metadata.annotations).toEqual({ 'argocd.argoproj.io/manifest-generate-paths': '.' });
+  expect(JSON.stringify(root)).not.toContain('manifest-generate-paths');
 });
 
 test('the split takes no more rights', () => {
