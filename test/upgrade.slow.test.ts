@@ -5,9 +5,6 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { repositoryName } from '../src/appliers/place';
-import { rootsIn } from '../src/appliers/roots';
-import { verdictsIn } from '../src/appliers/verdicts';
 import { OPTION_SPECS } from '../src/config/options';
 import { resolveOptions } from '../src/config/resolve';
 import { DirectoryDestination } from '../src/files/directory';
@@ -21,6 +18,7 @@ import { World } from './engine/world';
 import { publicIdentity } from './support/public-identity';
 import { tempDir } from './support/temp';
 import { readObjects } from './support/upstream';
+import { heardIn } from './support/verdicts';
 
 const FIXTURE = join(__dirname, 'fixtures/format-2/platform');
 const RECORDED_AT = new Date('2027-01-02T09:19:03Z');
@@ -65,15 +63,15 @@ class RecordedWorld extends World {
   plan() {
     const [{ spec }] = this.applications.objects('Application.argoproj.io').values();
     const place = {
-      ...{ repository: repositoryName(spec.source.repoURL), branch: 'main', path: 'dist' },
+      ...{ repository: spec.source.repoURL, branch: 'main', path: 'dist' },
       ...{ sidePaths: SIDE_FOLDERS.map(({ suffix }) => `dist${suffix}`), clustersPath: 'dist-clusters' },
     };
-    const verdicts = verdictsIn(this.applications, 'argo-cd', place, true).map((verdict) => ({
+    const { roots, verdicts: heard } = heardIn(this.applications, 'argo-cd', place);
+    const verdicts = heard.map((verdict) => ({
       ...verdict,
       cluster: clusterOfPath(outputPathOf('dist', verdict.path) ?? ''),
       appliedFiles: this.appliedFiles,
     }));
-    const roots = rootsIn(this.applications, 'argo-cd', { ...place, path: 'dist-units' });
     return super.plan({ feedback: { root: 'dist', verdicts, roots, problems: [] } });
   }
 

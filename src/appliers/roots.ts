@@ -1,19 +1,12 @@
-// Finds the Applications or Kustomizations that are pointed at the folder of units.
-import { compareText } from '../json';
-import { refKey, type KubeObject } from '../kube/objects';
-import type { ObjectStore } from '../kube/store';
-import type { ApplierName } from './applier';
-import { GitRepository } from './flux';
-import { appliesOutput, type OutputPlace } from './place';
-import { STOPPER, STOPPER_FILE, UNIT_IDENTITY_ANNOTATION, unitKind, type Root } from './units';
-import { folderPath } from './verdict';
+// Reads an Application or Kustomization that is pointed at the folder of units.
+import type { KubeObject } from '../kube/objects';
+import { STOPPER, STOPPER_FILE, UNIT_IDENTITY_ANNOTATION, type Root } from './units';
 
 interface ApplicationObject extends KubeObject {
   readonly spec?: {
     readonly source?: {
       readonly repoURL?: string;
       readonly targetRevision?: string;
-      readonly path?: string;
       readonly directory?: { readonly exclude?: string };
     };
   };
@@ -23,26 +16,21 @@ interface ApplicationObject extends KubeObject {
 interface FluxObject extends KubeObject {
   readonly spec?: {
     readonly url?: string;
-    readonly ref?: { readonly branch?: string; readonly name?: string };
-    readonly path?: string;
-    readonly sourceRef?: { readonly name?: string };
     readonly patches?: readonly { readonly target?: { readonly kind?: string } }[];
   };
   /** An id is `<namespace>_<name>_<group>_<kind>`. */
   readonly status?: { readonly inventory?: { readonly entries?: readonly { readonly id?: string }[] } };
 }
 
-/** The path of `place` is the folder of units. Throws if a kind is unreadable. */
-export function rootsIn(store: ObjectStore, applier: ApplierName, place: OutputPlace): Root[] {
-  return [...store.objects(unitKind(applier).id).values()]
-    .flatMap((object) => (applier === 'flux' ? fluxRoot(object, store, place) : argoRoot(object, place)) ?? [])
-    .sort((a, b) => compareText(a.name, b.name));
+/** `repository` is a Kustomization's. Undefined if its units could not read git as it does. */
+export function rootOf(object: KubeObject, repository: KubeObject | undefined): Root | undefined {
+  return repository ? fluxRoot(object, repository) : argoRoot(object);
 }
 
-function argoRoot(application: KubeObject, place: OutputPlace): Root | undefined {
+function argoRoot(application: KubeObject): Root | undefined {
   const { metadata, spec, status } = application as ApplicationObject;
-  const { repoURL: repo = '', targetRevision: branch = 'HEAD', path, directory } = spec?.source ?? {};
-  if (folderPath(path) !== place.path || !appliesOutput(place, repo, branch, place.path)) return undefined;
+  if (!spec?.source) return undefined;
+  const { repoURL: repo = '', targetRevision: branch = 'HEAD', directory } = spec.source;
   return {
     applier: 'argo-cd',
     name: metadata.name,
@@ -55,21 +43,16 @@ function argoRoot(application: KubeObject, place: OutputPlace): Root | undefined
   };
 }
 
-function fluxRoot(kustomization: KubeObject, store: ObjectStore, place: OutputPlace): Root | undefined {
+function fluxRoot(kustomization: KubeObject, source: FluxObject): Root | undefined {
   const { metadata, spec = {}, status } = kustomization as FluxObject;
   const { name, namespace = '' } = metadata;
-  if (folderPath(spec.path) !== place.path) return undefined;
-  const source: FluxObject | undefined = store
-    .objects(GitRepository.id)
-    .get(refKey({ name: spec.sourceRef?.name ?? '', namespace }));
-  const { url, ref } = source?.spec ?? {};
-  if (!source || !appliesOutput(place, url, ref?.name ?? ref?.branch, place.path)) return undefined;
+  if ((source.metadata.namespace ?? namespace) !== namespace) return undefined;
   const { apiVersion, kind } = source;
   return {
     applier: 'flux',
     name,
     namespace,
-    repo: url ?? '',
+    repo: source.spec?.url ?? '',
     unitIdentity: metadata.annotations?.[UNIT_IDENTITY_ANNOTATION],
     // Without the rest, which changes with every commit.
     source: { apiVersion, kind, metadata: { name: source.metadata.name }, spec: source.spec },

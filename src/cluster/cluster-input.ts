@@ -15,7 +15,7 @@ import { dryRun } from './dry-run';
 import { hasStatus } from './errors';
 import { KindWatch } from './kind-watch';
 import { withoutBookkeeping, type Item } from './list';
-import type { WatchTimings } from './reflector';
+import type { ReflectorContext, WatchTimings } from './reflector';
 import { SchemaCache } from './schemas';
 import type { TargetReader } from './target-reader';
 import { unlessAborted } from './transport';
@@ -26,7 +26,7 @@ export interface Timings extends WatchTimings {
   readonly schemaRefreshMs: number;
 }
 
-export interface ClusterInputOptions {
+export interface ClusterInputOptions extends Pick<ReflectorContext, 'trim'> {
   /** Offer `dryRun`, which needs the rights to write. */
   readonly serverDryRun?: boolean;
   readonly log?: Log;
@@ -82,6 +82,7 @@ export class ClusterInput implements Input {
       timings,
       log,
       cluster: options.target?.name,
+      trim: options.trim,
       expectOrigin: () => this.expectOrigin(),
       isSetAside: (source: string) => this.isSetAside(source),
       lacksNamespace: (name: string) =>

@@ -9,7 +9,7 @@ import { Backoff, sleep } from '../time';
 import type { ClusterClient } from './client';
 import { collectionPath, type Resource } from './discovery';
 import { ApiError, hasStatus, remedyFor } from './errors';
-import { forStore, hasGoneBack, listAll, type Listing } from './list';
+import { forStore, hasGoneBack, listAll, type Item, type Listing } from './list';
 import type { SchemaCache } from './schemas';
 import { unlessAborted } from './transport';
 import { watchEvents } from './watch-stream';
@@ -34,6 +34,8 @@ export interface ReflectorContext {
   readonly log: Log;
   /** Set for a target cluster. */
   readonly cluster?: string;
+  /** Cuts each object down to what is worth keeping. */
+  readonly trim?: (object: KubeObject) => KubeObject;
   /** Throws unless the server is still the cluster that was first read. */
   readonly expectOrigin: () => Promise<void>;
 }
@@ -140,11 +142,16 @@ export class Reflector {
         namespace,
         signal,
         accept: acceptFor(resource, 'PartialObjectMetadataList'),
-        receive: (item) => this.sink.sift(forStore(resource, item, this.watchSpec)),
+        receive: (item) => this.sink.sift(this.receive(resource, item)),
       }).catch((error: unknown) => this.explainDenial(error, resource)),
       schema && unlessAborted(schemas.prefetch(kind, signal), signal),
     ]);
     return listing;
+  }
+
+  private receive(resource: Resource, item: Item): KubeObject {
+    const object = forStore(resource, item, this.watchSpec);
+    return this.context.trim?.(object) ?? object;
   }
 
   private accept(resource: Resource, { objects, resourceVersion }: Listing<Sifted>): Position {
@@ -164,7 +171,7 @@ export class Reflector {
     try {
       for await (const event of watchEvents(reply.body)) {
         if (event.type === 'DELETED') this.sink.delete(event.object.metadata);
-        else if (event.type !== 'BOOKMARK') this.sink.put(forStore(resource, event.object, this.watchSpec));
+        else if (event.type !== 'BOOKMARK') this.sink.put(this.receive(resource, event.object));
         position.resourceVersion = event.resourceVersion;
         this.inContact();
       }

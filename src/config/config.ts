@@ -56,9 +56,12 @@ export interface Config {
   /** The output directory within the repository. @default 'dist' */
   readonly path?: string;
 
-  /** Read the verdicts of Argo CD or Flux, and take back what the API server refuses. @default 'none' */
+  /**
+   * Whose verdicts to read, so as to take back what the API server refuses. Naming one makes its absence a problem.
+   * @default whichever is found to apply the output
+   */
   readonly applier?: 'argo-cd' | 'flux' | 'none';
-  /** Where its Applications or Kustomizations are. @default 'argocd' or 'flux-system' */
+  /** Where its Applications or Kustomizations are. @default all namespaces if allowed, else 'argocd' or 'flux-system' */
   readonly applierNamespace?: string;
   /** Write an Application or Kustomization for each namespace. It needs `applier`. @default 'none' */
   readonly split?: 'namespace' | 'none';

@@ -91,11 +91,15 @@ export const OPTIONS = {
   path: { help: 'the output directory in the repository', takes: 'dir', fallback: 'dist', read: text },
 
   applier: {
-    help: 'what applies the output, so that its verdicts are read: argo-cd, flux or none',
+    help: 'what applies the output: argo-cd, flux, or none to read no verdicts (default: whichever is found)',
     takes: 'name',
     read: oneOf('argo-cd', 'flux', 'none'),
   },
-  applierNamespace: { help: 'where its objects are (default: argocd or flux-system)', takes: 'name', read: namespace },
+  applierNamespace: {
+    help: 'where its objects are (default: any namespace that may be read)',
+    takes: 'name',
+    read: namespace,
+  },
   split: {
     help: 'namespace, to write an Application or Kustomization for each namespace, or none',
     takes: 'by',

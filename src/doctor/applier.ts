@@ -11,16 +11,21 @@ import { ApplierReader } from '../run/applier';
 import { withDestination } from '../run/destination';
 import { withClient } from '../run/input';
 import type { Findings } from './finding';
+import { checkApplierVersion } from './versions';
 
 export async function checkApplier(findings: Findings, options: Options): Promise<void> {
-  const { applier = 'none', notifyUrl } = options;
+  const { applier, repo, notifyUrl } = options;
   if (applier === 'none') return;
+  if (repo === undefined) return applier && findings.add('applier', 'skipped', 'needs --repo');
   await withDestination(options, { log: silentLog }, async (open) => {
     await open.destination.refresh();
-    const feedback = await withClient(options, async (client) =>
-      (await ApplierReader.open(options, open, client, silentLog))?.feedback(),
-    );
-    if (!feedback) return findings.add('applier', 'skipped', 'needs --repo');
+    const feedback = await withClient(options, async (client) => {
+      const heard = await (await ApplierReader.open(options, open, client, silentLog))?.feedback();
+      const [found] = applier ? [] : (heard?.verdicts ?? []);
+      if (found) await findings.attempt('version', () => checkApplierVersion(findings, client, found));
+      return heard;
+    });
+    if (!feedback) return;
     const files = open.destination.merged ?? open.destination.files;
     const refused = refusedFiles(feedback, files);
 
@@ -39,7 +44,8 @@ export async function checkApplier(findings: Findings, options: Options): Promis
         );
       const warnings = [suspensionOf(verdict) ?? [], verdict.warnings.map((each) => `${verdict.name}: ${each}`)].flat();
       for (const failure of stuck) findings.add('applier', 'failed', failure);
-      for (const warning of warnings) findings.add('applier', 'warning', warning);
+      const grave = verdict.graveWarnings.map((each) => `${verdict.name}: ${each}`);
+      for (const warning of warnings) findings.add('applier', grave.includes(warning) ? 'failed' : 'warning', warning);
       if (stuck.length + warnings.length > 0 || obstacleOf(verdict)) continue;
       if (verdict.folders) fineUnits++;
       else findings.add('applier', 'ok', `${verdict.name} applies ${verdict.path || 'the repository'}`);

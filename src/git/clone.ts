@@ -71,6 +71,14 @@ export class Clone {
     return id;
   }
 
+  /** Where `HEAD` is on the remote, and the ref of its branch if the host tells that. */
+  async head(): Promise<{ commit?: string; branch?: string }> {
+    const result = await this.repository.connect(['ls-remote', '--symref', REMOTE, 'HEAD']);
+    if (!result.ok) throw this.failure('read', result);
+    const { stdout } = result;
+    return { commit: /^(\w+)\tHEAD$/m.exec(stdout)?.[1], branch: /^ref: (\S+)\tHEAD$/m.exec(stdout)?.[1] };
+  }
+
   /** Fetches a ref, `HEAD` or a full commit id, and returns its id, or undefined if the remote has no such thing. */
   async fetch(ref: string, depth = 1): Promise<string | undefined> {
     // The local ref tells the server next time what we have. Its name is hashed, as `a` and `a/b` cannot both exist.

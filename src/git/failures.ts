@@ -77,3 +77,6 @@ export function refusal(ref: string, address: Address, words: string): DeriveErr
       'Meet that rule, let this identity push to the branch, or use --pull-request if the branch is protected.',
   );
 }
+
+/** The remote has answered, and has no such commit. */
+export class UnknownRevision extends DeriveError {}

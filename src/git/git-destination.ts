@@ -6,7 +6,8 @@ import { Backoff, sleep } from '../time';
 import { normalize } from './blobs';
 import type { Clone } from './clone';
 import { CloneKeeper } from './clone-keeper';
-import { lastChange, resolveRevision } from './history';
+import { UnknownRevision } from './failures';
+import { isDefaultBranch, lastChange, recentCommits, resolveRevision } from './history';
 import { branchRef, GitOptions, outputRoot } from './options';
 import type { Delta } from './output-tree';
 
@@ -93,6 +94,15 @@ export class GitDestination implements Destination {
     return this.keeper.use((clone) => lastChange(clone, this.historyRef, locate(this.root, path)));
   }
 
+  /** The latest commits of the branch. */
+  recentCommits(): Promise<string[]> {
+    return this.keeper.use((clone) => recentCommits(clone, this.ref));
+  }
+
+  isDefaultBranch(): Promise<boolean> {
+    return this.keeper.use((clone) => isDefaultBranch(clone, this.ref));
+  }
+
   /** The full id for a commit id (which may be abbreviated), a branch, a tag, or such as `HEAD~2`. */
   resolve(revision: string): Promise<string> {
     return this.keeper.use((clone) => this.commitOf(clone, revision));
@@ -144,7 +154,7 @@ export class GitDestination implements Destination {
     if (clone.has(revision)) return revision;
     const commit = await resolveRevision(clone, this.historyRef, revision);
     if (commit) return commit;
-    throw new DeriveError(
+    throw new UnknownRevision(
       `${JSON.stringify(revision)} does not name one commit in ${this.keeper.address.url}; ` +
         'give a commit id as git log shows it, a branch, a tag, or such as HEAD~1.',
     );

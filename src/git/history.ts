@@ -6,6 +6,7 @@ import { FULL_DEPTH, type Clone } from './clone';
 import { isRefName } from './options';
 
 const DEPTHS = [32, 1024, FULL_DEPTH];
+const RECENT_DEPTH = 256;
 
 /** The newest commit of `ref` that changed a path, given from the root of the repository. */
 export async function lastChange(clone: Clone, ref: string, path: string): Promise<CommitInfo | undefined> {
@@ -21,6 +22,18 @@ export async function lastChange(clone: Clone, ref: string, path: string): Promi
     if (depth === FULL_DEPTH || !edges.includes(commit)) return { commit, date, author, subject };
   }
   return undefined;
+}
+
+/** The latest commits of `ref`, and none if it does not exist. */
+export async function recentCommits(clone: Clone, ref: string): Promise<string[]> {
+  const tip = await clone.fetch(ref, RECENT_DEPTH);
+  return tip ? (await clone.repository.git(['rev-list', tip])).trim().split('\n') : [];
+}
+
+/** Whether the remote's `HEAD` is `ref`. In an empty repository it may become that. */
+export async function isDefaultBranch(clone: Clone, ref: string): Promise<boolean> {
+  const { commit, branch } = await clone.head();
+  return branch ? branch === ref : commit === (await clone.peek(ref));
 }
 
 /** The commit named by an id, a branch, a tag or `HEAD` (which means `ref`), with any `~N` or `^N` after it. */

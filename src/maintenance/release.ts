@@ -288,7 +288,7 @@ class Run {
       if (assumeApplied && !this.written.has(path)) return true;
       throw new DeriveError(
         `nothing reports whether the cluster ${cluster} has applied its last change; ` +
-          `${feedback ? '' : 'pass --applier, or '}once it has, pass --assume-applied`,
+          `${feedback ? '' : "see that the applier's objects can be read, or "}once it has, pass --assume-applied`,
       );
     };
   }

@@ -1,45 +1,59 @@
 // Reads what Argo CD or Flux says of the output, and fetches the commits that it speaks of.
-import { APPLIER_NAMESPACES, type ApplierName } from '../appliers/applier';
-import { repositoryName, type OutputPlace } from '../appliers/place';
-import { rootsIn } from '../appliers/roots';
+import type { ApplierName } from '../appliers/applier';
+import { isCertain, overlaps } from '../appliers/place';
+import { repositoryId } from '../appliers/repository';
+import type { MissingSetting } from '../appliers/settings';
 import { isWithin, type Verdict } from '../appliers/verdict';
-import { verdictKinds, verdictsIn } from '../appliers/verdicts';
+import { countingOf, verdictKinds, type Place, type Reading } from '../appliers/verdicts';
 import type { ClusterClient } from '../cluster/client';
-import type { ClusterInput } from '../cluster/cluster-input';
 import { checkUnitOptions } from '../config/options';
 import type { Options } from '../config/resolve';
 import type { Feedback, VerdictOnFiles } from '../engine';
 import { DeriveError } from '../errors';
 import type { GitDestination } from '../git/git-destination';
 import { sameJson } from '../json';
+import { listed } from '../listing';
 import type { Log } from '../log';
 import type { OutputFiles } from '../output/destination';
 import { clusterOfPath, CLUSTERS_FOLDER, outputPathOf, SIDE_FOLDERS, UNITS_FOLDER } from '../output/layout';
+import { ApplierSearch } from './applier-search';
 import { CommitFiles } from './commit-files';
 import type { OpenDestination } from './destination';
-import { readCluster } from './input';
-import { withMemory } from './verdict-memory';
+import { needsOf } from './folder-needs';
+import { OurBranch } from './our-branch';
 
-type Heard = Pick<Feedback, 'problems' | 'roots'> & { readonly verdicts: readonly Verdict[] };
+/** Its warnings include the settings that it lacks. */
+interface CheckedVerdict extends Verdict {
+  /** Those of the warnings that `doctor` fails for. */
+  readonly graveWarnings: readonly string[];
+}
 
-/** The applier's objects have a store of their own, since they change all the time and mostly say nothing new. */
+type Heard = Pick<Feedback, 'problems' | 'roots'> & { readonly verdicts: readonly CheckedVerdict[] };
+
+export interface CheckedFeedback extends Feedback {
+  readonly verdicts: readonly (VerdictOnFiles & CheckedVerdict)[];
+}
+
 export class ApplierReader {
-  private heard: Heard = { verdicts: [], problems: [] };
-  private latest?: Feedback;
+  private ours: readonly Reading[] = [];
+  /** The applier that was last found. If its objects can no longer be read, that is a problem. */
+  private found?: ApplierName;
+  private latest?: { readonly heard: Heard; readonly feedback: CheckedFeedback };
   private readonly commits = new CommitFiles((commit) => this.git.readAt(commit));
+  private readonly branch: OurBranch;
 
   private constructor(
-    private readonly applier: ApplierName,
-    private readonly namespace: string,
-    private readonly place: OutputPlace,
-    private readonly isSplit: boolean,
-    private readonly input: ClusterInput,
+    private readonly options: Options,
+    private readonly named: ApplierName | undefined,
+    private readonly place: Place,
+    private readonly search: ApplierSearch,
     private readonly git: GitDestination,
+    private readonly log: Log,
   ) {
-    this.listen();
+    this.branch = new OurBranch(git);
   }
 
-  /** Undefined without `--applier`, or unless the input is a cluster and the output a repository. */
+  /** Undefined with `--applier none`, or unless the input is a cluster and the output a repository. */
   static async open(
     options: Options,
     { git }: OpenDestination,
@@ -47,37 +61,30 @@ export class ApplierReader {
     log: Log,
   ): Promise<ApplierReader | undefined> {
     checkUnitOptions(options);
-    const { applier = 'none', repo } = options;
+    const { applier, applierNamespace: namespace, repo } = options;
     if (applier === 'none' || !client || !git || repo === undefined) return undefined;
-    const namespace = options.applierNamespace ?? APPLIER_NAMESPACES[applier];
     const place = {
-      repository: repositoryName(repo),
+      repository: repo,
       branch: git.branch,
       path: git.root,
       sidePaths: SIDE_FOLDERS.map(({ suffix }) => git.root + suffix),
       clustersPath: git.root + CLUSTERS_FOLDER.suffix,
+      unitsPath: git.root + UNITS_FOLDER.suffix,
     };
-    const input = await readCluster(
-      client,
-      options,
-      log,
-      verdictKinds(applier).map((kind) => ({ kind, namespace })),
-    );
-    return new ApplierReader(applier, namespace, place, options.split === 'namespace', input, git);
+    const search = await ApplierSearch.start({ client, place, applier, namespace, log });
+    return new ApplierReader(options, applier, place, search, git, log);
   }
 
-  /** Follows the applier until `signal` aborts, and calls `onNews` whenever a verdict changes. */
+  /** Follows the applier until `signal` aborts, and calls `onNews` whenever a verdict may have changed. */
   watch(signal: AbortSignal, onNews: () => void): Promise<void> {
-    this.input.store.onChange = () => {
-      if (this.listen()) onNews();
-    };
-    return this.input.watch(signal);
+    return this.search.watch(signal, () => this.ours.length > 0, onNews);
   }
 
-  /** The destination must have been refreshed. */
-  async feedback(): Promise<Feedback> {
-    if (this.latest) return this.latest;
-    const { heard } = this;
+  /** Undefined if no applier has been named, and none is found. The destination must have been refreshed. */
+  async feedback(): Promise<CheckedFeedback | undefined> {
+    const heard = await this.listen();
+    if (!heard) return undefined;
+    if (this.latest && sameJson(heard, this.latest.heard)) return this.latest.feedback;
     const problems = [...heard.problems];
     const filesAt = async (
       commit: string | undefined,
@@ -92,7 +99,7 @@ export class ApplierReader {
         return undefined;
       }
     };
-    const verdicts: VerdictOnFiles[] = [];
+    const verdicts: (VerdictOnFiles & CheckedVerdict)[] = [];
     for (const verdict of heard.verdicts) {
       const [appliedFiles, triedFiles] = [
         await filesAt(verdict.applied, verdict),
@@ -103,41 +110,60 @@ export class ApplierReader {
     }
     this.commits.sweep();
     const feedback = { root: this.place.path, verdicts, roots: heard.roots, problems };
-    if (heard === this.heard && problems.length === heard.problems.length) this.latest = feedback;
+    this.latest = problems.length === heard.problems.length ? { heard, feedback } : undefined;
     return feedback;
   }
 
-  /** Reads the store, and says whether there is news. */
-  private listen(): boolean {
-    this.input.store.takeChanges();
-    const heard = this.read();
-    if (sameJson(heard, this.heard)) return false;
-    this.heard = heard;
-    this.latest = undefined;
-    return true;
+  private async listen(): Promise<Heard | undefined> {
+    const { named, place, search, options } = this;
+    const ours = await this.findOurs();
+    const expected = named ?? this.found;
+    const problem = expected && ours.length === 0 ? search.problemOf(expected) : undefined;
+    if (problem) return { verdicts: [], problems: [problem] };
+    if (ours[0] && !expected) this.log.info(`Reading the verdicts of ${listed(ours.map(({ name }) => name))}`);
+    this.found = ours[0]?.applier;
+    if (!named && !this.found) return undefined;
+
+    const verdicts = ours.flatMap(({ verdicts, lacks }) =>
+      verdicts.map((verdict) => {
+        const needs = lacks.length > 0 && needsOf(verdict.path, this.git, options);
+        return withMissing(verdict, needs ? lacks.filter(({ matters }) => matters(needs)) : []);
+      }),
+    );
+    const roots = ours.flatMap(({ root }) => root ?? []);
+    // `--split` needs `--applier`, so a run with neither leaves the units of a split output alone.
+    if (!named)
+      return {
+        verdicts,
+        roots: verdicts.some((each) => each.folders && isWithin(each.path, place.path)) ? undefined : roots,
+        problems: [],
+      };
+    // With the split, the plan says what is missing.
+    const isApplied = options.split === 'namespace' || verdicts.some(({ path }) => overlaps(path, place.path));
+    return { verdicts, roots, problems: isApplied ? [] : [this.describeAbsence(named)] };
   }
 
-  private read(): Heard {
-    const { applier, namespace, place } = this;
-    const { store } = this.input;
-    const kinds = verdictKinds(applier);
-    for (const { id } of kinds) {
-      const known = store.stateOf(id);
-      if (known.state === 'unreadable') return { verdicts: [], problems: [known.reason] };
-      if (known.state === 'not-installed')
-        return { verdicts: [], problems: [`the cluster does not serve ${id}; check --applier`] };
-    }
-    const roots = rootsIn(store, applier, { ...place, path: place.path + UNITS_FOLDER.suffix });
-    const earlier = new Map(this.heard.verdicts.map((verdict) => [verdict.name, verdict]));
-    const verdicts = verdictsIn(store, applier, place, roots.length > 0).map((verdict) =>
-      withMemory(verdict, earlier.get(verdict.name)),
-    );
-    const missing =
-      `no ${kinds[0].kind} in the namespace ${namespace} applies ${place.path} from the branch ${place.branch} of ${place.repository}; ` +
-      'create one, or check --applier-namespace';
-    // With the split, the plan says what is missing.
-    const isApplied =
-      this.isSplit || verdicts.some(({ path }) => isWithin(path, place.path) || isWithin(place.path, path));
-    return { verdicts, roots, problems: isApplied ? [] : [missing] };
+  /** While git cannot be read, an applier stays ours or another's. */
+  private async findOurs(): Promise<readonly Reading[]> {
+    const { readings } = this.search;
+    const onBranch = await this.branch.among(readings).catch((error: unknown) => {
+      if (!(error instanceof DeriveError)) throw error;
+      return readings.filter(
+        ({ remote }) => isCertain(remote) || this.ours.some((each) => sameJson(each.remote, remote)),
+      );
+    });
+    return (this.ours = countingOf(onBranch, this.place));
   }
+
+  private describeAbsence(applier: ApplierName): string {
+    const { path, branch, repository } = this.place;
+    const namespace = this.search.namespaceOf(applier);
+    const [where, remedy] = namespace ? [` in the namespace ${namespace}`, ', or check --applier-namespace'] : ['', ''];
+    return `no ${verdictKinds(applier)[0].kind}${where} applies ${path} from the branch ${branch} of ${repositoryId(repository)}; create one${remedy}`;
+  }
+}
+
+function withMissing(verdict: Verdict, missing: readonly MissingSetting[]): CheckedVerdict {
+  const warnings = [...verdict.warnings, ...missing.map(({ message }) => message)];
+  return { ...verdict, warnings, graveWarnings: missing.flatMap(({ isGrave, message }) => (isGrave ? message : [])) };
 }

@@ -24,7 +24,7 @@ export interface LoopProps {
   readonly engine: Engine;
   readonly store: ObjectStore;
   readonly open: OpenDestination;
-  /** Undefined without `--applier`. */
+  /** Undefined with `--applier none`, or without a repository. */
   readonly applier?: Pick<ApplierReader, 'feedback'>;
   /** Undefined with `--read-only`. */
   readonly writer: ClusterWriter | undefined;

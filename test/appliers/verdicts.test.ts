@@ -3,9 +3,9 @@
 import { applicationVerdict } from '../../src/appliers/argo-cd-verdict';
 import { kustomizationVerdict } from '../../src/appliers/flux-verdict';
 import { isRefusal, shortReason } from '../../src/appliers/verdict';
-import { verdictsIn } from '../../src/appliers/verdicts';
 import { ObjectStore } from '../../src/kube/store';
 import recorded from '../fixtures/flux/statuses.json';
+import { heardIn } from '../support/verdicts';
 
 const OUTPUT = { repository: 'derived', branch: 'main', path: 'clusters/prod', sidePaths: ['clusters/prod-patches'] };
 
@@ -147,8 +147,11 @@ describe('Argo CD', () => {
   test('an Application for a folder above counts only when none is for the output or its parts', () => {
     const store = new ObjectStore();
     const namesAfter = (name, path) => {
-      store.put('Application.argoproj.io', application(name, { source: source(path) }));
-      return verdictsIn(store, 'argo-cd', OUTPUT).map(({ name }) => name.split('/')[2]);
+      store.put(
+        'Application.argoproj.io',
+        application(name, { source: { ...source(path), directory: { recurse: true } } }),
+      );
+      return heardIn(store, 'argo-cd', OUTPUT).verdicts.map(({ name }) => name.split('/')[2]);
     };
     expect(namesAfter('root', '.')).toEqual(['root']);
     expect(namesAfter('shop', 'clusters/prod/shop')).toEqual(['shop']);
@@ -190,7 +193,7 @@ describe('the health of a target cluster', () => {
   });
 
   test("is in Flux's verdict if it waits, and a refusal comes with what it would prune", () => {
-    const repositories = new Map([['n/git', { spec: { url: 'derived.git' } }]]);
+    const repositories = new Map([['n/git', { spec: { url: 'derived.git', ref: { branch: 'main' } } }]]);
     const verdictOf = (status, wait = true) => {
       const spec = { path: 'clusters/prod', sourceRef: { kind: 'GitRepository', name: 'git' }, wait };
       return kustomizationVerdict({ metadata, spec, status }, repositories, OUTPUT);
@@ -211,7 +214,7 @@ describe('the health of a target cluster', () => {
 });
 
 test('a missing namespace or kind is a refusal in a target cluster, and a webhook that is down is not', () => {
-  const repositories = new Map([['n/git', { spec: { url: 'derived.git' } }]]);
+  const repositories = new Map([['n/git', { spec: { url: 'derived.git', ref: { branch: 'main' } } }]]);
   const spec = { path: 'dist-clusters/eu', sourceRef: { kind: 'GitRepository', name: 'git' } };
   const output = { ...OUTPUT, path: 'dist-clusters', clustersPath: 'dist-clusters' };
   const refused = (status) =>

@@ -1,5 +1,10 @@
 // The loop from a source to Argo CD and back, with the Application that `manifests` prints.
 import { Application, applicationSpec } from '../../src/appliers/argo-cd';
+import { GitRepository, Kustomization } from '../../src/appliers/flux';
+import { ClusterClient } from '../../src/cluster/client';
+import { groupOf } from '../../src/kube/objects';
+import { silentLog } from '../../src/log';
+import { ApplierSearch } from '../../src/run/applier-search';
 import { Argo, ARGO } from '../support/argo';
 import {
   breakWebhook,
@@ -29,7 +34,7 @@ const APPLIER = ['--applier', 'argo-cd'];
 describeWith(ARGO, "with Argo CD's verdicts", () => {
   let cluster: ControlPlane, argo: Argo;
   beforeAll(async () => {
-    cluster = await ControlPlane.start({ crds: [], extraCrds: [BUNDLE_CRD] });
+    cluster = await ControlPlane.start({ crds: [], extraCrds: [BUNDLE_CRD], users: ['reader'] });
     await forbidTelnet(cluster);
     argo = await Argo.start(cluster);
   });
@@ -271,6 +276,102 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
     await cluster.delete(SERVICE, 'heal/web');
     await tenant.retry('bundle/web');
     await tenant.until('web', { applied: true });
+  });
+
+  scenario(
+    "a team's own Application is found without a flag, told from another team's, and mended by the printed patches",
+    'found',
+    async (scene) => {
+      const cwd = bundleProject();
+      const other = argo.createRepo('team-b/found');
+      other.commit({ 'dist/.keep': '' });
+      await argo.createApplication({ name: 'found-other', repoUrl: other.url });
+      await cluster.apply(scene.object(BUNDLE, 'web', { spec: { objects: [service('web', 22)] } }));
+      await scene.startSidecar([], { cwd });
+      await eventually(() => scene.manifests().length > 0);
+      const doctor = async () => {
+        const { checks } = JSON.parse((await scene.call('doctor', ['--json'], { cwd })).stdout);
+        return checks.filter(({ check, message }) => check === 'applier' && !message.includes('--notify-url'));
+      };
+      expect(await doctor()).toEqual([]);
+
+      // By another name of the host, as inside a cluster, and on the default branch.
+      await scene.startApplier({ repoUrl: scene.repo.url.replace('127.0.0.1', 'localhost'), revision: 'HEAD' });
+      await scene.untilApplied();
+      const findings = await doctor();
+      expect(findings).toMatchObject([
+        { result: 'warning', message: expect.stringMatching(/^Application\/argocd\/found: its retries end/) },
+        { result: 'failed', message: expect.stringMatching(/^Application\/argocd\/found: it puts back an owner/) },
+      ]);
+      const { status, stdout } = await scene.call('status', [], { cwd });
+      expect(status).toBe(0);
+      for (const { message } of findings) {
+        expect(stdout).toContain(message);
+        await eventually(() => expect(scene.sidecar.logs.filter((each) => each.message === message)).toHaveLength(1));
+      }
+      for (const { message } of findings) {
+        const [, args, patch] = /run kubectl (.*) '(.*)'$/.exec(message);
+        cluster.kubectl([...args.split(' '), patch]);
+      }
+      expect(await doctor()).toMatchObject([{ result: 'ok', message: 'Application/argocd/found applies dist' }]);
+      await argo.deleteApplication('found-other');
+    },
+  );
+
+  test.concurrent('an applier is followed once its CRDs and the rights have come, as far as those reach', async () => {
+    await world();
+    await cluster.createNamespaces('flux-system', 'later');
+    const client = await ClusterClient.connect({ kubeconfig: cluster.kubeconfigFor('reader'), env: {} });
+    const place = { repository: 'https://example.com/later', branch: 'master', path: 'dist', sidePaths: [] };
+    const said = [];
+    const log = { ...silentLog, info: (message) => said.push(message), warn: (message) => said.push(message) };
+    const search = await ApplierSearch.start({ client, place, log });
+    const watching = search.watch(
+      client.closed,
+      () => false,
+      () => {},
+    );
+    const rbac = (kind, namespace, fields) => ({
+      ...{ apiVersion: 'rbac.authorization.k8s.io/v1', kind, metadata: { name: 'reader', namespace } },
+      ...fields,
+    });
+    const binding = { roleRef: { kind: 'ClusterRole', name: 'reader' }, subjects: [{ kind: 'User', name: 'reader' }] };
+    const kinds = [Kustomization, GitRepository];
+    const found = () => search.readings.map(({ namespace }) => namespace).sort();
+    try {
+      const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+      await cluster.apply(
+        kinds.map(({ apiVersion, kind, plural }) => ({
+          apiVersion: 'apiextensions.k8s.io/v1',
+          kind: 'CustomResourceDefinition',
+          metadata: { name: `${plural}.${groupOf(apiVersion)}` },
+          spec: {
+            ...{ group: groupOf(apiVersion), scope: 'Namespaced', names: { kind, plural } },
+            versions: [{ name: 'v1', served: true, storage: true, schema }],
+          },
+        })),
+      );
+      const spec = { url: place.repository, path: 'dist', sourceRef: { kind: 'GitRepository', name: 'a' } };
+      for (const namespace of ['flux-system', 'later'])
+        await cluster.apply(
+          kinds.map(({ apiVersion, kind }) => ({ apiVersion, kind, metadata: { name: 'a', namespace }, spec })),
+        );
+      const rules = [
+        { apiGroups: ['*'], resources: kinds.map(({ plural }) => plural), verbs: ['list', 'watch'] },
+        { apiGroups: [''], resources: ['namespaces'], verbs: ['get'] },
+      ];
+      await cluster.apply([
+        rbac('ClusterRole', undefined, { rules }),
+        ...['kube-system', 'flux-system'].map((namespace) => rbac('RoleBinding', namespace, binding)),
+      ]);
+      await eventually(() => expect(found()).toEqual(['flux-system']));
+      await cluster.apply(rbac('ClusterRoleBinding', undefined, binding));
+      await eventually(() => expect(found()).toEqual(['flux-system', 'later']));
+      expect(said).toEqual([expect.stringContaining('grant list and watch on Application')]);
+    } finally {
+      client.close();
+      await watching;
+    }
   });
 
   sceneTest(world, test)('twenty bad sources among 500 fail, and all the others are applied', 'many', async (scene) => {

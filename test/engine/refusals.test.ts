@@ -158,7 +158,9 @@ test.each([
 
 describe("with Flux's recorded verdicts", () => {
   const PLACE = { repository: 'derived', branch: 'main', path: 'dist' };
-  const repositories = new Map([['flux-system/git', { spec: { url: 'https://example.com/derived' } }]]);
+  const repositories = new Map([
+    ['flux-system/git', { spec: { url: 'https://example.com/derived', ref: { branch: 'main' } } }],
+  ]);
   const spec = { path: 'dist', sourceRef: { kind: 'GitRepository', name: 'git' } };
 
   /** Flux has tried the output as it is now. */

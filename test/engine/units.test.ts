@@ -1,9 +1,7 @@
 // The applier here is a store with real Applications or Kustomizations, whose status the test sets.
 import { Application, applicationSpec } from '../../src/appliers/argo-cd';
 import { GitRepository, gitRepositorySpec, Kustomization, kustomizationSpec } from '../../src/appliers/flux';
-import { rootsIn } from '../../src/appliers/roots';
 import { rootSpec } from '../../src/appliers/units';
-import { verdictsIn } from '../../src/appliers/verdicts';
 import { ConfigMap, Namespace, Secret } from '../../src/index';
 import { groupKind } from '../../src/kube/objects';
 import { ObjectStore } from '../../src/kube/store';
@@ -12,6 +10,7 @@ import { HEADER } from '../../src/output/provenance';
 import { isOfOtherShard } from '../../src/output/shards';
 import { CommitFiles } from '../../src/run/commit-files';
 import { parseYaml } from '../../src/yaml/parse';
+import { heardIn } from '../support/verdicts';
 import { emit, namespace, newEncryption, widget, widgets, World } from './world';
 
 const GIT = { repo: 'https://example.com/derived.git', branch: 'main' };
@@ -84,8 +83,8 @@ class Fleet extends World {
   feedback() {
     const store = new ObjectStore();
     for (const object of this.appliers.values()) store.put(groupKind(object), object);
-    const roots = rootsIn(store, this.applier, { ...PLACE, path: 'dist-units' });
-    const verdicts = verdictsIn(store, this.applier, PLACE, roots.length > 0).map((verdict) => ({
+    const { roots, verdicts: heard } = heardIn(store, this.applier, PLACE);
+    const verdicts = heard.map((verdict) => ({
       ...verdict,
       cluster: clusterOfPath(outputPathOf('dist', verdict.path) ?? ''),
       appliedFiles: this.commits.get(verdict.applied),
