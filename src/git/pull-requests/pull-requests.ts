@@ -243,7 +243,7 @@ export class PullRequests implements Destination {
     const objects = changes.filter(({ provenance }) => provenance);
     const what = {
       update: headlineIn(changes) ?? subject(objects.length > 0 ? objects : changes),
-      orphans: `Remove ${counted(edits.size, 'orphaned object')}`,
+      orphans: `Remove ${counted(objects.length || edits.size, 'orphaned object')}`,
       reverts: 'Revert what the API server refuses',
       manual: 'Apply pauses, pins and other commands',
     }[kind];
