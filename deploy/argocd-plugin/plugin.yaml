@@ -1,4 +1,5 @@
-# An Argo CD config management plugin. It has no "discover" rule, so only an Application that names it can use the key.
+# An Argo CD config management plugin. It has no "discover" rule, so an Application has to name it.
+# It refuses one whose project is not in CDK8S_DERIVE_PROJECTS.
 apiVersion: argoproj.io/v1alpha1
 kind: ConfigManagementPlugin
 metadata:

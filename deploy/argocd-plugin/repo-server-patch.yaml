@@ -13,6 +13,8 @@ spec:
           command: [/var/run/argocd/argocd-cmp-server]
           env:
             - { name: SOPS_AGE_KEY_FILE, value: /etc/cdk8s-derive/age.key }
+            # The AppProjects whose Applications may use the key, with commas between them.
+            - { name: CDK8S_DERIVE_PROJECTS, value: cdk8s-derive-applier }
           securityContext:
             # The repo server's own user, with whom it shares a socket.
             runAsUser: 999

@@ -154,9 +154,11 @@ describe('the image with the built-in generators', () => {
     const programs = emptyDir();
     cpSync(program('argocd'), join(programs, 'argocd-cmp-server'));
     chmodSync(argo.sockets, 0o777);
+    const pod = load(read(ROOT, 'deploy/argocd-plugin/repo-server-patch.yaml')).spec.template.spec;
+    pod.containers[0].env.find(({ name }) => name === 'CDK8S_DERIVE_PROJECTS').value = 'default';
     const plugin = start({
       image: builtIns,
-      pod: load(read(ROOT, 'deploy/argocd-plugin/repo-server-patch.yaml')).spec.template.spec,
+      pod,
       shared: { 'var-files': programs, plugins: argo.sockets },
       data: {
         [`${NAME}-plugin`]: { 'plugin.yaml': read(ROOT, 'deploy/argocd-plugin/plugin.yaml') },

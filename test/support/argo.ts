@@ -155,11 +155,11 @@ export class Argo extends RealApplier {
     });
   }
 
-  /** Starts a config management plugin. Its commands see `env`, so pass a PATH from `pathWith`. */
+  /** Starts a config management plugin. Its commands see `env`, so pass a PATH. Ours serves the project `default`. */
   async startPlugin(pluginYaml: string, env: NodeJS.ProcessEnv = {}): Promise<Daemon> {
     const before = readdirSync(this.sockets).length;
     const args = [`--config-dir-path=${tempDir({ 'plugin.yaml': pluginYaml })}`];
-    const plugin = this.component('cmp-server', args, env);
+    const plugin = this.component('cmp-server', args, { CDK8S_DERIVE_PROJECTS: 'default', ...env });
     await plugin.until(() => readdirSync(this.sockets).length > before);
     return plugin;
   }

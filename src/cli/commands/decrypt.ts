@@ -7,6 +7,7 @@ import { displayName, type KubeObject } from '../../kube/objects';
 import { counted, printable } from '../../report/text';
 import { decryptDirectory } from '../../secrets/decrypt-directory';
 import { loadEncryption } from '../../secrets/encryption';
+import { checkPluginAccess, PROJECTS_VARIABLE } from '../../secrets/plugin-access';
 import { printJson } from '../terminal';
 
 interface Flags {
@@ -24,7 +25,8 @@ export function define(command: Command): void {
   command
     .description(
       'Prints all the manifests in a directory, with the Secrets IN CLEAR. If one file cannot be read, it prints ' +
-        'none. It follows no symbolic link and loads no config file.',
+        'none. It follows no symbolic link and loads no config file. ' +
+        `As Argo CD's plugin, it serves only the projects in ${PROJECTS_VARIABLE}.`,
     )
     .argument('<dir>', 'the output directory, or a folder in it')
     .option('--age-key-file <file>', 'age identities (default: SOPS_AGE_KEY_FILE and SOPS_AGE_KEY)')
@@ -33,6 +35,7 @@ export function define(command: Command): void {
     .addHelpText('after', EXAMPLES);
 
   command.action(async (directory: string, { ageKeyFile, sopsConfig, json }: Flags) => {
+    checkPluginAccess(process.env);
     const encryption = await loadEncryption({
       ageKeyFile: ageKeyFile ?? process.env[variableOf('ageKeyFile')],
       sopsConfig: sopsConfig ?? (process.env[variableOf('sopsConfig')] || undefined),
