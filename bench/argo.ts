@@ -120,7 +120,7 @@ async function install(site: Site, argoCd: Argo, { program, flags }: Setup): Pro
   await site.create([router]);
   const args = [...shared, '--notify-url', await argoCd.startWebhook()];
   const sidecar = await untilReady(site.defaultSidecar(args, { program, env: { CDK8S_DERIVE_GIT_TOKEN: host.token } }));
-  await site.cluster.apply(parseObjects(stdout).filter(({ kind }) => kind === Application.kind));
+  await site.cluster.apply(parseObjects(stdout).filter(({ apiVersion }) => apiVersion === Application.apiVersion));
   return sidecar;
 }
 

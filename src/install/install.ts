@@ -2,6 +2,7 @@ import * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import { declaredKinds, usesCarriers } from '../api/define';
 import { withProtection } from '../appliers/protection';
+import type { Config } from '../config/config';
 import { Manifest } from '../constructs/manifest';
 import { DeriveError } from '../errors';
 import { dnsLabelProblem } from '../kube/names';
@@ -26,12 +27,19 @@ export interface DeriveInstallProps extends SidecarOptions {
    */
   readonly shards?: number;
   /**
-   * The applier whose objects the install includes. For the sidecar to read its verdicts, set `config.applier`.
+   * The applier whose objects the install includes, and whose verdicts the sidecar reads. With `none`, the sidecar
+   * reads those of `config.applier`, or else looks for an Application or Kustomization of yours.
    * @default config.applier, or else 'argo-cd'
    */
   readonly applier?: Applier;
   /** @default config.applierNamespace, or else 'argocd' or 'flux-system' */
   readonly applierNamespace?: string;
+  /**
+   * More kinds that the applier may write, such as `Certificate.cert-manager.io`: those of hand-written files, and
+   * those that have left `creates` while their objects are still there.
+   * @default only what the sidecar writes
+   */
+  readonly allowKinds?: readonly string[];
   /**
    * Objects that need Flux's notification-controller, the Prometheus Operator or Grafana.
    * @default none
@@ -44,6 +52,16 @@ export interface DeriveInstallProps extends SidecarOptions {
   readonly monitoringLabels?: Readonly<Record<string, string>>;
 }
 
+/** The config of the first sidecar, with all that follows from the rest of the install. */
+export function sidecarConfigOf(props: DeriveInstallProps): Config {
+  const { config, extras = [], applier = config.applier ?? 'argo-cd' } = props;
+  const reading = {
+    applier: applier === 'none' || config.applier === 'none' ? config.applier : applier,
+    applierNamespace: props.applierNamespace ?? config.applierNamespace,
+  };
+  return asFirstShard(configWith(extras, { ...config, ...reading }), props.shards);
+}
+
 /** All that it takes to run the sidecar, but for its Secrets. Use it in a chart that has no namespace. */
 export class DeriveInstall extends Construct {
   readonly namespace: string;
@@ -53,13 +71,10 @@ export class DeriveInstall extends Construct {
   constructor(scope: Construct, id: string, props: DeriveInstallProps) {
     super(scope, id);
     const { extras = [], monitoringLabels = {} } = props;
-    const config = asFirstShard(configWith(extras, props.config), props.shards);
-    const {
-      name = DEFAULT_NAME,
-      namespace = DEFAULT_NAME,
-      applier = config.applier ?? 'argo-cd',
-      applierNamespace = config.applierNamespace,
-    } = props;
+    const { name = DEFAULT_NAME, namespace = DEFAULT_NAME, allowKinds } = props;
+    const config = sidecarConfigOf(props);
+    const { applier = config.applier ?? 'argo-cd' } = props;
+    const { applierNamespace } = config;
     for (const each of [namespace, applierNamespace ?? namespace]) {
       if (dnsLabelProblem(each))
         throw new DeriveError(`the namespace ${JSON.stringify(each)} ${dnsLabelProblem(each)}`);
@@ -85,7 +100,7 @@ export class DeriveInstall extends Construct {
     for (const [kindId, crd] of crds) new Manifest(definitions, kindId, crd);
     addProtectionPolicy(new Construct(this, 'protection'), name, namespace);
     if (applier !== 'none')
-      addApplier(this, { applier, name, namespace: applierNamespace, labels: LABELS, invocation });
+      addApplier(this, { applier, name, namespace: applierNamespace, labels: LABELS, invocation, allowKinds });
     const extrasProps = {
       ...metadata,
       podLabels: podLabelsOf(name),

@@ -36,7 +36,7 @@ export interface Credential {
 
 export interface Invocation {
   readonly options: OptionValues &
-    Pick<Config, 'targetClusters'> & { readonly repo: string; readonly generators: readonly Generator[] };
+    Pick<Config, 'targetClusters' | 'unitPatch'> & { readonly repo: string; readonly generators: readonly Generator[] };
   /** What follows `watch`. */
   readonly flags: readonly string[];
   /** For a switch that overrides the config file back to its default, which no flag can say. */
@@ -113,7 +113,8 @@ function readOptions(config: Config): Invocation['options'] {
   checkUnitOptions(options);
   const generators = config.generators ?? builtInGenerators();
   checkShardOptions({ ...options, from: undefined }, generators);
-  return { ...options, repo, path: outputRoot(path), generators, targetClusters: config.targetClusters };
+  const { targetClusters, unitPatch } = config;
+  return { ...options, repo, path: outputRoot(path), generators, targetClusters, unitPatch };
 }
 
 /** The files without which a pod cannot reach the repository. */

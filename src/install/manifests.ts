@@ -11,10 +11,11 @@ import { OPTION_SPECS } from '../config/options';
 import type { Options } from '../config/resolve';
 import { DeriveError } from '../errors';
 import type { KubeObject } from '../kube/objects';
-import { configWith } from './extras';
-import { DeriveInstall, type DeriveInstallProps } from './install';
+import { PROJECTS_VARIABLE } from '../secrets/plugin-access';
+import { identityOf } from './confinement';
+import { DeriveInstall, sidecarConfigOf, type DeriveInstallProps } from './install';
 import { LOCAL_OPTIONS, type Credential } from './invocation';
-import { asFirstShard, leftoverShards } from './shards';
+import { leftoverShards } from './shards';
 import { DEFAULT_NAME, sidecarInvocation } from './sidecar';
 
 export type Choices = Omit<DeriveInstallProps, 'config' | 'configFile'>;
@@ -40,7 +41,9 @@ async function configOf(options: Options): Promise<Pick<DeriveInstallProps, 'con
     const usual = fallback === undefined ? undefined : read(fallback);
     return options[name] !== usual || (file?.config[name] !== undefined && file.config[name] !== options[name]);
   }).map(([name, { takes }]) => [name, takes === 'time' ? duration(Number(options[name])) : options[name]]);
-  const config = { ...Object.fromEntries(given), generators, guards, targetClusters, unitPatch } as Config;
+  // Here "none" says only that no applier is printed. The sidecar should still find the one that the user has.
+  const applier = options.applier === 'none' ? file?.config.applier : options.applier;
+  const config = { ...Object.fromEntries(given), applier, generators, guards, targetClusters, unitPatch } as Config;
   if (!file || !(generators ?? guards ?? targetClusters ?? unitPatch)) return { config };
 
   // The pod's --repo overrides `out`, but nothing overrides these.
@@ -66,7 +69,7 @@ function duration(ms: number): string {
 function stepsFor({ namespace }: DeriveInstall, props: DeriveInstallProps): string[] {
   const { name = DEFAULT_NAME, applier = 'argo-cd', applierNamespace, configFile, extras = [], shards } = props;
   const { credentials, flags, encrypts, options } = sidecarInvocation(
-    { ...props, config: asFirstShard(configWith(extras, props.config), shards) },
+    { ...props, config: sidecarConfigOf(props) },
     namespace,
   );
   const source = ({ key, localFile, variable }: Credential): string =>
@@ -94,6 +97,7 @@ function stepsFor({ namespace }: DeriveInstall, props: DeriveInstallProps): stri
   if (applier === 'argo-cd') {
     const plugin = `, and the plugin cdk8s-derive${usesSops ? ' with one of the keys' : ''}`;
     steps.push(`Argo CD needs read access to the repository${encrypts ? plugin : ''}.`);
+    if (encrypts) steps.push(`${PROJECTS_VARIABLE} in the plugin's container must list ${identityOf(name)}.`);
   } else if (applier === 'flux') {
     const [home, secrets] = [applierNamespace ?? APPLIER_NAMESPACES.flux, fluxSecrets(name)];
     const key = usesSops
@@ -119,6 +123,12 @@ function stepsFor({ namespace }: DeriveInstall, props: DeriveInstallProps): stri
         ]),
       );
     }
+  }
+  if (applier !== 'none') {
+    steps.push(
+      'The applier may write only the kinds that these generators need. If git holds others, in hand-written files or',
+      'from earlier generators, name them in --allow-kinds before you apply this.',
+    );
   }
   if (options.split === 'namespace' && applier !== 'none') {
     steps.push(

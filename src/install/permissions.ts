@@ -1,18 +1,19 @@
-// Every right that the sidecar needs, and why. `manifests` grants this list and `doctor` checks it.
+// Every right that the sidecar or Flux needs, and why. `manifests` grants them, and `doctor` checks the sidecar's.
 import { declaredKinds, patchesSources, sourceKinds, staysInNamespace } from '../api/define';
 import type { Generator, SourceGenerator } from '../api/generator';
-import { APPLIER_NAMESPACES } from '../appliers/applier';
+import { APPLIER_NAMESPACES, type ApplierName } from '../appliers/applier';
 import { verdictKinds } from '../appliers/verdicts';
 import type { Access } from '../cluster/client';
 import type { OptionValues } from '../config/options';
 import { DEFAULT_SETTINGS, looksOnlyAtHome, runsIn, targetWatchSpecsOf, watchSpecsOf } from '../engine';
 import { compareText } from '../json';
-import { ClusterRole, ClusterRoleBinding, Namespace, Role, RoleBinding, Secret } from '../kube/core';
+import { ClusterRole, ClusterRoleBinding, Namespace, Pod, Role, RoleBinding, Secret } from '../kube/core';
 import type { Kind } from '../kube/kinds';
 import { groupOf } from '../kube/objects';
 import { CLUSTER_FOLDER } from '../output/layout';
 import { leaseRef } from '../sidecar/lease-option';
 import { Event } from '../writeback/events';
+import type { Reach } from './reach';
 
 export interface Permission extends Access {
   /** Completes "needed to ...". */
@@ -37,19 +38,43 @@ export interface Duties extends Pick<
   readonly ownerRights?: boolean;
   /** Include the right to read SealedSecrets, which a sidecar needs until it has switched back from sealing. */
   readonly mayUnseal?: boolean;
+  /** Include the rights with which a sidecar without `applier` finds its own. It runs without them too. */
+  readonly mayFindApplier?: boolean;
 }
 
 /** Sorted, and with none that another covers. `home` is the namespace of a Lease that names none. */
 export function permissionsFor(duties: Duties, home: string): Permission[] {
   const { readOnly, serverDryRun, lease, namespace: namespaces = [] } = duties;
   const generators = duties.generators.filter((generator) => runsIn(generator, { namespaces }));
-  const all = [
+  return tidied([
     ...reading(duties),
     ...readingVerdicts(duties),
     ...(readOnly ? [] : generators.flatMap((generator) => writing(generator, duties))),
     ...(serverDryRun ? generators.flatMap((generator) => dryRunningFor(generator, duties)) : []),
     ...(lease === undefined ? [] : electing(leaseRef(lease, home))),
-  ];
+  ]);
+}
+
+/** What Flux needs in order to apply, prune and wait for the objects within a reach. */
+export function applierPermissionsFor(reach: readonly Reach[], owners: readonly Kind[] = []): Permission[] {
+  const why = 'apply the output';
+  const applying = reach.flatMap(({ kind, namespace }) => [
+    // A deleted namespace takes its Role along, and Flux would then fail for ever to see that the objects have gone.
+    ...on(kind, ['get'], why),
+    ...[
+      ...on(kind, ['list', 'delete'], why),
+      ...creating(kind, why),
+      // The health of a workload is read from these.
+      ...(groupOf(kind.apiVersion) === 'apps'
+        ? [...on(Pod, ['list'], why), ...on({ ...kind, plural: 'replicasets' }, ['list'], why)]
+        : []),
+    ].map((each) => ({ ...each, namespace })),
+  ]);
+  // OwnerReferencesPermissionEnforcement asks for this. No request can use it for anything else.
+  return tidied([...applying, ...owners.flatMap((kind) => on(kind, ['update'], why, { subresource: 'finalizers' }))]);
+}
+
+function tidied(all: readonly Permission[]): Permission[] {
   const isSpare = (permission: Permission, i: number): boolean =>
     all.some((other, j) => covers(other, permission) && (j < i || !covers(permission, other)));
   return all
@@ -89,12 +114,13 @@ function reading(duties: Duties): Permission[] {
   ];
 }
 
-function readingVerdicts({ applier = 'none', applierNamespace }: Duties): Permission[] {
+function readingVerdicts({ applier, applierNamespace, mayFindApplier }: Duties): Permission[] {
+  const read = (name: ApplierName, namespace: string | undefined): Permission[] =>
+    verdictKinds(name).flatMap((kind) => on(kind, ['list', 'watch'], "read the applier's verdicts", { namespace }));
   if (applier === 'none') return [];
-  const namespace = applierNamespace ?? APPLIER_NAMESPACES[applier];
-  return verdictKinds(applier).flatMap((kind) =>
-    on(kind, ['list', 'watch'], "read the applier's verdicts", { namespace }),
-  );
+  if (applier !== undefined) return read(applier, applierNamespace ?? APPLIER_NAMESPACES[applier]);
+  // A Role cannot be applied unless its namespace exists, while a ClusterRole may name kinds that do not.
+  return mayFindApplier ? [...read('argo-cd', applierNamespace), ...read('flux', applierNamespace)] : [];
 }
 
 function writing(generator: Generator, duties: Duties): Permission[] {
@@ -158,12 +184,13 @@ function dryRunningFor(generator: Generator, duties: Duties): Permission[] {
   const homes =
     generator.type === 'generator' && staysInNamespace(generator) ? homesOf(generator.for, duties) : [undefined];
   return homes.flatMap((namespace) =>
-    (generator.creates ?? []).flatMap(dryRunning).map((each) => ({ ...each, namespace })),
+    (generator.creates ?? [])
+      .flatMap((kind) => creating(kind, 'try changes with --server-dry-run'))
+      .map((each) => ({ ...each, namespace })),
   );
 }
 
-function dryRunning(kind: Kind): Permission[] {
-  const why = 'try changes with --server-dry-run';
+function creating(kind: Kind, why: string): Permission[] {
   // Even in a dry run, the API server lets nobody hand out rights that they lack.
   const isOneOf = (...kinds: Kind[]): boolean => kinds.some(({ id }) => id === kind.id);
   return [

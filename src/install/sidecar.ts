@@ -92,7 +92,10 @@ export class DeriveSidecar<Container = kplus.Container> extends Construct {
       name: roleName(name, account.namespace),
       labels: LABELS,
       account,
-      permissions: permissionsFor({ ...invocation.options, ownerRights, mayUnseal: true }, account.namespace),
+      permissions: permissionsFor(
+        { ...invocation.options, ownerRights, mayUnseal: true, mayFindApplier: true },
+        account.namespace,
+      ),
     });
   }
 }

@@ -1,8 +1,8 @@
-// An install moves to the split and back, with a real Argo CD and the objects that `manifests` prints.
+// An install moves into its project, to the split and back, with a real Argo CD and the objects that `manifests` prints.
 // CDK8S_DERIVE_NAMESPACES=200 runs it at that size.
 import { readFileSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
-import { Application } from '../../src/appliers/argo-cd';
+import { Application, AppProject } from '../../src/appliers/argo-cd';
 import { generateAgeKey } from '../../src/secrets/encryption';
 import { Argo, ARGO } from '../support/argo';
 import {
@@ -42,6 +42,8 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
   const put = (namespace, ...objects) =>
     cluster.apply({ ...BUNDLE, metadata: { name: 'b', namespace }, spec: { objects } });
   const applications = async () => (await cluster.list(Application)).map(({ metadata }) => metadata.name).sort();
+  const untilSaid = (name, words) =>
+    eventually(async () => expect(JSON.stringify((await argo.application(name)).status)).toContain(words), PATIENT);
   const unitFiles = () => repo.paths().filter((path) => path.startsWith('dist-units/'));
   const unitsFor = (...names) => ['derive-units', ...names.map((name) => `derive-${name}`)].sort();
   const tenantUnits = TENANTS.map((name) => `ns-${name}`);
@@ -49,11 +51,15 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
   /** What an operator does: applies what `manifests` prints, which also restarts the sidecar. */
   async function install(...more) {
     await sidecar?.stop();
+    await cluster.apply(await printedFor(...more));
+    sidecar = await Sidecar.start([...onCluster(), ...more], { cwd });
+  }
+
+  async function printedFor(...more) {
     const printed = await call(['manifests', '--json', '--image', 'i', '--name', 'derive', ...flags(), ...more], {
       cwd,
     });
-    await cluster.apply(JSON.parse(printed.stdout).items.filter(({ kind }) => kind === 'Application'));
-    sidecar = await Sidecar.start([...onCluster(), ...more], { cwd });
+    return JSON.parse(printed.stdout).items.filter(({ apiVersion }) => apiVersion === Application.apiVersion);
   }
 
   async function derived() {
@@ -83,12 +89,22 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
     await argo.startPlugin(readFileSync(join(ROOT, 'deploy/argocd-plugin/plugin.yaml'), 'utf8'), {
       PATH: [bin, dirname(process.execPath), process.env.PATH].join(delimiter),
       SOPS_AGE_KEY_FILE: keyFile,
+      CDK8S_DERIVE_PROJECTS: 'derive-applier,unconfined',
     });
     repo = argo.createRepo();
     await cluster.createNamespaces(...TENANTS);
     await put('tenant-0', configMap('settings'), manifest('v1 Secret', 'token', { stringData: { name: 'tenant-0' } }));
     for (const name of TENANTS.slice(1)) await put(name, configMap('settings'), configMap('more'));
-    await install();
+    // As 1.0.0 printed it, in a project that allows everything. This copy of `default` is one that the plugin serves.
+    const [, application] = await printedFor();
+    await cluster.apply([
+      manifest(`${AppProject.apiVersion} AppProject`, 'unconfined', {
+        metadata: { namespace: 'argocd' },
+        spec: (await cluster.get(AppProject, 'argocd/default')).spec,
+      }),
+      { ...application, spec: { ...application.spec, project: 'unconfined' } },
+    ]);
+    sidecar = await Sidecar.start(onCluster(), { cwd });
     await eventually(async () => (await derived()).length === 2 * COUNT, PATIENT);
     uids = uidsOf(await derived());
   }, 2 * PATIENT.timeoutMs);
@@ -108,6 +124,35 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
       3 * PATIENT.timeoutMs,
     );
 
+  step('an install moves into its project with every uid, and then applies another kind only if allowed', async () => {
+    await cluster.apply(await printedFor());
+    const account = manifest('v1 ServiceAccount', 'by-hand', { metadata: { namespace: 'tenant-1' } });
+    repo.commit({ 'dist/tenant-1/by-hand.json': JSON.stringify(account) });
+    await untilSaid('derive', 'ServiceAccount is not permitted in project derive-applier');
+    expect(await cluster.get(account, 'tenant-1/by-hand')).toBeUndefined();
+
+    await cluster.apply(await printedFor('--allow-kinds=ServiceAccount'));
+    await eventually(async () => Boolean(await cluster.get(account, 'tenant-1/by-hand')), PATIENT);
+    repo.commit({ 'dist/tenant-1/by-hand.json': null });
+    await eventually(async () => !(await cluster.get(account, 'tenant-1/by-hand')), PATIENT);
+    await expectMovedTo(['derive'], () => 'derive');
+  });
+
+  step('the plugin gives an Application of another project an error and no Secret', async () => {
+    const { source, destination } = (await argo.application('derive')).spec;
+    const env = ['ARGOCD_APP_PROJECT_NAME', 'CDK8S_DERIVE_PROJECTS'].map((name) => ({
+      name,
+      value: 'derive-applier,default',
+    }));
+    const spec = { project: 'default', source: { ...source, plugin: { ...source.plugin, env } }, destination };
+    await cluster.apply(
+      manifest(`${Application.apiVersion} Application`, 'foreign', { metadata: { namespace: 'argocd' }, spec }),
+    );
+    await untilSaid('foreign', 'the plugin does not decrypt for the Application foreign');
+    expect((await argo.application('foreign')).status.resources).toBeUndefined();
+    await argo.deleteApplication('foreign');
+  });
+
   step('an install moves to the split when its Application has been deleted, and keeps every uid', async () => {
     await install(...SPLIT);
     await sidecar.untilLogged('Application/argocd/derive applies dist, so units cannot take over');
@@ -125,6 +170,7 @@ describeWith(ARGO, 'the split, with Argo CD', () => {
 
     await argo.deleteApplication('derive');
     await expectMovedTo(unitsFor(...tenantUnits), (namespace) => `derive-ns-${namespace}`);
+    expect((await argo.application('derive-ns-tenant-0')).spec.project).toBe('derive-applier');
     expect(repo.read('dist/tenant-0/secret.token.yaml')).toContain('ENC[');
     expect((await cluster.get(SECRET, 'tenant-0/token')).data).toEqual({ name: btoa('tenant-0') });
   });

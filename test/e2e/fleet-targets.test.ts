@@ -3,11 +3,11 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { Cluster } from '../../examples/fleet/fleet';
 import { Application } from '../../src/appliers/argo-cd';
-import { rootSpec } from '../../src/appliers/units';
 import { ConfigMap, Namespace, Secret } from '../../src/index';
 import { generateAgeKey } from '../../src/secrets/encryption';
 import { Argo, ARGO } from '../support/argo';
 import { manifest } from '../support/bundles';
+import { call } from '../support/call';
 import { CLI, ROOT } from '../support/cli';
 import { ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
@@ -50,6 +50,7 @@ describeWith(ARGO, 'a hub and another cluster', () => {
     await argo.startPlugin(readFileSync(join(ROOT, 'deploy/argocd-plugin/plugin.yaml'), 'utf8'), {
       PATH: [cwd, dirname(process.execPath), process.env.PATH].join(delimiter),
       SOPS_AGE_KEY_FILE: join(cwd, 'eu.key'),
+      CDK8S_DERIVE_PROJECTS: 'fleet-applier',
     });
     await register('eu', other);
   });
@@ -83,9 +84,13 @@ describeWith(ARGO, 'a hub and another cluster', () => {
           cluster.get(Secret, 'monitoring/agent'),
         ]);
 
-      const spec = rootSpec('argo-cd', 'fleet', { repo: scene.repo.url, branch: 'main', path: 'dist-units' });
+      const printed = await call(['manifests', '--json', '--image=i', '--name=fleet', `--repo=${scene.repo.url}`], {
+        cwd,
+      });
+      const { items } = JSON.parse(printed.stdout);
+      // The scene has an Application for the hub's own output.
       await hub.apply(
-        manifest(`${Application.apiVersion} Application`, 'fleet', { metadata: { namespace: 'argocd' }, spec }),
+        items.filter(({ apiVersion, metadata }) => apiVersion === Application.apiVersion && metadata.name !== 'fleet'),
       );
       await put('fleet', 'eu', 'north');
       await put('fleet', 'unknown', 'south');

@@ -19,7 +19,7 @@ import { GitServer } from '../support/git-server';
 import { describeWith, program } from '../support/programs';
 import { CLASS_FINALIZER, CPI_CONFIG, EGRESS, GATEWAY, GATEWAY_CLASS, NAMESPACE } from '../support/sources';
 import { tempDir } from '../support/temp';
-import { hasUpstream, parseObjects, readObjects, upstreamPath } from '../support/upstream';
+import { hasUpstream, parseObjects, readObjects, upstreamCrds } from '../support/upstream';
 
 const NAME = 'cdk8s-derive';
 const ACCOUNT = `system:serviceaccount:${NAME}:${NAME}`;
@@ -196,7 +196,8 @@ describeWith([...CONTROL_PLANE, 'git', 'flux'], 'the install', () => {
       .flatMap(({ apiGroups, resources, verbs }) => verbs.map((verb) => `${verb} ${apiGroups}/${resources}`));
     // Some reads by name happen only after a conflict. They show nothing that the list does not.
     const unused = granted.filter((right) => !used.has(right) && !used.has(right.replace(/^get /, 'list ')));
-    expect(unused).toEqual([
+    // This cluster has no applier to find.
+    expect(unused.filter((right) => !/^(list|watch) \S*(argoproj|fluxcd)\.io\//.test(right))).toEqual([
       // This adds an owner only to a config whose reference to its Cluster is incomplete.
       'patch cpi.tanzu.vmware.com/kubevipcpiconfigs',
       // Without sealing, a SealedSecret is read only while git still has its file.
@@ -292,10 +293,7 @@ describeWith([...CONTROL_PLANE, 'git', 'flux'], 'the install', () => {
   test("the appliers' objects pass their real CRDs, which doctor finds new enough", async () => {
     const flux = parseObjects(execFileSync(program('flux'), ['install', '--export'], { encoding: 'utf8' }));
     const crds = flux.filter(({ metadata }) => /^(gitrepositories|kustomizations|receivers)\./.test(metadata.name));
-    await cluster.apply([
-      ...crds,
-      ...(hasUpstream ? readObjects(upstreamPath('crds/argo-cd/application-crd.yaml')) : []),
-    ]);
+    await cluster.apply([...crds, ...(hasUpstream ? upstreamCrds('argo-cd') : [])]);
     await cluster.createNamespaces('flux-system', 'argocd');
     for (const applier of hasUpstream ? ['flux', 'argo-cd'] : ['flux']) {
       const extras = applier === 'flux' ? ['--with=receiver,dashboard'] : [];

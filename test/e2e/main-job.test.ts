@@ -3,7 +3,6 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Application } from '../../src/appliers/argo-cd';
-import { rootSpec } from '../../src/appliers/units';
 import { Argo, ARGO } from '../support/argo';
 import { cli, Sidecar } from '../support/cli';
 import { ControlPlane } from '../support/control-plane';
@@ -239,27 +238,25 @@ describeWith([...ARGO, 'flux'], 'the main job', () => {
       (await argo.application('root-ns-mall')).status.operationState.operation.sync.autoHealAttemptsCount ?? 0;
 
     beforeAll(async () => {
-      await cluster.createNamespaces('mall');
-      const repo = argo.createRepo();
-      const spec = rootSpec('argo-cd', 'root', { repo: repo.url, branch: 'main', path: 'dist-units' });
-      const { apiVersion, kind } = Application;
-      await cluster.apply([
-        { apiVersion, kind, metadata: { namespace: 'argocd', name: 'root' }, spec },
-        egress('mall', 'db'),
-      ]);
-      sidecar = await Sidecar.start([
-        ...scope('mall'),
-        '--repo',
-        repo.url,
+      await cluster.createNamespaces('mall', 'kiosk');
+      const flags = [
+        `--repo=${argo.createRepo().url}`,
         '--applier=argo-cd',
         '--split=namespace',
         '--plaintext-secrets',
+        '--namespace=kiosk',
+      ];
+      const { stdout } = await cli(['manifests', '--image=i', '--name=root', '--namespace=mall', ...flags]);
+      await cluster.apply([
+        ...parseObjects(stdout).filter(({ apiVersion }) => apiVersion === Application.apiVersion),
+        egress('mall', 'db'),
       ]);
+      sidecar = await Sidecar.start([...scope('mall'), ...flags]);
       await untilReady('mall/db');
     });
     afterAll(async () => {
       await sidecar?.stop();
-      for (const name of ['root', 'root-ns-mall']) await argo.deleteApplication(name);
+      for (const name of ['root-units', 'root-ns-mall', 'root-ns-kiosk']) await argo.deleteApplication(name);
     });
 
     test('edits in a row are not taken for drift, so none waits for the back-off', async () => {
@@ -274,6 +271,15 @@ describeWith([...ARGO, 'flux'], 'the main job', () => {
       await cluster.delete(SERVICE, 'mall/db');
       await live(SERVICE, 'mall/db');
       expect(await selfHeals()).toBeGreaterThan(0);
+    });
+
+    test('the root does not take a new unit for drift', async () => {
+      // A self-heal writes no history.
+      const syncs = async () => (await argo.application('root-units')).status.history?.length ?? 0;
+      const before = await syncs();
+      await cluster.apply(egress('kiosk', 'db'));
+      await untilReady('kiosk/db');
+      await eventually(async () => expect(await syncs()).toBeGreaterThan(before));
     });
   });
 

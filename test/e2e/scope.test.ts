@@ -254,7 +254,9 @@ describeWith([...CONTROL_PLANE, 'git'], 'a scope', () => {
       const repo = new BareRepo();
       const { objects, pods, options, start } = await install('roles', repo, '--namespace=shop', '--namespace=cart');
       const { rules } = objects.find(({ kind }) => kind === 'ClusterRole');
-      expect(new Set(rules.flatMap(({ resources }) => resources))).toEqual(new Set(['namespaces']));
+      expect(new Set(rules.flatMap(({ resources }) => resources))).toEqual(
+        new Set(['namespaces', 'applications', 'gitrepositories', 'kustomizations']),
+      );
 
       const sidecar = await start(pods[0]);
       await cluster.apply(configMap('cart/db', { test: 'roles' }));

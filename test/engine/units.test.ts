@@ -119,6 +119,15 @@ describe.each(['argo-cd', 'flux'])('with %s', (applier) => {
     expect((await fleet.restart().round()).plan).toMatchObject({ changes: [], problems: [], warnings: [] });
   });
 
+  test('units are confined once their root says by what, and not before', async () => {
+    const fleet = await new Fleet(SPLIT, applier).settle();
+    const identity = () => fleet.objectsOf('ns-shop').map(({ spec }) => spec.project ?? spec.serviceAccountName);
+    expect(identity()).toEqual([applier === 'flux' ? undefined : 'default']);
+    fleet.appliers.get(`${kind}/derive-units`).metadata.annotations = { 'cdk8s-derive/units-apply-as': 'ours' };
+    await fleet.settle();
+    expect(identity()).toEqual(['ours']);
+  });
+
   test('a unit goes when it has applied its empty folder, and the folder when the unit has gone', async () => {
     const fleet = await new Fleet(SPLIT, applier).settle();
     await fleet.delete(CART).round();

@@ -37,8 +37,11 @@ test('the root has no manifest-generate-paths, with which Argo CD would take new
   expect(JSON.stringify(root)).not.toContain('manifest-generate-paths');
 });
 
-test('the split takes no more rights', () => {
-  const rights = (split) => install({ applier: 'flux', split }).filter(({ kind }) => /Role/.test(kind));
+test('the sidecar needs no more rights for the split', () => {
+  const rights = (split) =>
+    install({ applier: 'flux', split }).filter(
+      ({ kind, metadata }) => /Role/.test(kind) && !metadata.name.startsWith('flux-system:'),
+    );
   expect(rights('namespace')).toEqual(rights('none'));
 });
 
@@ -52,7 +55,7 @@ test('the Receiver wakes the units of its root', () => {
 });
 
 test.each([
-  [{ split: 'namespace' }, '--split needs the verdicts of the applier'],
+  [{ applier: 'none', split: 'namespace' }, '--split needs the verdicts of the applier'],
   [{ applier: 'flux', split: 'team' }, 'one of namespace, none'],
   [{ applier: 'flux', buckets: 4 }, '--buckets needs --split namespace'],
   [{ applier: 'flux', split: 'namespace', buckets: 0.5 }, 'a whole number from 1'],

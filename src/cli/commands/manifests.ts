@@ -9,7 +9,7 @@ import { toYaml } from '../../yaml/stringify';
 import { addExamples, addOptions, groupsExcept, JSON_FLAG } from '../options';
 import { print, printJson } from '../terminal';
 
-interface Flags extends Pick<Choices, 'name' | 'anyUser' | 'ownerRights'> {
+interface Flags extends Pick<Choices, 'name' | 'allowKinds' | 'anyUser' | 'ownerRights'> {
   readonly image?: string;
   readonly target?: string;
   readonly shards?: string;
@@ -27,10 +27,10 @@ export function define(command: Command): void {
   command
     .description(
       'Prints all that it takes to run the sidecar: Namespace, CRDs, a policy against deleting those, ServiceAccount, ' +
-        "the least RBAC, a Deployment, and the applier's objects. The options of watch become the Deployment's arguments. The applier is argo-cd unless --applier names another. No credential is read or printed.",
+        "the least RBAC, a Deployment, and the applier's objects, which are confined to what the generators create. The options of watch become the Deployment's arguments. The applier is argo-cd unless --applier names another. With none, the sidecar looks for one of yours. No credential is read or printed.",
     )
     .option('--image <image>', 'the image that you built from the Dockerfile')
-    .option('--target <cluster>', 'print only the read-only account for a target cluster, to be applied there')
+    .option('--target <cluster>', 'print only the accounts for a target cluster, to be applied there')
     .option('--name <name>', "tells this install's objects from another's (default: cdk8s-derive)")
     .option('--install-namespace <name>', 'where the sidecar runs (default: cdk8s-derive)')
     .option('--shards <count>', 'spread the namespaces over this many sidecars (default: 1)')
@@ -38,6 +38,7 @@ export function define(command: Command): void {
     .option('--limits <amounts>', 'their limits (default: memory=1Gi)')
     .option('--with <objects>', `add any of ${EXTRAS.join(', ')}`, gather)
     .option('--monitoring-labels <labels>', 'for the last three, such as release=prometheus', gather)
+    .option('--allow-kinds <kinds>', 'more kinds that the applier may write, such as Deployment.apps', gather)
     .option('--any-user', 'let the cluster choose the user id, as OpenShift demands')
     .option('--owner-rights', 'grant what adding owners takes under OwnerReferencesPermissionEnforcement')
     .option(...JSON_FLAG);
@@ -50,12 +51,13 @@ export function define(command: Command): void {
 
   command.action(async ({ image, target, name, installNamespace: namespace, json, ...flags }: Flags) => {
     const options = await readOptions();
-    if (target !== undefined) return show(targetManifestsFor(options.generators, target, { name, namespace }), json);
-    if (image === undefined) throw new DeriveError('manifests needs the image that you built; pass --image');
     const { applier = 'argo-cd', applierNamespace } = options;
+    const shared = { name, namespace, applier, applierNamespace, allowKinds: flags.allowKinds };
+    if (target !== undefined) return show(targetManifestsFor(options.generators, target, shared), json);
+    if (image === undefined) throw new DeriveError('manifests needs the image that you built; pass --image');
     const choices = {
-      ...{ image, name, namespace, applier, applierNamespace },
-      ...{ anyUser: flags.anyUser, ownerRights: flags.ownerRights, extras: flags.with },
+      ...shared,
+      ...{ image, anyUser: flags.anyUser, ownerRights: flags.ownerRights, extras: flags.with },
       shards: flags.shards === undefined ? undefined : Number(flags.shards),
       resources: resourcesFrom(flags.requests, flags.limits),
       monitoringLabels: Object.fromEntries((flags.monitoringLabels ?? []).map(labelOf)),
