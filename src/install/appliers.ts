@@ -11,7 +11,7 @@ import type { Kind } from '../kube/kinds';
 import { PATCHES_FOLDER, UNITS_FOLDER } from '../output/layout';
 import { confine, identityOf } from './confinement';
 import type { Invocation } from './invocation';
-import { reachOnHub } from './reach';
+import { reachOnHub, type Allowed } from './reach';
 
 /** What applies the output. With `none`, the install has no Application or Kustomization. */
 export type Applier = 'argo-cd' | 'flux' | 'none';
@@ -22,7 +22,7 @@ export interface ApplierProps {
   readonly namespace: string | undefined;
   readonly labels: Record<string, string>;
   readonly invocation: Invocation;
-  readonly allowKinds: readonly string[] | undefined;
+  readonly allowed: Allowed;
 }
 
 export function addApplier(scope: Construct, props: ApplierProps): void {
@@ -42,7 +42,7 @@ export function addApplier(scope: Construct, props: ApplierProps): void {
   const hasUnits = options.split === 'namespace' || pushedClusters(options).length > 0;
   confine(scope, applier, {
     ...{ name: identity, namespace, repo },
-    reach: reachOnHub(options, props.allowKinds),
+    reach: reachOnHub(options, props.allowed),
     owners: options.generators.flatMap(declaredKinds),
     clusters: hasUnits ? destinationsOf(options) : [],
   });

@@ -41,6 +41,11 @@ export interface DeriveInstallProps extends SidecarOptions {
    */
   readonly allowKinds?: readonly string[];
   /**
+   * More namespaces that the applier may write in, where `config.namespace` confines it.
+   * @default none
+   */
+  readonly allowNamespaces?: readonly string[];
+  /**
    * Objects that need Flux's notification-controller, the Prometheus Operator or Grafana.
    * @default none
    */
@@ -71,11 +76,11 @@ export class DeriveInstall extends Construct {
   constructor(scope: Construct, id: string, props: DeriveInstallProps) {
     super(scope, id);
     const { extras = [], monitoringLabels = {} } = props;
-    const { name = DEFAULT_NAME, namespace = DEFAULT_NAME, allowKinds } = props;
+    const { name = DEFAULT_NAME, namespace = DEFAULT_NAME, allowNamespaces = [] } = props;
     const config = sidecarConfigOf(props);
     const { applier = config.applier ?? 'argo-cd' } = props;
     const { applierNamespace } = config;
-    for (const each of [namespace, applierNamespace ?? namespace]) {
+    for (const each of [namespace, applierNamespace ?? namespace, ...allowNamespaces]) {
       if (dnsLabelProblem(each))
         throw new DeriveError(`the namespace ${JSON.stringify(each)} ${dnsLabelProblem(each)}`);
     }
@@ -100,7 +105,7 @@ export class DeriveInstall extends Construct {
     for (const [kindId, crd] of crds) new Manifest(definitions, kindId, crd);
     addProtectionPolicy(new Construct(this, 'protection'), name, namespace);
     if (applier !== 'none')
-      addApplier(this, { applier, name, namespace: applierNamespace, labels: LABELS, invocation, allowKinds });
+      addApplier(this, { applier, name, namespace: applierNamespace, labels: LABELS, invocation, allowed: props });
     const extrasProps = {
       ...metadata,
       podLabels: podLabelsOf(name),

@@ -129,6 +129,8 @@ function stepsFor({ namespace }: DeriveInstall, props: DeriveInstallProps): stri
       'The applier may write only the kinds that these generators need. If git holds others, in hand-written files or',
       'from earlier generators, name them in --allow-kinds before you apply this.',
     );
+    if (options.namespace?.length)
+      steps.push('If git has files for other namespaces, name those in --allow-namespaces.');
   }
   if (options.split === 'namespace' && applier !== 'none') {
     steps.push(

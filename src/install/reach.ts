@@ -8,6 +8,7 @@ import * as core from '../kube/core';
 import { defineKind, pluralOf, type Kind } from '../kube/kinds';
 import { isSecret } from '../kube/objects';
 import { CLUSTER_FOLDER } from '../output/layout';
+import type { DeriveInstallProps } from './install';
 import type { Duties } from './permissions';
 
 export interface Reach {
@@ -16,12 +17,14 @@ export interface Reach {
   readonly namespace?: string;
 }
 
+/** What git holds beside the output of this install's generators. */
+export type Allowed = Pick<DeriveInstallProps, 'allowKinds' | 'allowNamespaces'>;
+
 type Options = Pick<Duties, 'generators' | 'namespace' | 'patchDelivery' | 'carrierNamespace'>;
 
-/** `allowed` are the kinds that no generator creates, as in `Deployment.apps`. */
-export function reachOnHub(options: Options, allowed: readonly string[] = []): Reach[] {
+export function reachOnHub(options: Options, { allowKinds = [], allowNamespaces = [] }: Allowed): Reach[] {
   const { patchDelivery, carrierNamespace, namespace: scope = [] } = options;
-  const homes = scope.length > 0 ? scope.filter((each) => each !== CLUSTER_FOLDER) : undefined;
+  const homes = scope.length > 0 ? [...scope, ...allowNamespaces].filter((each) => each !== CLUSTER_FOLDER) : undefined;
   const running = options.generators.filter((generator) => runsIn(generator, { namespaces: scope }));
   const generated = running.flatMap((generator) => {
     const witnesses = outlastsDeletion(generator) ? [core.ConfigMap] : [];
@@ -32,7 +35,7 @@ export function reachOnHub(options: Options, allowed: readonly string[] = []): R
       ...within(usesCarriers(generator, patchDelivery) ? [core.ConfigMap] : [], [carrierNamespace]),
     ];
   });
-  return [...generated, ...within(allowed.flatMap(kindsNamed), homes?.length ? homes : undefined)];
+  return [...generated, ...within(allowKinds.flatMap(kindsNamed), homes?.length ? homes : undefined)];
 }
 
 export function reachInTarget(

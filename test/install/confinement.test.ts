@@ -140,6 +140,14 @@ describe('allowKinds', () => {
   });
 });
 
+test('allowNamespaces lets the applier, and not the sidecar, write in a namespace outside the scope', () => {
+  const [config, props] = [{ namespace: ['shop'] }, { allowNamespaces: ['cart'] }];
+  expect(project(config, props).destinations.map(({ namespace }) => namespace)).toEqual(['', 'shop', 'cart']);
+  expect(having('delete', fluxRights(config, props))).toEqual(['delete configmaps cart', 'delete configmaps shop']);
+  expect(rightsOf(install(config, props), 'cdk8s-derive')).toEqual(rightsOf(install(config), 'cdk8s-derive'));
+  expect(() => install(config, { allowNamespaces: ['*'] })).toThrow('the namespace "*"');
+});
+
 test('the root writes only units, and names what confines those', () => {
   const [argo, flux] = ['argo-cd', 'flux'].map((applier) => install({ split: 'namespace' }, { applier }));
   const roots = [named(argo, 'Application', 'cdk8s-derive-units'), named(flux, 'Kustomization', 'cdk8s-derive-units')];

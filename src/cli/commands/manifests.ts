@@ -9,7 +9,7 @@ import { toYaml } from '../../yaml/stringify';
 import { addExamples, addOptions, groupsExcept, JSON_FLAG } from '../options';
 import { print, printJson } from '../terminal';
 
-interface Flags extends Pick<Choices, 'name' | 'allowKinds' | 'anyUser' | 'ownerRights'> {
+interface Flags extends Pick<Choices, 'name' | 'allowKinds' | 'allowNamespaces' | 'anyUser' | 'ownerRights'> {
   readonly image?: string;
   readonly target?: string;
   readonly shards?: string;
@@ -39,6 +39,7 @@ export function define(command: Command): void {
     .option('--with <objects>', `add any of ${EXTRAS.join(', ')}`, gather)
     .option('--monitoring-labels <labels>', 'for the last three, such as release=prometheus', gather)
     .option('--allow-kinds <kinds>', 'more kinds that the applier may write, such as Deployment.apps', gather)
+    .option('--allow-namespaces <names>', 'with --namespace, more namespaces that it may write in', gather)
     .option('--any-user', 'let the cluster choose the user id, as OpenShift demands')
     .option('--owner-rights', 'grant what adding owners takes under OwnerReferencesPermissionEnforcement')
     .option(...JSON_FLAG);
@@ -57,6 +58,7 @@ export function define(command: Command): void {
     if (image === undefined) throw new DeriveError('manifests needs the image that you built; pass --image');
     const choices = {
       ...shared,
+      allowNamespaces: flags.allowNamespaces,
       ...{ image, anyUser: flags.anyUser, ownerRights: flags.ownerRights, extras: flags.with },
       shards: flags.shards === undefined ? undefined : Number(flags.shards),
       resources: resourcesFrom(flags.requests, flags.limits),
