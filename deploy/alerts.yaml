@@ -46,6 +46,12 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: No sidecar is scraped at all. Look at the pods and the scrape configuration.
+      - alert: Cdk8sDeriveApplierStuck
+        expr: cdk8s_derive_applier_stuck > 0
+        for: 15s
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.why }}.'
       - alert: Cdk8sDeriveChangesNotApplied
         expr: cdk8s_derive_oldest_unapplied_change_age_seconds > 1800
         for: 5m

@@ -14,7 +14,7 @@ export const Reason = {
 
   /** Waiting: what `finalize` has constructed is not applied yet. */
   Finalizing: 'Finalizing',
-  /** Waiting: the deletion guard holds a change until someone approves it. */
+  /** Waiting: the deletion guard holds a change until someone approves it, or it is suspected of stopping the applier. */
   Held: 'Held',
   /** Waiting: the source is being deleted, and `canRelease` says no. */
   InUse: 'InUse',
@@ -34,7 +34,7 @@ export const Reason = {
   Paused: 'Paused',
   /** Waiting: the target of a `MetadataPatch` is not live, or has been made again. */
   TargetMissing: 'TargetMissing',
-  /** Waiting: a Secret is becoming a SealedSecret, or ceasing to be one. */
+  /** Waiting: a Secret is becoming a SealedSecret or ceasing to be one, or an object is switching to server-side apply. */
   Switching: 'Switching',
   /** Waiting: the source is being deleted, and its output is kept until it has gone. */
   Terminating: 'Terminating',
@@ -61,10 +61,12 @@ export const Reason = {
   NotUnsealed: 'NotUnsealed',
   /** Failed: something could not be read, from the cluster or from the output. */
   ReadFailed: 'ReadFailed',
-  /** Failed: the API server refuses an emitted object. */
+  /** Failed: the API server refuses an emitted object or its deletion, or the applier fails on it. */
   Refused: 'Refused',
   /** Failed: a hook did not finish within `--generator-timeout`. */
   TimedOut: 'TimedOut',
+  /** Failed: its files would make a folder larger than Argo CD reads. */
+  TooLarge: 'TooLarge',
   /** Failed: a new object is for a target cluster that is neither read nor `unchecked`. */
   Unchecked: 'Unchecked',
   /** Failed: a partial manifest could damage the source. */

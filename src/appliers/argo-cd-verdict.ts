@@ -1,7 +1,11 @@
 // Reads an Application's status.
 import { displayName, refKey, type KubeObject } from '../kube/objects';
+import { listed } from '../listing';
+import { isCascadeFinalizer } from './argo-cd';
+import { maxBytesOf } from './limits';
+import { isOutage } from './outages';
 import { isForTarget, sourceOfApplication, type OutputPlace } from './place';
-import { excusingFirstCommit, isRefusal, unitMarks, type Mention, type Verdict } from './verdict';
+import { excusingFirstCommit, unitMarks, type Mention, type Verdict, type Wait } from './verdict';
 
 /** An Application with one source has `revision`, and one with several has `revisions`. */
 interface Revisions {
@@ -19,7 +23,12 @@ interface Health {
 }
 
 interface ApplicationObject extends KubeObject {
+  /** Set from the moment that a sync is asked for. */
+  readonly operation?: unknown;
   readonly spec?: {
+    readonly project?: string;
+    readonly source?: { readonly plugin?: unknown };
+    readonly sources?: readonly { readonly plugin?: unknown }[];
     readonly syncPolicy?: { readonly automated?: { readonly enabled?: boolean } | null };
   };
   readonly status?: Health & {
@@ -30,6 +39,7 @@ interface ApplicationObject extends KubeObject {
     readonly operationState?: {
       readonly phase?: string;
       readonly message?: string;
+      readonly startedAt?: string;
       /** Also set while a failed sync waits for its retry, when the phase is still `Running`. */
       readonly finishedAt?: string;
       readonly syncResult?: Revisions & { readonly resources?: readonly ResourceResult[] };
@@ -45,8 +55,11 @@ const PREAMBLE =
 const NO_CLUSTER =
   /^Failed to load live state|failed to get cluster (version|info)|there are no clusters with this name/i;
 
-/** It may end in `/background` or `/foreground`. */
-const CASCADE_FINALIZER = 'resources-finalizer.argocd.argoproj.io';
+/** How it says that git or its own servers are the trouble. It quotes no value of a file in that step. */
+const NO_FILES =
+  /^Failed to load target state.*(?:code = (?:Unavailable|DeadlineExceeded|Canceled)|failed to (?:list refs|get git client|initialize repository|checkout)|`git fetch|unable to resolve|app path does not exist|authentication required|repository not found|cmp-server|does not decrypt for)/is;
+
+export const CANNOT_COMPARE = 'cannot compare the output with the cluster';
 
 /** Undefined for an Application that does not apply the output. */
 export function applicationVerdict(application: KubeObject, output: OutputPlace): Verdict | undefined {
@@ -54,7 +67,7 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
   const source = sourceOfApplication(application, output);
   if (!source) return undefined;
   const { index, path } = source;
-  const hasFinalizer = application.metadata.finalizers?.some((name) => name.startsWith(CASCADE_FINALIZER)) ?? false;
+  const hasFinalizer = application.metadata.finalizers?.some(isCascadeFinalizer) ?? false;
   const { folders, root, cascades } = unitMarks(application, hasFinalizer);
   // A bucket has a source for each folder, and for a moment they can be at different commits.
   const revisionOf = (each: Revisions | undefined): string | undefined =>
@@ -64,9 +77,15 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
 
   const { phase, message, finishedAt, syncResult } = status.operationState ?? {};
   const [compared, isSynced] = [revisionOf(status.sync), status.sync?.status === 'Synced'];
+  const [invalid] = messagesOf('InvalidSpecError');
+  const unread = invalid
+    ? { outage: `cannot use its spec: ${invalid}` }
+    : comparisonFailure(messagesOf('ComparisonError')[0]);
   // The result of a sync that has given up stays in the status, even when a later commit needed no sync.
-  const isCurrent = phase === 'Running' || (!isSynced && revisionOf(syncResult) === compared);
-  const failures = (isCurrent ? (syncResult?.resources ?? []) : [])
+  const isCurrent =
+    (phase === 'Running' && !unread?.isUnexplained) || (!isSynced && revisionOf(syncResult) === compared);
+  const results = isCurrent ? (syncResult?.resources ?? []) : [];
+  const failures = results
     .filter((result) => result.status === 'SyncFailed')
     .map(({ kind, group = '', namespace, name, message = '' }) => ({
       kind,
@@ -75,13 +94,16 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
       name,
       reason: message.replace(PREAMBLE, ''),
     }));
-  const refusals = failures.filter(({ reason }) => isRefusal(reason, isForTarget(output, path)));
+  const refusals = failures.filter(({ reason }) => !isOutage(reason, isForTarget(output, path)));
   const other = failures.find((each) => !refusals.includes(each));
-  const [unreadable] = messagesOf('ComparisonError', 'InvalidSpecError');
   const failedWhole = isCurrent && finishedAt && phase !== 'Succeeded' && failures.length === 0;
+  const failure: Failure | undefined =
+    unread ??
+    (other && { outage: `cannot apply ${other.kind}/${refKey(other)}: ${other.reason}` }) ??
+    (failedWhole ? syncFailure(message) : undefined);
   const busy = phase === 'Running' && !finishedAt;
-  const pruned = (syncResult?.resources ?? []).filter((result) => result.status === 'Pruned');
   const automated = spec?.syncPolicy?.automated;
+  const { plugin } = spec?.sources?.[index] ?? spec?.source ?? {};
 
   return excusingFirstCommit({
     applier: 'argo-cd',
@@ -90,27 +112,61 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
     folders,
     root,
     cascades,
+    maxBytes: plugin ? undefined : maxBytesOf(application),
     suspended: !automated || automated.enabled === false,
     busy,
     awaited:
       busy && message?.startsWith('waiting for deletion')
-        ? pruned.map(({ kind, namespace, name }) => ({ kind, namespace, name }))
+        ? results.flatMap(({ status, kind, namespace, name }) => (status === 'Pruned' ? { kind, namespace, name } : []))
         : undefined,
-    applied: isSynced ? compared : revisionOf(status.history?.at(-1)),
+    wait: waitOf(application, compared !== revisionOf(syncResult)),
+    applied: isSynced && !unread ? compared : revisionOf(status.history?.at(-1)),
     remembered: revisionOf(status.history?.at(-1)),
-    tried: isCurrent ? revisionOf(syncResult) : undefined,
+    tried: isCurrent ? revisionOf(syncResult) : unread?.isUnexplained ? compared : undefined,
     refusals,
-    outage: unreadable
-      ? `cannot ${NO_CLUSTER.test(unreadable) ? 'reach the cluster' : 'fetch or read the repository'}: ${unreadable}`
-      : other
-        ? `cannot apply ${other.kind}/${refKey(other)}: ${other.reason}`
-        : failedWhole
-          ? `cannot sync: ${message}`
-          : undefined,
+    outage: failure?.outage,
+    isUnexplained: failure?.isUnexplained,
     // Otherwise the health may be that of the objects as they were before the sync.
     unhealthy: isSynced ? unhealthyIn(status) : undefined,
     warnings: messagesOf('ExcludedResourceWarning'),
   });
+}
+
+type Failure = Pick<Verdict, 'outage' | 'isUnexplained'>;
+
+function comparisonFailure(message: string | undefined): Failure | undefined {
+  if (message === undefined) return undefined;
+  if (message.startsWith('Failed to compare')) return { outage: `${CANNOT_COMPARE}: ${message}`, isUnexplained: true };
+  if (NO_CLUSTER.test(message)) return { outage: `cannot reach the cluster: ${message}` };
+  return { outage: `cannot fetch or read the repository: ${message}`, isUnexplained: !NO_FILES.test(message) };
+}
+
+function syncFailure(message = ''): Failure {
+  const [, cause] = /^ComparisonError: (.*)/s.exec(message) ?? [];
+  const isUnexplained = cause ? comparisonFailure(cause)?.isUnexplained : !message.startsWith('Operation terminated');
+  return { outage: `cannot sync: ${message}`, isUnexplained };
+}
+
+/** A sync that waits takes no later commit, so no revert can end it. */
+function waitOf({ metadata, operation, spec, status = {} }: ApplicationObject, hasNews: boolean): Wait | undefined {
+  const { phase, message = '', startedAt, finishedAt } = status.operationState ?? {};
+  if (phase !== 'Running') {
+    const why = `has seen the commit and starts no sync; ask an operator about the sync windows of its project ${spec?.project}`;
+    return hasNews && !operation && status.sync?.status === 'OutOfSync' ? { why } : undefined;
+  }
+  const [, what, kind, name] =
+    /^waiting for (deletion|healthy state|completion) of (?:hook )?\S*\/(\w+)\/(\S+)/.exec(message) ?? [];
+  if (finishedAt || !what) return undefined;
+  const objects = (status.operationState?.syncResult?.resources ?? [])
+    .filter((each) => each.kind === kind && each.name === name)
+    .map((each) => `${kind}/${refKey(each)}`);
+  const [end, cure] = what === 'deletion' ? ['be deleted', 'release its finalizers'] : ['be ready', 'mend it'];
+  return {
+    why:
+      `applies nothing while it waits for ${listed(objects) || `${kind}/${name}`} to ${end}; ask its owner to ${cure}, ` +
+      `or an operator to run "argocd app terminate-op ${metadata.name}"`,
+    since: startedAt,
+  };
 }
 
 /** Since version 3, Argo CD gives the health of each resource only with `controller.resource.health.persist`. */

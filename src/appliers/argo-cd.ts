@@ -18,13 +18,13 @@ export const OWN_SERVER = 'https://kubernetes.default.svc';
  * `kubectl delete --cascade=orphan` takes the owner reference off each object. If self-heal put it back, the garbage
  * collector would find that owner gone, and delete the object.
  */
-const IGNORE_OWNERS = [{ group: '*', kind: '*', jsonPointers: ['/metadata/ownerReferences'] }];
+export const IGNORE_OWNERS = [{ group: '*', kind: '*', jsonPointers: ['/metadata/ownerReferences'] }];
 
 /**
  * A revert is picked up only by the next retry, so the waits must stay short. They need no end: a refusal is taken back,
  * and an outage should be sat out.
  */
-const STEADY_RETRY = { limit: -1, refresh: true, backoff: { duration: '2s', factor: 2, maxDuration: '10s' } };
+export const STEADY_RETRY = { limit: -1, refresh: true, backoff: { duration: '2s', factor: 2, maxDuration: '10s' } };
 
 const SYNC_OPTIONS = [
   // Otherwise the sync of any other object would put those owner references back.
@@ -55,4 +55,9 @@ export function applicationSpec(unit: Unit): object {
 export function applicationSource({ repo, branch, path, decrypt }: Unit): object {
   const reader = decrypt ? { plugin: { name: 'cdk8s-derive' } } : { directory: { recurse: true } };
   return { repoURL: repo, targetRevision: branch, path, ...reader };
+}
+
+/** It may end in `/background` or `/foreground`. With it, deleting an Application deletes its objects. */
+export function isCascadeFinalizer(name: string): boolean {
+  return name.startsWith('resources-finalizer.argocd.argoproj.io');
 }

@@ -1,7 +1,9 @@
 // Reads the status of a Kustomization and of its GitRepository.
-import { displayName, type KubeObject } from '../kube/objects';
+import { displayName, refKey, type KubeObject } from '../kube/objects';
+import { listed } from '../listing';
+import { isOutage } from './outages';
 import { isForTarget, sourceOfKustomization, type OutputPlace } from './place';
-import { excusingFirstCommit, isRefusal, unitMarks, type Mention, type Refusal, type Verdict } from './verdict';
+import { excusingFirstCommit, unitMarks, type Mention, type Refusal, type Verdict } from './verdict';
 
 interface FluxObject extends KubeObject {
   readonly spec?: {
@@ -21,7 +23,14 @@ interface FluxObject extends KubeObject {
 type Condition = Record<'type' | 'status' | 'reason' | 'message', string>;
 
 /** Flux stops at the first object that fails, as in `Service/shop/web dry-run failed (Invalid): ...`. */
-const FAILED_OBJECT = /^(\w+)\/(?:([^/ ]+)\/)?([^/]+?) (?:(?:dry-run|apply) failed(?: \(\w+\))?|not found): (.*)$/s;
+const FAILED_OBJECT =
+  /^(?:delete failed, errors: )?(\w+)\/(?:([^/ ]+)\/)?([^/]+?) (?:dry-run|apply|delete|query|normalization|immutable|metadata|failed|not found)[^:]*: (.*)$/s;
+
+/** Flux tries all deletions, and joins their failures. */
+const LATER_DELETIONS = /;(?:\w+\/\S+ (?:delete|query) failed: .*)?$/s;
+
+/** It fails for these reasons only once it has the files. */
+const FAILS_ON_FILES = ['BuildFailed', 'ReconciliationFailed', 'PruneFailed'];
 
 /** As in `timeout waiting for: [Deployment/shop/web status: 'InProgress']`. */
 const UNHEALTHY_OBJECT = /(\w+)\/(?:([^/ ]+)\/)?([^/ ]+) (?:status: '|\(unknown status\))/g;
@@ -46,12 +55,24 @@ export function kustomizationVerdict(
   const isChecking =
     ready.status === 'Unknown' &&
     conditionOf(kustomization, 'Reconciling').message?.startsWith('Running health checks');
-  const failure = ready.status === 'False' && !isUnhealthy ? ready.message : undefined;
-  const refusal = refusalIn(failure ?? '', isForTarget(output, path));
+  const isDependent = ready.reason === 'DependencyNotReady';
+  const failure = ready.status === 'False' && !isUnhealthy && !isDependent ? (ready.message ?? '') : undefined;
+  const named = failedObjectIn(failure ?? '');
+  const refusal = named && !isOutage(named.reason, isForTarget(output, path)) ? named : undefined;
+  // Before all else it waits for its Namespaces, CRDs and classes, even for those that it is told to pass over.
+  const unready = failure && !named ? listed(unreadyIn(failure).map((each) => `${each.kind}/${refKey(each)}`)) : '';
+  const problem = unready
+    ? `applies nothing until ${unready} is ready; ask its owner or an operator to mend or delete it`
+    : named && !refusal
+      ? `cannot apply ${named.kind}/${refKey(named)}`
+      : 'cannot apply';
   // `lastAppliedRevision` moves only when all is healthy. The history has the latest attempt first.
   const sent = status.history?.find(({ lastReconciledStatus = '' }) => ENDS_APPLIED.includes(lastReconciledStatus));
   const remembered = commitOf(sent?.metadata?.revision ?? status.lastAppliedRevision);
   const fetchFailed = conditionOf(repository, 'FetchFailed');
+  const isDown = fetchFailed.status === 'True';
+  const isUnexplained =
+    !isDown && !named && !unready && FAILS_ON_FILES.includes(ready.reason ?? '') && !isOutage(failure ?? '');
   return excusingFirstCommit({
     applier: 'flux',
     name: displayName(kustomization),
@@ -66,32 +87,45 @@ export function kustomizationVerdict(
     remembered,
     tried: commitOf(status.lastAttemptedRevision),
     refusals: refusal ? [refusal] : [],
-    outage:
-      fetchFailed.status === 'True'
-        ? `cannot fetch the repository: ${fetchFailed.message}`
-        : failure && !refusal
-          ? `cannot apply: ${failure}`
-          : undefined,
-    tracked: refusal && (status.inventory?.entries ?? []).map(({ id = '' }) => inventoryEntry(id)),
+    wait: isDependent ? { why: 'waits for a Kustomization that it depends on' } : undefined,
+    outage: isDown
+      ? `cannot fetch the repository: ${fetchFailed.message}`
+      : failure && !refusal
+        ? `${problem}: ${named?.reason ?? failure}`
+        : undefined,
+    isUnexplained,
+    tracked:
+      refusal || isUnexplained ? (status.inventory?.entries ?? []).map(({ id = '' }) => inventoryEntry(id)) : undefined,
     unhealthy: spec.wait ? unhealthyIn(ready) : undefined,
     warnings: [],
   });
 }
 
-function refusalIn(message: string, inTarget: boolean): Refusal | undefined {
+function failedObjectIn(message: string): Refusal | undefined {
   const [, kind, namespace, name, reason = ''] = FAILED_OBJECT.exec(message) ?? [];
-  return kind && name && isRefusal(reason, inTarget) ? { kind, namespace, name, reason } : undefined;
+  if (!kind || !name) return undefined;
+  return { kind, namespace, name, reason: message.startsWith('delete') ? reason.replace(LATER_DELETIONS, '') : reason };
+}
+
+function unreadyIn(message: string): Mention[] {
+  if (
+    !/^(?:health check failed after \S+: )?(?:timeout waiting for|failed early due to stalled resources): \[/.test(
+      message,
+    )
+  )
+    return [];
+  return Array.from(message.matchAll(UNHEALTHY_OBJECT), ([, kind = '', namespace, name = '']) => ({
+    kind,
+    namespace,
+    name,
+  }));
 }
 
 /** A check that ends early, on an object that has stalled, has not judged the others. */
 function unhealthyIn({ status, reason, message = '' }: Partial<Condition>): Verdict['unhealthy'] {
   if (status === 'True') return [];
   if (reason !== 'HealthCheckFailed' || !message.includes('timeout waiting for: [')) return undefined;
-  const named = Array.from(message.matchAll(UNHEALTHY_OBJECT), ([, kind = '', namespace, name = '']) => ({
-    kind,
-    namespace,
-    name,
-  }));
+  const named = unreadyIn(message);
   return named.length > 0 ? named : undefined;
 }
 

@@ -37,7 +37,8 @@ export function kustomizationSpec(source: string, unit: Omit<Unit, 'repo' | 'bra
     prune,
     // Its verdict is all that is known of the health of another cluster's objects.
     wait: cluster === undefined ? undefined : true,
-    timeout: cluster === undefined ? undefined : '1m',
+    // It waits this long for a Namespace or a class, and says nothing meanwhile. It takes no less than 30 s.
+    timeout: cluster === undefined ? '30s' : '1m',
     // Uninstalling leaves the derived objects in place.
     deletionPolicy: 'Orphan',
     decryption: decrypt ? { provider: 'sops', secretRef: { name: fluxSecrets(source).sops } } : undefined,

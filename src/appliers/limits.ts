@@ -1,5 +1,6 @@
 // What an applier cannot apply, although the API server would take it.
 import { fieldPath, isRecord } from '../json';
+import type { KubeObject } from '../kube/objects';
 
 const MAX_KEY_LENGTH = 1000;
 
@@ -51,6 +52,13 @@ export interface Size {
 }
 
 const ARGO_CD_DIRECTORY_BYTES = 10_000_000;
+/** On an Application whose Argo CD has another limit than the default. */
+export const MAX_BYTES_ANNOTATION = 'cdk8s-derive/max-bytes';
+
+export function maxBytesOf({ metadata }: KubeObject): number {
+  return Number(metadata.annotations?.[MAX_BYTES_ANNOTATION]) || ARGO_CD_DIRECTORY_BYTES;
+}
+
 /** An Application's status lists each object twice, and must fit in etcd: https://github.com/argoproj/argo-cd/issues/14486 */
 const ARGO_CD_OBJECTS = 3000;
 

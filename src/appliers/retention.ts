@@ -14,6 +14,15 @@ export function neverPruned(object: KubeObject): KubeObject {
   return withSyncOptions(withAnnotations(object, KEEP), { Prune: false, Delete: false });
 }
 
+/** Whether an object is kept from its applier's cascade, and so must lose that mark before it can be pruned. */
+export function isSparedCascade(object: KubeObject): boolean {
+  return (
+    object.metadata.annotations?.[FLUX_PRUNE] === KEEP[FLUX_PRUNE] &&
+    !isRetained(object) &&
+    !object.kind.endsWith('Secret')
+  );
+}
+
 /** Undoes `neverPruned`, but for a retained object. */
 export function prunedAgain(object: KubeObject): KubeObject {
   if (isRetained(object)) return object;

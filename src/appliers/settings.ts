@@ -1,7 +1,7 @@
 // The settings of an Application or Kustomization that the promises rest on, each with the patch that mends it.
 import type { KubeObject } from '../kube/objects';
 import type { ApplierName } from './applier';
-import { Application } from './argo-cd';
+import { Application, IGNORE_OWNERS, isCascadeFinalizer, STEADY_RETRY } from './argo-cd';
 import { fluxSecrets } from './flux';
 import type { Hazard } from './verdict';
 
@@ -64,7 +64,9 @@ interface ApplicationObject extends KubeObject {
 
 interface KustomizationObject extends KubeObject {
   readonly spec?: Partial<Record<'prune' | 'force', boolean>> &
-    Partial<Record<'deletionPolicy' | 'interval' | 'retryInterval' | (typeof RENAMINGS)[number], string>> & {
+    Partial<
+      Record<'deletionPolicy' | 'interval' | 'retryInterval' | 'timeout' | (typeof RENAMINGS)[number], string>
+    > & {
       readonly decryption?: object;
       readonly sourceRef?: { readonly name?: string };
     };
@@ -76,11 +78,7 @@ type App = ApplicationObject & { readonly index: number };
 const always = (): boolean => true;
 const ifWhole = ({ isWhole }: Needs): boolean => isWhole;
 
-const OWNERS = { group: '*', kind: '*', jsonPointers: ['/metadata/ownerReferences'] };
-const RETRY = { limit: -1, refresh: true, backoff: { duration: '2s', factor: 2, maxDuration: '10s' } };
 const [ONLY_CHANGED, RESPECT, REPLACE] = ['ApplyOutOfSyncOnly=true', 'RespectIgnoreDifferences=true', 'Replace=true'];
-/** It may end in `/background` or `/foreground`. */
-const CASCADE_FINALIZER = 'resources-finalizer.argocd.argoproj.io';
 const RENAMINGS = ['targetNamespace', 'namePrefix', 'nameSuffix'] as const;
 const MAX_WAIT_SECONDS = { 'argo-cd': 30, flux: 120 };
 
@@ -108,25 +106,31 @@ const ARGO_CD: readonly Setting<App>[] = [
     isMissing: (app) => isAutomated(app) && repeatsOldCommit(retryOf(app)),
     harm: 'it lacks retry.refresh, so after a refusal it keeps trying the refused commit, and all sources wait for minutes',
     isGrave: true,
-    patch: (app) => patchSpec(app, { syncPolicy: { retry: RETRY } }),
+    patch: (app) => patchSpec(app, { syncPolicy: { retry: STEADY_RETRY } }),
   },
   {
     isMissing: (app) => isAutomated(app) && !repeatsOldCommit(retryOf(app)) && !isSteady(retryOf(app)),
     harm: 'its retries end or wait long, so a revert is slow to arrive, or a sync is given up during an outage',
-    patch: (app) => patchSpec(app, { syncPolicy: { retry: RETRY } }),
+    patch: (app) => patchSpec(app, { syncPolicy: { retry: STEADY_RETRY } }),
   },
   {
-    isMissing: (app) =>
-      !ignoresOwners(app) || !syncOptionsOf(app).some((each) => each === ONLY_CHANGED || each === RESPECT),
+    isMissing: (app) => !ignoresOwners(app) || !syncOptionsOf(app).includes(ONLY_CHANGED),
     matters: (needs) => needs.isWhole && needs.hasOwners,
-    harm: 'it puts back an owner reference that --cascade=orphan took off, and the garbage collector then deletes the object',
+    harm: 'it puts back an owner reference that --cascade=orphan took off, so the output gets none, and waits for approval if no sidecar saw its source go',
     isGrave: true,
     hazard: 'restoresOwners',
     patch: (app) =>
       patchSpec(app, {
-        ignoreDifferences: ignoresOwners(app) ? undefined : [...(app.spec?.ignoreDifferences ?? []), OWNERS],
+        ignoreDifferences: ignoresOwners(app) ? undefined : [...(app.spec?.ignoreDifferences ?? []), ...IGNORE_OWNERS],
         syncPolicy: { syncOptions: mendedSyncOptions(app) },
       }),
+  },
+  {
+    isMissing: (app) => ignoresOwners(app) && syncOptionsOf(app).includes(RESPECT),
+    matters: (needs) => needs.isWhole && needs.hasOwners,
+    harm: `it has ${RESPECT}, so it never takes an owner reference off, and never prunes an object that has one`,
+    isGrave: true,
+    patch: (app) => patchSpec(app, { syncPolicy: { syncOptions: mendedSyncOptions(app) } }),
   },
   {
     isMissing: (app) => syncOptionsOf(app).includes(REPLACE),
@@ -136,11 +140,11 @@ const ARGO_CD: readonly Setting<App>[] = [
     patch: (app) => patchSpec(app, { syncPolicy: { syncOptions: mendedSyncOptions(app) } }),
   },
   {
-    isMissing: ({ metadata }) => metadata.finalizers?.some((name) => name.startsWith(CASCADE_FINALIZER)) ?? false,
-    harm: 'it has the resources finalizer, so deleting it deletes the derived objects',
+    isMissing: ({ metadata }) => metadata.finalizers?.some(isCascadeFinalizer) ?? false,
+    harm: 'it has the resources finalizer, so deleting it deletes the derived objects but for those that hold data',
     hazard: 'cascades',
     patch: (app) => {
-      const metadata = { finalizers: app.metadata.finalizers?.filter((name) => !name.startsWith(CASCADE_FINALIZER)) };
+      const metadata = { finalizers: app.metadata.finalizers?.filter((name) => !isCascadeFinalizer(name)) };
       // An ApplicationSet adds that finalizer unless it is told otherwise.
       const forSet = { spec: { syncPolicy: { preserveResourcesOnDeletion: true }, template: { metadata } } };
       return patchArguments(app, 'merge', setOf(app) ? forSet : { metadata });
@@ -168,7 +172,7 @@ const FLUX: readonly Setting<KustomizationObject>[] = [
   {
     isMissing: ({ spec: { deletionPolicy = 'MirrorPrune', prune = false } = {} }) =>
       deletionPolicy === 'MirrorPrune' ? prune : deletionPolicy !== 'Orphan',
-    harm: 'its deletionPolicy is not Orphan, so deleting it deletes the derived objects',
+    harm: 'its deletionPolicy is not Orphan, so deleting it deletes the derived objects but for those that hold data',
     hazard: 'cascades',
     patch: (object) => patchSpec(object, { deletionPolicy: 'Orphan' }),
   },
@@ -191,6 +195,12 @@ const FLUX: readonly Setting<KustomizationObject>[] = [
     isMissing: ({ spec }) => secondsIn(spec?.retryInterval ?? spec?.interval ?? '') > MAX_WAIT_SECONDS.flux,
     harm: 'it lacks a short retryInterval, so all sources go on waiting long after an outage',
     patch: (object) => patchSpec(object, { retryInterval: '1m' }),
+  },
+  {
+    // By default it is half a minute less than the interval.
+    isMissing: ({ spec }) => secondsIn(spec?.timeout ?? spec?.interval ?? '') > MAX_WAIT_SECONDS.flux,
+    harm: 'it lacks a short timeout, so one Namespace or class that is not ready holds up all sources, unreported, for that long',
+    patch: (object) => patchSpec(object, { timeout: '30s' }),
   },
 ];
 
@@ -272,7 +282,9 @@ function syncOptionsOf({ spec }: App): readonly string[] {
 
 /** A patch replaces the whole list, so each mends all of it, and they can be run in any order. */
 function mendedSyncOptions(app: App): string[] {
-  return [...new Set([...syncOptionsOf(app), ONLY_CHANGED])].filter((option) => option !== REPLACE);
+  return [...new Set([...syncOptionsOf(app), ONLY_CHANGED])].filter(
+    (option) => option !== REPLACE && option !== RESPECT,
+  );
 }
 
 /** Of a duration as Go writes it. Argo CD takes a bare number too. */

@@ -37,6 +37,15 @@ export function appliedServerSide(object: KubeObject): KubeObject {
   return withSyncOptions(object, { Force: undefined, ServerSideApply: true });
 }
 
+/** Argo CD reads this from the live object too, and then fails any server-side apply. */
+export function isForced(object: KubeObject): boolean {
+  return hasSyncOption(object, 'Force=true');
+}
+
+export function unforced(object: KubeObject): KubeObject {
+  return withSyncOptions(object, { Force: undefined, ServerSideApply: undefined });
+}
+
 export function isRecreated({ metadata }: KubeObject): boolean {
   return Object.keys(FLUX_FORCE).every((key) => metadata.annotations?.[key] !== undefined);
 }

@@ -12,9 +12,9 @@ export interface Mention {
   readonly name: string;
 }
 
-/** The API server has judged an object, and said no. */
+/** An applier has failed on an object, and nothing shows that an outage is the cause. */
 export interface Refusal extends Mention {
-  /** The server's words, which may quote any value of the object. */
+  /** The words of the server or the applier, which may quote any value of the object. */
   readonly reason: string;
 }
 
@@ -24,6 +24,14 @@ export interface Refusal extends Mention {
  * refused. `cascades`: deleting it deletes its objects.
  */
 export type Hazard = 'restoresOwners' | 'forces' | 'cascades';
+
+/** An applier holds still, and reports no failure. */
+export interface Wait {
+  /** What it waits for, and who can end that, as in `waits for X to be deleted; ask ...`. It quotes no value. */
+  readonly why: string;
+  /** When its attempt began, if the wait holds up a sync and may never end. */
+  readonly since?: string;
+}
 
 export interface Verdict {
   readonly applier: ApplierName;
@@ -38,11 +46,14 @@ export interface Verdict {
   /** Set on such a unit if someone has changed it so that deleting it would delete its objects. */
   readonly cascades?: true;
   readonly hazards?: readonly Hazard[];
+  /** It applies nothing from a folder whose manifests have more bytes than this. */
+  readonly maxBytes?: number;
   readonly suspended: boolean;
   /** Whether an attempt is under way, whose result is not known yet. */
   readonly busy: boolean;
   /** The objects that this attempt has pruned. It does not end until they are gone. */
   readonly awaited?: readonly Mention[];
+  readonly wait?: Wait;
   /** The last commit that it applied whole. */
   readonly applied?: string;
   /** What `applied` falls back to after a failure. A partial sync does not move it, and Flux's history is short. */
@@ -51,13 +62,15 @@ export interface Verdict {
   readonly tried?: string;
   /** What that attempt was refused. */
   readonly refusals: readonly Refusal[];
-  /** Any other failure, such as `cannot fetch the repository: ...`. It is no object's fault. */
+  /** Any other failure, such as `cannot fetch the repository: ...`. What follows the colon may quote any value. */
   readonly outage?: string;
+  /** Set when that failure names no object and is not known for an outage, so that any change may be its cause. */
+  readonly isUnexplained?: boolean;
   /** Set when that failure is only that nothing has been committed to its folder yet, as after an install. */
   readonly awaitsFolder?: true;
   /** The objects of `applied` that are not healthy. Undefined unless it has judged them all, and names each that is not. */
   readonly unhealthy?: readonly Mention[];
-  /** With a refusal, all the objects that it would prune if their files went. Argo CD does not say. */
+  /** With a refusal or an unexplained failure, all the objects that it would prune if their files went. Argo CD does not say. */
   readonly tracked?: readonly Mention[];
   readonly warnings: readonly string[];
 }
@@ -106,46 +119,6 @@ export function folderPath(path = ''): string {
 
 export function isWithin(path: string, folder: string): boolean {
   return folder === '' || `${path}/`.startsWith(`${folder}/`);
-}
-
-/** The server's own words for an object, as in `Role.rbac.authorization.k8s.io "a \"b\"" is `. */
-const SUBJECT = /^(?:The )?\S+ "(?:[^"\\]|\\.)*" is /;
-
-/** These patterns start at the beginning, so that a value which the message quotes cannot change what it is taken for. */
-const REFUSED = [
-  /^admission webhook "[^"]*" denied the request/,
-  /^\S+ in version "[^"]*" cannot be handled as a /,
-  /^failed to create typed patch object/,
-  /^(?:Request entity too large|etcdserver: request is too large)/,
-];
-
-/** What follows `is forbidden: ` when the fault is not the object's. */
-const NOT_JUDGED = [
-  /^[Uu]ser "/,
-  /^status unknown for quota/,
-  /^unable to create new content in namespace/,
-  /^not yet ready/,
-  /^ValidatingAdmissionPolicy '[^']*'(?: with binding '[^']*')? denied request: failed to configure /,
-  // A new namespace gets its default account in a moment. Any other that a Pod names may never come.
-  /^error looking up service account (?!\S+: serviceaccount "(?!default")[^"]*" not found)/,
-];
-
-const NO_NAMESPACE = /^(?:error getting namespace \S+: )?namespaces "[^"]*" not found/;
-
-/** Whether Flux or Argo CD says that the cluster does not serve an object's kind, or not in its version. */
-export function lacksKind(message: string): boolean {
-  return /^(?:no matches for kind "|The Kubernetes API could not find )/.test(message);
-}
-
-/**
- * Whether the API server's message judges the object. A time-out, a webhook that is down and a lack of rights do not.
- * A missing namespace or kind does in a target cluster, since there the plan cannot keep such an object out of git.
- */
-export function isRefusal(message: string, inTarget = false): boolean {
-  if (inTarget && (NO_NAMESPACE.test(message) || lacksKind(message))) return true;
-  if (!SUBJECT.test(message)) return REFUSED.some((pattern) => pattern.test(message));
-  const [, word, why = ''] = /^(invalid|forbidden)(?:: )?(.*)/s.exec(message.replace(SUBJECT, '')) ?? [];
-  return word === 'invalid' || (word === 'forbidden' && !NOT_JUDGED.some((pattern) => pattern.test(why)));
 }
 
 const [HEAD_LENGTH, TAIL_LENGTH] = [260, 120];

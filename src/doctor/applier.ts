@@ -30,7 +30,7 @@ export async function checkApplier(findings: Findings, options: Options): Promis
     const refused = refusedFiles(feedback, files);
 
     const units = planUnits({ files, changes: [], feedback, settings: options.settings });
-    for (const problem of [...feedback.problems, ...obstaclesIn(feedback), ...units.problems])
+    for (const problem of [...feedback.problems, ...obstaclesIn(feedback, new Date()), ...units.problems])
       findings.add('applier', 'failed', redact(problem));
     for (const warning of units.warnings) findings.add('applier', 'warning', warning);
     let fineUnits = 0;

@@ -5,30 +5,38 @@ import { compareText, sameJson } from '../json';
 import type { StoreChange } from '../kube/store';
 import type { OutputFiles } from '../output/destination';
 import type { Encryption } from '../output/encryption';
-import { checkOrigin, recordedOrigin, recordedShards } from '../output/records/marker';
-import type { Provenance } from '../output/provenance';
+import { isReadByApplier } from '../output/layout';
 import { PreviousOutput } from '../output/previous-output';
+import type { Provenance } from '../output/provenance';
+import { pauseOfSource, type Control } from '../output/records/control';
+import { DROPPED_FILE } from '../output/records/dropped-recipients';
+import { checkOrigin, recordedOrigin, recordedShards } from '../output/records/marker';
 import { checkShardCount } from '../output/shards';
 import { earliest } from '../time';
-import type { Emitted } from './emitted';
 import type { Background } from './backlog';
-import { ChecksumKeys } from './hooks/checksum-keys';
-import { Edits } from './plan/edits';
+import type { Emitted } from './emitted';
 import type { Environment } from './environment';
-import type { Feedback } from './observe/feedback';
+import { ChecksumKeys } from './hooks/checksum-keys';
 import type { Containment } from './hooks/containment';
 import { randomSecret } from './hooks/kept-secrets';
+import { KeyRetries } from './hooks/key-retries';
 import { Retries } from './hooks/retries';
 import { HookRunner } from './hooks/runner';
 import { StoreReader } from './hooks/store-reader';
 import type { Input } from './input';
-import { KeyRetries } from './hooks/key-retries';
-import { Live } from './observe/live';
-import { SecretFiles } from './plan/validate/encrypt';
+import { Inventory } from './inventory/inventory';
+import { Pauses } from './inventory/pauses';
 import { Deletions } from './observe/deletions';
+import { stuckAtMs, type Feedback } from './observe/feedback';
+import { Live } from './observe/live';
+import { VERDICT_PATH, type Observation } from './observe/observation';
+import { Observer } from './observe/observer';
 import { Strays } from './observe/strays';
+import { Advice } from './plan/advice';
+import { Edits } from './plan/edits';
 import type { Change, Plan } from './plan/plan';
 import { plan } from './plan/planner';
+import { SecretFiles } from './plan/validate/encrypt';
 import { Rollouts } from './rollout/rollouts';
 import type { Settings } from './settings';
 import { targetPatches, type TargetPatch } from './status/target-patches';
@@ -37,14 +45,6 @@ import { Scheduler } from './synth/scheduler';
 import { sourceSetsByName, type SourceSet } from './synth/source-set';
 import { SteadyCharts } from './synth/steadiness';
 import type { Source, Task } from './task';
-import { DROPPED_FILE } from '../output/records/dropped-recipients';
-import { isReadByApplier } from '../output/layout';
-import { pauseOfSource, type Control } from '../output/records/control';
-import { Inventory } from './inventory/inventory';
-import { Pauses } from './inventory/pauses';
-import { VERDICT_PATH, type Observation } from './observe/observation';
-import { Observer } from './observe/observer';
-import { Advice } from './plan/advice';
 
 export interface EngineProps {
   readonly generators: readonly Generator[];
@@ -106,6 +106,8 @@ export class Engine {
   private isOutdated = false;
   /** Whether the scheduler has yet to hear that the pauses have changed. */
   private pausesChanged = false;
+  /** When an applier that waits will count as stuck. */
+  private stuckAtMs?: number;
 
   constructor(private readonly props: EngineProps) {
     const { generators, settings, input, encryption, background, newSecret = randomSecret } = props;
@@ -166,6 +168,7 @@ export class Engine {
       this.keyRetries.nextMs,
       this.statuses.wakeAtMs,
       this.rollouts.wakeAtMs,
+      this.stuckAtMs,
     ]);
   }
 
@@ -320,11 +323,13 @@ export class Engine {
     }
   }
 
-  private noteApplier({ feedback, merged }: RoundOptions): void {
+  private noteApplier({ feedback, merged, now }: RoundOptions): void {
     const { observer } = this.environment;
-    observer.merged = merged;
-    if (feedback === observer.feedback) return;
-    observer.feedback = feedback;
+    const { feedback: before, hazards } = observer;
+    observer.hear(feedback, merged);
+    if (!sameJson(observer.hazards, hazards)) this.scheduler.markAll();
+    this.stuckAtMs = earliest(feedback?.verdicts.map(stuckAtMs).filter((ms) => Number(ms) > now.getTime()) ?? []);
+    if (feedback === before) return;
     this.scheduler.noteEdit(VERDICT_PATH);
     this.statuses.noteVerdict();
   }

@@ -23,6 +23,10 @@ export const CLUSTERS_PREFIX = '_clusters/';
 /** A larger file is not read. */
 export const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
+export function canBeReadBack(text: string): boolean {
+  return Buffer.byteLength(text) <= MAX_FILE_BYTES;
+}
+
 /**
  * Files that must not be applied with the rest. They have a path in the output like any other, but a destination keeps
  * them beside the output directory: `_patches/a/b.yaml` of `dist` is `dist-patches/a/b.yaml`.

@@ -33,6 +33,11 @@ export class Metrics {
   private readonly held = this.gauge('held_changes', 'Changes that wait for approval.', ['generator']);
   private readonly paused = this.gauge('paused', 'Pauses and pins, in git or by annotation.', ['state']);
   private readonly problems = this.gauge('problems', 'Failures of no one source, such as a kind that cannot be read.');
+  private readonly stuck = this.gauge(
+    'applier_stuck',
+    'Is 1 for each thing that stops an applier until a person acts.',
+    ['why'],
+  );
   private readonly rollouts = {
     state: this.gauge('rollout_state', 'Is 1 for the state that a roll-out is in.', ['generator', 'state']),
     wave: this.gauge('rollout_wave', 'The last wave of a roll-out that has begun, from 1.', ['generator']),
@@ -82,7 +87,7 @@ export class Metrics {
     this.repairs.inc(changes.filter(({ action }) => action === 'repaired').length);
   }
 
-  settled({ decisions, held, control, problems, rollouts = [] }: Round, states: readonly SourceState[]): void {
+  settled({ decisions, held, control, problems, jams, rollouts = [] }: Round, states: readonly SourceState[]): void {
     const counts = new Map(this.generators.map((name) => [name, { generated: 0, skipped: 0, waiting: 0, failed: 0 }]));
     let annotated = 0;
     for (const generator of this.generators) this.refused.set({ generator }, 0);
@@ -101,6 +106,8 @@ export class Metrics {
     this.paused.set({ state: 'paused' }, control.paused.length - pinned + annotated);
     this.paused.set({ state: 'pinned' }, pinned);
     this.problems.set(problems.length);
+    this.stuck.reset();
+    for (const why of jams) this.stuck.set({ why }, 1);
     this.setRollouts(rollouts);
     this.overdue.set(states.filter(({ overdue }) => overdue).length);
 
@@ -113,7 +120,7 @@ export class Metrics {
 
   /** A replica that does not lead knows nothing of the sources. */
   standBy(): void {
-    for (const gauge of [this.sources, this.refused, this.overdue, this.held, this.paused, this.problems])
+    for (const gauge of [this.sources, this.refused, this.overdue, this.held, this.paused, this.problems, this.stuck])
       gauge.reset();
     this.setRollouts([]);
     this.staleness = this.failingWrites = this.unpushedSinceMs = undefined;

@@ -5,7 +5,6 @@ import { asJson, sameJson } from '../json';
 import { asStored } from '../kube/as-stored';
 import { Namespace } from '../kube/core';
 import type { Kind } from '../kube/kinds';
-import { mergePatched } from '../kube/patches/merge-patch';
 import {
   CLUSTER_ANNOTATION,
   groupKind,
@@ -17,6 +16,7 @@ import {
   type ObjectMeta,
   type ObjectRef,
 } from '../kube/objects';
+import { mergePatched } from '../kube/patches/merge-patch';
 import { fieldsOf, merged, stillHeld } from './fields';
 
 /** What becomes of the objects that a deleted one owns, as with `kubectl delete --cascade`. */
@@ -56,6 +56,8 @@ export class MemoryCluster {
   readonly objects = new Map<string, KubeObject>();
   /** By any name. They judge only what is sent with `send`. */
   readonly policies = new Map<string, Policy>();
+  /** It judges what an applier prunes. */
+  deletionPolicy?: Policy;
   /** Called after each change. An object that is new has no `before`, and one that is gone no `after`. */
   readonly watchers: ((before: KubeObject | undefined, after: KubeObject | undefined) => void)[] = [];
   /** That of the last change. */

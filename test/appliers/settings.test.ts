@@ -50,6 +50,11 @@ test.each(
     ['retries end', withPolicy({ retry: { limit: 5 } }), false],
     ['owner reference', merged(APPLICATION, { spec: { ignoreDifferences: null } }), true, 'restoresOwners'],
     ['owner reference', withPolicy({ syncOptions: null }), true, 'restoresOwners'],
+    [
+      'RespectIgnoreDifferences',
+      withPolicy({ syncOptions: ['ApplyOutOfSyncOnly=true', 'RespectIgnoreDifferences=true'] }),
+      true,
+    ],
     ['Replace=true', withPolicy({ syncOptions: ['ApplyOutOfSyncOnly=true', 'Replace=true'] }), true],
     ['finalizer', merged(APPLICATION, { metadata: { finalizers: [FINALIZER] } }), false, 'cascades'],
     ['decryption', KUSTOMIZATION, true, undefined, ENCRYPTED],
@@ -58,6 +63,7 @@ test.each(
     ['deletionPolicy', withSpec({ deletionPolicy: 'WaitForTermination' }), false, 'cascades'],
     ['has force', withSpec({ force: true }), true, 'forces'],
     ['targetNamespace', withSpec({ targetNamespace: 'a', nameSuffix: '-b' }), true],
+    ['timeout', withSpec({ timeout: null }), false],
     ['retryInterval', withSpec({ retryInterval: null }), false],
   ].map((row) => [...row, undefined, undefined].slice(0, 5)),
 )('"%s" is named alone, and its patch mends it', (words, object, isGrave, hazard, needs) => {
@@ -68,7 +74,6 @@ test.each(
 
 test.each(
   [
-    ['RespectIgnoreDifferences', withPolicy({ syncOptions: ['RespectIgnoreDifferences=true'] })],
     [
       'Force=true, which Argo CD does not read there',
       withPolicy({ syncOptions: ['ApplyOutOfSyncOnly=true', 'Force=true'] }),

@@ -2,8 +2,10 @@
 // kube-apiserver 1.34.3, each after a commit with one fault in it. The repository's path is shortened.
 import { applicationVerdict } from '../../src/appliers/argo-cd-verdict';
 import { kustomizationVerdict } from '../../src/appliers/flux-verdict';
-import { isRefusal, shortReason } from '../../src/appliers/verdict';
+import { isOutage } from '../../src/appliers/outages';
+import { shortReason } from '../../src/appliers/verdict';
 import { ObjectStore } from '../../src/kube/store';
+import { withMemory } from '../../src/run/verdict-memory';
 import recorded from '../fixtures/flux/statuses.json';
 import { heardIn } from '../support/verdicts';
 
@@ -71,6 +73,37 @@ describe('Flux', () => {
     expect(verdictOf(recorded[name])).toMatchObject({ refusals: [], outage: expect.stringContaining(words) });
   });
 
+  const failing = (reason, message) => verdictOf({ conditions: [{ type: 'Ready', status: 'False', reason, message }] });
+
+  test('the first deletion that fails is a refusal', () => {
+    const message =
+      'delete failed, errors: ConfigMap/shop/a delete failed: it must stay; really;Secret/shop/b delete failed: no;';
+    expect(failing('PruneFailed', message).refusals).toEqual([
+      { kind: 'ConfigMap', namespace: 'shop', name: 'a', reason: 'it must stay; really' },
+    ]);
+  });
+
+  test.each([
+    ['BuildFailed', 'words that name nothing', { isUnexplained: true }],
+    ['ArtifactFailed', 'words that name nothing', { isUnexplained: false }],
+    ['ReconciliationFailed', 'Get "https://10.0.0.1/api": connection refused', { isUnexplained: false }],
+    [
+      'ReconciliationFailed',
+      "timeout waiting for: [GatewayClass/edge status: 'InProgress']",
+      {
+        isUnexplained: false,
+        outage: expect.stringMatching(/^applies nothing until GatewayClass\/edge is ready; ask/),
+      },
+    ],
+    [
+      'DependencyNotReady',
+      "dependency 'flux-system/crds' is not ready",
+      { outage: undefined, wait: { why: expect.stringContaining('depends on') } },
+    ],
+  ])('%s with "%s" is told apart', (reason, message, fields) => {
+    expect(failing(reason, message)).toMatchObject({ refusals: [], ...fields });
+  });
+
   test('a Job that was recreated is a success', () => {
     const { tried, applied, ...rest } = verdictOf(recorded.forceJob);
     expect(rest).toMatchObject({ refusals: [], outage: undefined, busy: false, suspended: false });
@@ -136,6 +169,41 @@ describe('Argo CD', () => {
     expect(awaits('code = Unknown desc = authentication required')).toBeUndefined();
   });
 
+  const verdictFor = (status, more = {}) =>
+    applicationVerdict(
+      { ...application('a', { project: 'p', source: source('clusters/prod') }, status), ...more },
+      OUTPUT,
+    );
+
+  test('a commit for which it starts no sync points to the sync windows', () => {
+    const status = {
+      sync: { status: 'OutOfSync', revision: 'new' },
+      operationState: { phase: 'Succeeded', syncResult: { revision: 'old' } },
+    };
+    expect(verdictFor(status).wait).toEqual({ why: expect.stringContaining('sync windows of its project p') });
+    expect(verdictFor(status, { operation: {} }).wait).toBeUndefined();
+  });
+
+  test('a sync that waits for an unready object of an earlier wave names it and the cure', () => {
+    const syncResult = { resources: [{ kind: 'Deployment', namespace: 'shop', name: 'web' }] };
+    const message = 'waiting for healthy state of apps/Deployment/web and 2 more resources';
+    expect(verdictFor({ operationState: { phase: 'Running', message, startedAt: 'then', syncResult } }).wait).toEqual({
+      why: expect.stringMatching(/Deployment\/shop\/web to be ready; .*"argocd app terminate-op a"/),
+      since: 'then',
+    });
+  });
+
+  test('a comparison that has failed still counts when Argo CD next calls the same commit synced', () => {
+    const history = [{ revision: 'good' }];
+    const conditions = [
+      { type: 'ComparisonError', message: 'Failed to compare desired state to live state: code = Unavailable' },
+    ];
+    const failed = verdictFor({ history, conditions, sync: { status: 'Unknown', revision: 'bad' } });
+    const next = (revision) => withMemory(verdictFor({ history, sync: { status: 'Synced', revision } }), failed);
+    expect(next('bad')).toMatchObject({ applied: 'good', tried: 'bad', isUnexplained: true });
+    expect(next('reverted')).toMatchObject({ applied: 'reverted', outage: undefined });
+  });
+
   test('of several sources, the revision of ours is read', () => {
     const spec = { sources: [{ repoURL: 'https://example.com/charts', chart: 'x' }, source('clusters/prod')] };
     expect(
@@ -160,9 +228,12 @@ describe('Argo CD', () => {
 });
 
 test.each([
-  ['services "a" is forbidden: User "system:serviceaccount:flux:apps" cannot patch resource "services"', false],
   ['services "a" is forbidden: status unknown for quota: q, resources: services', false],
   ['Operation cannot be fulfilled on resourcequotas "q": the object has been modified', false],
+  ['roles.rbac.authorization.k8s.io "a" is forbidden: user "flux" is attempting to grant RBAC permissions', true],
+  ['Patch "https://10.0.0.1/api/v1/namespaces/shop/services/a": dial tcp 10.0.0.1:443: connection refused', false],
+  ['json: cannot unmarshal number into Go struct field EnvVar.value of type string', true],
+  ['words that no version of anything has said yet, and a value: "context deadline exceeded"', true],
   ['Timeout: request did not complete within requested timeout', false],
   ['Internal error occurred: failed calling webhook "w": Service "x" is invalid', false],
   ['ConfigMap "a" is invalid: metadata.labels: Invalid value: "failed calling webhook": no', true],
@@ -171,7 +242,7 @@ test.each([
   ['pods "a" is forbidden: error looking up service account shop/default: serviceaccount "default" not found', false],
   ['pods "a" is forbidden: error looking up service account shop/web: context deadline exceeded', false],
   [`pods "a" is forbidden: ValidatingAdmissionPolicy 'p' denied request: failed to configure policy: no params`, false],
-])('%s: refusal is %s', (message, expected) => expect(isRefusal(message)).toBe(expected));
+])('%s: refusal is %s', (message, expected) => expect(!isOutage(message)).toBe(expected));
 
 describe('the health of a target cluster', () => {
   const metadata = { name: 'eu', namespace: 'n' };

@@ -45,7 +45,7 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
   async function begin(scene, more = '', env = {}) {
     const cwd = bundleProject(more);
     const { name, repo } = scene;
-    const { syncPolicy, ignoreDifferences } = applicationSpec({
+    const { syncPolicy } = applicationSpec({
       repo: repo.url,
       branch: 'main',
       path: 'dist',
@@ -54,7 +54,7 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
     });
     const start = () => scene.startSidecar(APPLIER, { cwd, env });
     await start();
-    await scene.startApplier({ ignoreDifferences });
+    await scene.startApplier();
     await cluster.patch(Application, `argocd/${name}`, { spec: { syncPolicy } });
     return {
       start,

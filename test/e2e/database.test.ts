@@ -46,8 +46,8 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
     /** As `manifests` prints it, but for the waits between retries. */
     async function startApplier() {
       const unit = { repo: scene.repo.url, branch: 'main', path: 'dist', prune: true, isRead: true };
-      const { syncPolicy, ignoreDifferences } = structuredClone(applicationSpec(unit));
-      await scene.startApplier({ ignoreDifferences, syncOptions: syncPolicy.syncOptions });
+      const { syncPolicy } = structuredClone(applicationSpec(unit));
+      await scene.startApplier();
       syncPolicy.retry.backoff = { duration: '1s', factor: 1, maxDuration: '1s' };
       if (!hasFlux) await cluster.patch(Application, `argocd/${scene.name}`, { spec: { syncPolicy } });
     }

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { applicationSpec } from '../../src/appliers/argo-cd';
 import type { Json } from '../support/api-client';
 import { Argo, ARGO } from '../support/argo';
 import { cli } from '../support/cli';
@@ -55,7 +54,7 @@ describeWith(ARGO, 'what must not be deleted, with Argo CD and the garbage colle
   const scenario = sceneTest(() => eventually(() => argo !== undefined && { cluster, argo }));
 
   const project = projectDir({ 'cdk8s-derive.config.js': CONFIG });
-  const startSidecar = (scene) => scene.startSidecar([], { cwd: project });
+  const startSidecar = (scene, args = []) => scene.startSidecar(args, { cwd: project });
   const secrets = async ({ name: namespace }) =>
     (await cluster.list(SECRET, { namespace })).map(({ metadata: { uid, ownerReferences = [] }, data }) => ({
       uid,
@@ -67,12 +66,11 @@ describeWith(ARGO, 'what must not be deleted, with Argo CD and the garbage colle
     for (const name of names) await cluster.delete(DATABASE, `${scene.name}/${name}`, propagation);
     await eventually(async () => expect(await cluster.list(DATABASE, { namespace: scene.name })).toEqual([]));
   }
-  /** Returns the live Secrets. `asPrinted` gives the Application the settings that `manifests` prints. */
-  async function begin(scene, names, asPrinted = true) {
+  /** Returns the live Secrets. */
+  async function begin(scene, names, application = {}, args = []) {
     await create(scene, names);
-    await startSidecar(scene);
-    const { ignoreDifferences, syncPolicy } = applicationSpec({} as never) as Json;
-    await scene.startApplier(asPrinted ? { ignoreDifferences, syncOptions: syncPolicy.syncOptions } : {});
+    await startSidecar(scene, args);
+    await scene.startApplier(application);
     await eventually(async () => expect(await secrets(scene)).toHaveLength(names.length));
     await scene.untilApplied();
     return secrets(scene);
@@ -106,15 +104,33 @@ describeWith(ARGO, 'what must not be deleted, with Argo CD and the garbage colle
     await eventually(async () => expect(await secrets(scene)).toEqual([{ ...before, owners: [metadata.uid] }]));
   });
 
-  scenario('an orphan keeps its password although Argo CD puts its owner back', 'restores', async (scene) => {
-    const [{ uid, data }] = await begin(scene, ['db'], false);
-    // The sidecar sees the deletion, and cannot push until the garbage collector has taken the Secret.
+  /** Returns what ends that. */
+  function blockPushes(scene) {
     const hook = join(scene.repo.path, 'hooks/pre-receive');
     mkdirSync(dirname(hook), { recursive: true });
     writeFileSync(hook, '#!/bin/sh\nexit 1\n', { mode: 0o755 });
+    return () => rmSync(hook);
+  }
+
+  scenario('an orphan has no owner that a careless Application could put back', 'careless', async (scene) => {
+    const [{ uid, data }] = await begin(scene, ['db'], { ignoreDifferences: [] });
+    await eventually(async () => expect(await secrets(scene)).toMatchObject([{ owners: [] }]));
+    const unblock = blockPushes(scene);
+    await remove(scene, ['db'], 'Orphan');
+    await argo.refresh(scene.name);
+    unblock();
+    await eventually(() => expect(scene.manifests()).toEqual([]));
+    await scene.expectStill();
+    expect(await secrets(scene)).toMatchObject([{ uid, data }]);
+  });
+
+  scenario('an orphan keeps its password although an unread Argo CD puts its owner back', 'restores', async (scene) => {
+    const [{ uid, data }] = await begin(scene, ['db'], { ignoreDifferences: [] }, ['--applier=none']);
+    // The sidecar sees the deletion, and cannot push until the garbage collector has taken the Secret.
+    const unblock = blockPushes(scene);
     await remove(scene, ['db'], 'Orphan');
     await eventually(async () => (await secrets(scene))[0]?.uid !== uid);
-    rmSync(hook);
+    unblock();
     await eventually(() => expect(scene.manifests()).toEqual([]));
     await scene.expectStill();
     expect(await secrets(scene)).toMatchObject([{ data, owners: [] }]);

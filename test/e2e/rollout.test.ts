@@ -58,7 +58,7 @@ describeWith(ARGO, 'a roll-out under Argo CD', () => {
     await Promise.all(Object.keys(SOURCES).map((name) => put(name)));
     await scene.call('sync', ['--revision', 'r1'], release('version(80)'));
     const spec = applicationSpec({ repo: repo.url, branch: 'main', path: 'dist', prune: true, isRead: true });
-    await scene.startApplier({ ignoreDifferences: spec.ignoreDifferences });
+    await scene.startApplier();
     await cluster.patch(Application, 'argocd/waves', { spec: { syncPolicy: spec.syncPolicy } });
     await untilPorts(80, 80, 80);
     await scene.untilApplied();

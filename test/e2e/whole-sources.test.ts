@@ -56,9 +56,9 @@ describeWith(hasFlux ? FLUX : ARGO, `a source's change under ${hasFlux ? 'Flux' 
     const cwd = bundleProject(generator, config);
     const start = () => scene.startSidecar(APPLIER, { cwd });
     const unit = { repo: repo.url, branch: 'main', path: 'dist', prune: true, isRead: true };
-    const { syncPolicy, ignoreDifferences } = structuredClone(applicationSpec(unit));
+    const { syncPolicy } = structuredClone(applicationSpec(unit));
     await start();
-    await scene.startApplier({ ignoreDifferences, spec: kustomization });
+    await scene.startApplier({ spec: kustomization });
     // As `manifests` prints it, but for the waits between retries.
     syncPolicy.retry.backoff = { duration: '1s', factor: 1, maxDuration: '1s' };
     if (!hasFlux) await cluster.patch(Application, `argocd/${name}`, { spec: { syncPolicy } });

@@ -1,10 +1,10 @@
 import { Testing } from 'cdk8s';
 import { ConfigMap, Deployment, MetadataPatch, Secret, TargetCluster, waiting } from '../../src/index';
 import { nextStep } from '../../src/maintenance/release-steps';
-import { controlText } from '../../src/output/records/control';
 import { readOutputFile } from '../../src/output/generated-files';
 import { CONTROL_FILE } from '../../src/output/layout';
 import { isHandedOver } from '../../src/output/leaving';
+import { controlText } from '../../src/output/records/control';
 import { derive, Scenario } from '../../src/testing';
 import { DEPLOYMENT, targeting, targets, TargetWorld } from './target-world';
 import { emit, namespace, newEncryption, widget, widgets } from './world';
@@ -168,7 +168,8 @@ describe('applied and healthy', () => {
     const { a, b } = await world.report('eu').results();
     expect(a).toMatchObject({ applied: true, healthy: true, objects: [{ name: 'a', cluster: 'eu' }] });
     expect(b.message).toBe(
-      'Waiting for us:ConfigMap/shop/b to be applied; Application/argocd/us cannot reach the cluster.',
+      'Waiting for us:ConfigMap/shop/b to be applied; Application/argocd/us cannot reach the cluster; ' +
+        'ask an operator, who gets the reason from "cdk8s-derive status".',
     );
     expect((await world.put(widget('a', { value: 'new' })).results()).a.applied).toBe(false);
   });

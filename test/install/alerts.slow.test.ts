@@ -43,6 +43,7 @@ const CASES: [name: string, series: object, firing: string[], minute?: number][]
   ['all pods are gone', GONE, ['Gone critical', 'Absent critical']],
   ['one install of two is gone', { ...GONE, 'leader{job="other"}': '1x40' }, ['Gone critical']],
   ['the applier is stuck', { 'oldest_unapplied_change_age_seconds{}': '2000x40' }, ['ChangesNotApplied warning']],
+  ['the applier needs a person', { 'applier_stuck{why="it waits"}': '_x29 1x10' }, ['ApplierStuck critical']],
   ['removals are held', { 'held_changes{}': '12x40' }, ['ChangesHeld warning']],
   ['a source fails', { 'sources{outcome="failed"}': '1x40' }, ['SourcesFailing warning']],
   ['an object is refused', { 'refused_sources{}': '1x40' }, ['ObjectsRefused warning']],

@@ -1,4 +1,5 @@
 // From git to the clusters: the kit's appliers, one for the whole output or one for each unit, and their root.
+import { isPassedOver } from '../../src/appliers/steering';
 import type { Feedback } from '../../src/engine';
 import { clusterOfPath, locate, UNITS_PREFIX } from '../../src/output/layout';
 import { foldersOfUnit, unitFolderOf } from '../../src/output/unit-files';
@@ -6,11 +7,14 @@ import type { Applier, Revision } from '../../src/testing/appliers/applier';
 import { ArgoCd } from '../../src/testing/appliers/argo-cd';
 import { Flux } from '../../src/testing/appliers/flux';
 import type { MemoryCluster } from '../../src/testing/memory-cluster';
+import type { Json } from '../support/api-client';
 import type { Features } from './features';
 import { ROOT } from './git-host';
 import type { Commit } from './repository';
+import { CONTENT, ROLE } from './wants';
 
 const ROOT_NAME = 'derive-units';
+const HAZARDS = { 'restored owners': 'restoresOwners', cascades: 'cascades' } as const;
 const REPO = 'https://example.com/derived.git';
 
 interface Unit {
@@ -28,6 +32,7 @@ export class Delivery {
   /** The commit that the appliers have fetched. */
   commit?: Commit;
   isEuReachable = true;
+  isGlitching = false;
   /** By name. */
   private readonly units = new Map<string, Unit>();
   private readonly roots;
@@ -136,12 +141,23 @@ export class Delivery {
       path,
       cluster: target,
       root,
+      hazards: this.features.flatMap((each) => HAZARDS[each] ?? []),
       folders: root && folders.map((each) => locate(ROOT, each)),
     };
     const applier = new (isFlux ? Flux : ArgoCd)(this.clusters.get(target), props);
     if (applier instanceof ArgoCd && this.features.includes('restored owners')) applier.ignored = [];
+    if (isHeard && this.features.includes('unnamed failures'))
+      applier.stumblesOn = (manifests) =>
+        this.isGlitching || manifests.some((each) => !isPassedOver(each) && isStumbledOn(each))
+          ? 'it is odd'
+          : undefined;
     this.units.set(name, { applier, folders, isHeard });
   }
+}
+
+/** With unnamed failures, an applier fails on any commit that has such an object. */
+export function isStumbledOn({ metadata: { annotations = {} } }: Json): boolean {
+  return annotations[ROLE] === 'config' && annotations[CONTENT].startsWith('3');
 }
 
 function isIn(path: string, folders: readonly string[] | undefined): boolean {

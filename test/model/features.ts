@@ -33,11 +33,14 @@ const OPTIONAL = {
   finalize: 0.35,
   bugs: 0.5,
   policies: 0.6,
+  'refused deletions': 0.3,
+  'unnamed failures': 0.3,
   moves: 0.4,
   namespaces: 0.3,
   'tight guard': 0.4,
   'no owners': 0.2,
   'restored owners': 0.3,
+  cascades: 0.2,
 };
 
 export type Feature = (typeof EITHER)[number][number] | keyof typeof OPTIONAL;
@@ -52,6 +55,8 @@ const NEEDS: Partial<Record<Feature, Feature>> = {
   'read targets': 'target clusters',
   rotation: 'kept values',
   buckets: 'units',
+  cascades: 'verdicts',
+  'unnamed failures': 'verdicts',
 };
 
 export function drawFeatures(random: Random): Features {

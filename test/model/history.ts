@@ -88,6 +88,8 @@ export function historyOf(seed: number): History {
     [0.5, () => ['toggleNamespace']],
     [0.5, () => ['toggleSchema']],
     [3, policy, 'policies'],
+    [3, () => ['protect', pick('all', 'all', 'config', 'secret', 'none')], 'refused deletions'],
+    [1, () => ['glitch'], 'unnamed failures'],
     [0.5, () => ['toggleReachable'], 'target clusters'],
     [0.7, () => ['forbid', kind()]],
     [4, () => ['forbidNamespace', pick('bar', 'bar', 'shop')], 'scopes'],

@@ -1,10 +1,10 @@
 // One install with all that is around it, and a method for each step of a history.
 import { SealedSecret } from '../../src/appliers/sealed-secrets';
 import { ConfigMap, Namespace, ownedBy, PersistentVolumeClaim, Secret, Service } from '../../src/index';
-import { mergePatched } from '../../src/kube/patches/merge-patch';
 import { isTerminating } from '../../src/kube/objects';
-import { controlText, readControl } from '../../src/output/records/control';
+import { mergePatched } from '../../src/kube/patches/merge-patch';
 import { CONTROL_FILE } from '../../src/output/layout';
+import { controlText, readControl } from '../../src/output/records/control';
 import { allShards } from '../../src/output/shards';
 import { collectGarbage } from '../../src/testing/garbage-collector';
 import { MemoryCluster, type Cascade } from '../../src/testing/memory-cluster';
@@ -267,6 +267,20 @@ export class World {
       this.clusters.get(name === 'hub' ? undefined : name)?.policies.set('no 2', refuses);
   }
 
+  /** From now on no applier may delete the objects of one role, or any. A SealedSecret may still give way to its Secret. */
+  protect(role: string): void {
+    const denies = ({ kind, metadata: { annotations = {} } }) =>
+      kind !== 'SealedSecret' && annotations[ROLE] && [annotations[ROLE], 'all'].includes(role)
+        ? 'it is protected'
+        : undefined;
+    for (const cluster of this.has('refused deletions') ? this.clusters.values() : []) cluster.deletionPolicy = denies;
+  }
+
+  /** An outage that does not look like one. */
+  glitch(): void {
+    this.delivery.isGlitching = this.has('unnamed failures');
+  }
+
   // What goes wrong with reading.
 
   toggleReachable(): void {
@@ -293,6 +307,7 @@ export class World {
     this.server.forbiddenKinds.clear();
     this.server.forbiddenNamespaces.clear();
     this.setReachable(true);
+    this.delivery.isGlitching = false;
     for (const { view } of this.sidecars) view.lagging.clear();
   }
 

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, readdirSync, watch } from 'node:fs';
 import { join } from 'node:path';
 import { Mutex } from 'async-mutex';
+import { applicationSpec } from '../../src/appliers/argo-cd';
 import type { Json } from './api-client';
 import { RealApplier } from './applier';
 import { CONTROL_PLANE, type ControlPlane } from './control-plane';
@@ -18,6 +19,7 @@ import { hasUpstream, upstreamCrds } from './upstream';
 export const ARGO: readonly ProgramName[] = [...CONTROL_PLANE, 'argocd', 'redis-server', 'git'];
 
 const APPLICATION = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application' };
+const PRINTED: Json = applicationSpec({} as never);
 const AUTOMATED = { prune: true, selfHeal: true, allowEmpty: true };
 
 export interface ApplicationProps {
@@ -29,8 +31,9 @@ export interface ApplicationProps {
   readonly revision?: string;
   /** The name of a plugin from `startPlugin`. @default the directory is read recursively */
   readonly plugin?: string;
-  /** Such as `ServerSideApply=true`. */
+  /** Beside those that `manifests` prints. */
   readonly syncOptions?: readonly string[];
+  /** @default as `manifests` prints it */
   readonly ignoreDifferences?: readonly object[];
   /** How often a failed sync is tried again, a second apart, before its phase is `Failed`. @default 30 */
   readonly retries?: number;
@@ -92,7 +95,8 @@ export class Argo extends RealApplier {
 
   /** An Application that syncs, prunes and heals by itself. */
   async createApplication(props: ApplicationProps): Promise<void> {
-    const { name, repoUrl, path = 'dist', revision = 'main', plugin, syncOptions, retries = 30 } = props;
+    const { name, repoUrl, path = 'dist', revision = 'main', plugin, retries = 30 } = props;
+    const syncOptions = [...new Set([...PRINTED.syncPolicy.syncOptions, ...(props.syncOptions ?? [])])];
     const reader = plugin ? { plugin: { name: plugin } } : { directory: { recurse: true } };
     const retry = { limit: retries, refresh: true, backoff: { duration: '1s', factor: 1, maxDuration: '1s' } };
     await this.cluster.apply({
@@ -102,7 +106,7 @@ export class Argo extends RealApplier {
         project: 'default',
         source: { repoURL: repoUrl, path, targetRevision: revision, ...reader },
         destination: { server: 'https://kubernetes.default.svc', namespace: 'default' },
-        ignoreDifferences: props.ignoreDifferences,
+        ignoreDifferences: props.ignoreDifferences ?? PRINTED.ignoreDifferences,
         syncPolicy: { automated: AUTOMATED, syncOptions, retry },
       },
     });

@@ -103,7 +103,8 @@ export class Scene {
    * commit and no write: neither from the sidecar, nor from Argo CD or the garbage collector.
    */
   async expectStill(): Promise<void> {
-    const inKeeping = ({ resource }: Write) => !/^(applications|events|namespaces)/.test(resource);
+    const inKeeping = ({ resource, dryRun }: Write) =>
+      !dryRun && !/^(applications|kustomizations|gitrepositories|events|namespaces)/.test(resource);
     const activity = () => ({
       head: this.repo.head(),
       sidecar: this.writesBy('sidecar'),

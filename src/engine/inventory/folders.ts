@@ -79,7 +79,7 @@ export class Folders {
   private count(path: string, text: string | null, sign: 1 | -1): void {
     if (text && isManifest(path)) {
       const add = ({ bytes, objects }: Size = { bytes: 0, objects: 0 }): Size => ({
-        bytes: bytes + sign * text.length,
+        bytes: bytes + sign * Buffer.byteLength(text),
         objects: objects + sign,
       });
       const directory = path.slice(0, path.lastIndexOf('/'));

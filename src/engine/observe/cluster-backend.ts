@@ -6,12 +6,12 @@ import { asUnsealed, isUnsealed } from '../../appliers/sealed-secrets';
 import { isPassedOver, isShieldedByOwner } from '../../appliers/steering';
 import { DeriveError } from '../../errors';
 import { sameJson } from '../../json';
-import { unappliedFields } from '../../kube/live/applied';
 import type { Secret } from '../../kube/core';
+import { unappliedFields } from '../../kube/live/applied';
 import { isHealthy } from '../../kube/live/health';
-import { missingFrom } from '../../kube/patches/metadata-patch';
-import { displayName, idKey, idOf, isSecret, type KubeObject } from '../../kube/objects';
 import { ownershipOf } from '../../kube/live/ownership';
+import { displayName, idKey, idOf, isSecret, type KubeObject } from '../../kube/objects';
+import { missingFrom } from '../../kube/patches/metadata-patch';
 import { additionsTo } from '../../kube/patches/patches';
 import { unlessCallFailed } from '../../output/encryption';
 import { appliedObject, type GeneratedFile } from '../../output/generated-files';
@@ -128,7 +128,11 @@ export class ClusterBackend implements Backend {
       // A hook that asks has a Secret whose file is not made yet, and goes by the content alone.
       const text = this.from.textOf(emitted, previous.files.get(emitted.path) ?? undefined);
       const isThere = !lag && (text === undefined || isFromFile(stored, text));
-      return isThere ? applied : { is: 'pending', what: `${name} to be applied and unsealed` };
+      if (isThere) return applied;
+      // The controller makes a Secret again that is deleted, but repairs no edit.
+      const cure =
+        lag && isFromFile(stored, text) ? ' again, since somebody has edited it; delete it to have that done' : '';
+      return { is: 'pending', what: `${name} to be applied and unsealed${cure}` };
     }
     const needsVerdict = lag !== undefined && lag.is !== 'certain';
     let isApplied = !lag || (lag.is === 'possible' && !verdictOn(feedback, emitted.path));

@@ -1,16 +1,19 @@
 // The applier as an input: its verdicts, tied to the files that they are about.
+import { lacksRights } from '../../appliers/outages';
 import { SealedSecret } from '../../appliers/sealed-secrets';
 import { isPassedOver } from '../../appliers/steering';
 import type { Root } from '../../appliers/units';
 import { shortReason, type Refusal, type Verdict } from '../../appliers/verdict';
-import { groupOf, idOf, refKey } from '../../kube/objects';
+import { displayName, groupOf, idOf, refKey } from '../../kube/objects';
 import { redact } from '../../kube/secrets/redact';
+import { listed } from '../../listing';
+import { append } from '../../maps';
 import type { OutputFiles } from '../../output/destination';
 import { appliedObject, readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath, isHashedPath, kindOfPath, locate, PATCHES_PREFIX, plainPath } from '../../output/layout';
+import { describeSource } from '../../output/provenance';
+import type { RefusedObject } from '../../output/records/refusals';
 import type { Settings } from '../settings';
-import { listed } from '../../listing';
-import { append } from '../../maps';
 
 /** A verdict, with the output as it was at the two commits that it names. A unit has only its own folders. */
 export interface VerdictOnFiles extends Verdict {
@@ -37,6 +40,8 @@ export interface RefusedFile {
   /** It may quote any value of the file. */
   readonly reason: string;
   readonly verdict: VerdictOnFiles;
+  /** With `removal`, the file is the last that was applied, and its object cannot be deleted. */
+  readonly is?: RefusedObject['is'];
 }
 
 /** The verdict of whoever applies a file. If folders are nested, the innermost counts. */
@@ -84,31 +89,66 @@ export function isSilent(cluster: string, feedback: Feedback | undefined, settin
 export function refusedFiles(feedback: Feedback | undefined, files: OutputFiles): RefusedFile[] {
   return (feedback?.verdicts ?? []).flatMap((verdict) =>
     verdict.refusals.flatMap((refusal) =>
-      filesOf(refusal, verdict)
-        .filter(({ path, text }) => files.get(path) === text)
+      culpritsOf(refusal, verdict).filter(({ file, is }) => {
+        if (is === 'removal') return !files.has(file.path);
         // Argo CD sends nothing that it passes over, but reports a failed repair again for later commits.
-        .filter(({ object }) => verdict.applier !== 'argo-cd' || !isPassedOver(object))
-        .map((file) => ({ file, reason: refusal.reason, verdict })),
+        return files.get(file.path) === file.text && (verdict.applier !== 'argo-cd' || !isPassedOver(file.object));
+      }),
     ),
   );
 }
 
+/** What an applier has failed on is in the commit that it tried, or was removed by that. */
+function culpritsOf(refusal: Refusal, verdict: VerdictOnFiles): RefusedFile[] {
+  const [{ triedFiles, appliedFiles, cluster }, { reason }] = [verdict, refusal];
+  const tried = filesOf(refusal, triedFiles, cluster);
+  // Rights that it has had are an operator's to give back.
+  if (lacksRights(reason))
+    return tried.flatMap((file) => (appliedFiles?.has(file.path) === false ? { file, reason, verdict } : []));
+  if (tried.length > 0 || !triedFiles) return tried.map((file) => ({ file, reason, verdict }));
+  return filesOf(refusal, appliedFiles, cluster)
+    .filter(({ path }) => !triedFiles.has(path))
+    .map((file) => ({ file, reason, verdict, is: 'removal' }));
+}
+
+/** Tenants read this, so it does not give the reason. */
+export function stuckOn({ file, verdict, is }: RefusedFile, awaitsMerge: boolean): string {
+  const object = `${displayName(file.object)} of ${describeSource(file.provenance)}`;
+  const cure = awaitsMerge ? '; ask a reviewer to merge the "reverts" pull request' : '';
+  return `${verdict.name} is stuck on ${object}, which the API server refuses${is === 'removal' ? ' to delete' : ''}${cure}`;
+}
+
+/** How long a sync may wait for an object before it counts as stuck. */
+const PATIENCE_MS = 20_000;
+
+export function stuckAtMs({ wait }: Verdict): number | undefined {
+  return wait?.since === undefined ? undefined : Date.parse(wait.since) + PATIENCE_MS;
+}
+
 /** What keeps an applier from its work, other than a file of ours that is refused. The message is masked. */
-export function obstacleOf(verdict: VerdictOnFiles): string | undefined {
+export function obstacleOf(verdict: VerdictOnFiles, now?: Date): string | undefined {
+  if (Number(stuckAtMs(verdict)) <= Number(now)) return `${verdict.name} ${verdict.wait?.why}`;
   const isForeign = (refusal: Refusal): boolean =>
-    filesOf(refusal, verdict).length === 0 && !isUnread(refusal, verdict);
+    culpritsOf(refusal, verdict).length === 0 && !isUnread(refusal, verdict);
   const foreign = verdict.triedFiles && verdict.refusals.find(isForeign);
   const problem =
     verdict.outage ??
-    (foreign && `cannot apply ${foreign.kind}/${refKey(foreign)}, which is not generated: ${foreign.reason}`);
+    (foreign &&
+      `cannot apply ${foreign.kind}/${refKey(foreign)}${lacksRights(foreign.reason) ? '' : ', which is not generated'}: ${foreign.reason}`);
   return problem && `${verdict.name} ${shortReason(redact(problem))}`;
 }
 
+/** An obstacle without the applier's own words, which may quote any tenant's values, and with whom to ask. */
+export function gistOf(obstacle: string): string {
+  const [gist = ''] = obstacle.split(': ');
+  return gist.includes('; ') ? gist : `${gist}; ask an operator, who gets the reason from "cdk8s-derive status"`;
+}
+
 /** The obstacles of all verdicts. One that several units have, as when git is down, is told once. */
-export function obstaclesIn({ verdicts }: Feedback): string[] {
+export function obstaclesIn({ verdicts }: Feedback, now: Date): string[] {
   const names = new Map<string, string[]>();
   for (const verdict of verdicts.filter(({ awaitsFolder }) => !awaitsFolder)) {
-    const obstacle = obstacleOf(verdict)?.slice(verdict.name.length);
+    const obstacle = obstacleOf(verdict, now)?.slice(verdict.name.length);
     if (obstacle) append(names, obstacle, verdict.name);
   }
   return [...names].map(([obstacle, all]) => listed(all) + obstacle);
@@ -137,18 +177,18 @@ function plainPathsOf({ kind, namespace, name }: Refusal, cluster: string | unde
 const hashedPaths = new WeakMap<OutputFiles, readonly string[]>();
 
 /** Flux names no group, so two files may fit. */
-function filesOf(refusal: Refusal, { triedFiles, cluster }: VerdictOnFiles): GeneratedFile[] {
-  if (!triedFiles) return [];
+function filesOf(refusal: Refusal, files: OutputFiles | undefined, cluster: string | undefined): GeneratedFile[] {
+  if (!files) return [];
   const { kind, group, namespace, name } = refusal;
-  const hashed = hashedPaths.get(triedFiles) ?? [...triedFiles.keys()].filter(isHashedPath);
-  hashedPaths.set(triedFiles, hashed);
+  const hashed = hashedPaths.get(files) ?? [...files.keys()].filter(isHashedPath);
+  hashedPaths.set(files, hashed);
   const paths = new Set([
     ...plainPathsOf(refusal, cluster),
     ...hashed.filter((path) => kind.toLowerCase().endsWith(kindOfPath(path))),
   ]);
   return [...paths]
-    .filter((path) => triedFiles.has(path) && clusterOfPath(path) === cluster && !path.startsWith(PATCHES_PREFIX))
-    .map((path) => readOutputFile(path, triedFiles.get(path) ?? null))
+    .filter((path) => files.has(path) && clusterOfPath(path) === cluster && !path.startsWith(PATCHES_PREFIX))
+    .map((path) => readOutputFile(path, files.get(path) ?? null))
     .filter((file) => file.type === 'generated')
     .filter((file) => {
       const id = idOf(appliedObject(file));

@@ -13,14 +13,14 @@ import {
   type ObjectRef,
   type OwnerReference,
 } from '../../kube/objects';
+import type { StoreChange } from '../../kube/store';
+import { provenanceOf } from '../../output/provenance';
 import { FROM_FILES } from '../../output/records/marker';
+import type { Read } from '../dependencies';
 import type { Emitted } from '../emitted';
 import { inputOf, type Input, type TargetInput, type WatchSpec } from '../input';
 import { targetWatchSpecsOf, watchSpecsOf } from '../scope/watch-specs';
 import type { Settings } from '../settings';
-import type { StoreChange } from '../../kube/store';
-import { provenanceOf } from '../../output/provenance';
-import type { Read } from '../dependencies';
 import type { Seen } from './observation';
 
 const REFUSAL_STANDS_MS = 60_000;
@@ -176,15 +176,20 @@ export class Live {
       return `the cluster ${cluster ? `${cluster} ` : ''}does not serve ${kind?.id}; install its CRD`;
     if (this.kinds.get(kindId)?.narrowing)
       return this.denials.get(`${kindId}/${namespace}`) ?? `${kindId} has not been read outside the scope yet`;
-    return `no generator declares ${kindId}; add it to "reads"`;
+    return `no generator declares ${kindId}; add it to "reads", or to "creates" if it is output`;
   }
 
   whyUnknownOf(object: KubeObject): string {
     return this.whyUnknown(storedKindOf(object), object.metadata.namespace);
   }
 
-  /** The state of an object's namespace. One that has none, or is for a cluster that is not read, always has a home. */
+  /**
+   * The state of an object's namespace. One that has none, or is for a cluster that is not read, always has a home. But a
+   * Namespace that is being deleted has none, since Flux would wait for it before all else.
+   */
   homeOf(object: KubeObject): 'active' | 'terminating' | 'absent' | 'unknown' {
+    const self = groupKind(object) === Namespace.id ? this.of(object) : 'absent';
+    if (typeof self !== 'string' && isTerminating(self)) return 'terminating';
     const { namespace: name } = object.metadata;
     const cluster = clusterOf(object);
     if (name === undefined || !this.reads(cluster)) return 'active';

@@ -1,8 +1,9 @@
 // The one place that answers "has it been applied?". Only it knows whether a cluster, an applier or nobody says so.
+import { namesOf } from '../../api/define';
 import { isRetained } from '../../appliers/retention';
 import { isUnsealed, SealedSecret } from '../../appliers/sealed-secrets';
 import { isPassedOver } from '../../appliers/steering';
-import { namesOf } from '../../api/define';
+import type { Hazard } from '../../appliers/verdict';
 import { messageOf } from '../../errors';
 import { Secret } from '../../kube/core';
 import {
@@ -17,12 +18,14 @@ import {
   type ObjectId,
 } from '../../kube/objects';
 import { isCarrier } from '../../kube/patches/patches';
+import { groupBy } from '../../maps';
 import type { FileChange, OutputFiles } from '../../output/destination';
 import { pathsOf, readOutputFile, type GeneratedFile } from '../../output/generated-files';
-import { clusterOfPath, hashedPath, isManifest } from '../../output/layout';
+import { clusterOfPath, hashedPath, isManifest, PATCHES_FOLDER } from '../../output/layout';
 import { isHandedOver, staysLive } from '../../output/leaving';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf } from '../../output/provenance';
+import { recordedHazards } from '../../output/records/marker';
 import { isWitness } from '../../output/witness';
 import type { Emitted } from '../emitted';
 import type { Settings } from '../settings';
@@ -32,7 +35,6 @@ import type { Feedback } from './feedback';
 import type { Live } from './live';
 import type { Backend, ObjectRecord, Observation } from './observation';
 import { ReportBackend } from './report-backend';
-import { groupBy } from '../../maps';
 
 /** What the back ends go by. */
 export interface Sources {
@@ -56,6 +58,8 @@ export class Observer implements Sources {
   feedback?: Feedback;
   /** The files on the base branch, when the previous output is only proposed. */
   merged?: OutputFiles;
+  /** Those of the appliers of the sources' own cluster, sorted. */
+  hazards: readonly Hazard[] = [];
   /** Why metadata patches cannot be written, by the `idKey` of their targets. */
   patchProblems: ReadonlyMap<string, string> = new Map();
   private readonly cluster = new ClusterBackend(this);
@@ -68,6 +72,15 @@ export class Observer implements Sources {
     /** The file of an emitted Secret, if that is known. */
     private readonly secretText: (secret: Emitted, current: string | undefined) => string | undefined,
   ) {}
+
+  /** Takes what a round is told. Where no applier is heard, git remembers its settings. */
+  hear(feedback: Feedback | undefined, merged: OutputFiles | undefined): void {
+    const own =
+      feedback?.verdicts.filter(({ cluster, path }) => !cluster && !path.endsWith(PATCHES_FOLDER.suffix)) ?? [];
+    [this.feedback, this.merged] = [feedback, merged];
+    const heard = new Set(own.flatMap(({ hazards = [] }) => hazards));
+    this.hazards = own.length > 0 ? [...heard].sort() : recordedHazards(this.previous.files);
+  }
 
   /** The files that the applier sees. */
   get inGit(): OutputFiles {
@@ -161,6 +174,12 @@ export class Observer implements Sources {
   proposedRemovals(): GeneratedFile[] {
     const paths = [...(this.merged?.keys() ?? [])].filter((path) => !this.previous.files.has(path) && isManifest(path));
     return paths.flatMap((path) => this.fileInGit(path) ?? []);
+  }
+
+  /** Whether there may be something left to delete. */
+  mayBeLive(file: GeneratedFile): boolean {
+    const { live } = this.recordOf(file);
+    return typeof live === 'string' ? live === 'unknown' : !isTerminating(live);
   }
 
   /** Whether a file's object may be live although that cannot be seen, and somebody will tell when it has gone. */

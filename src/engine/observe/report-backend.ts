@@ -1,9 +1,11 @@
 // Tells what has been applied in a target cluster that is not read. It all comes from the applier.
+import { lacksKind } from '../../appliers/outages';
 import { isPassedOver } from '../../appliers/steering';
-import { isMentioned, lacksKind } from '../../appliers/verdict';
+import { isMentioned } from '../../appliers/verdict';
 import { DeriveError } from '../../errors';
 import { isHealthyAtOnce } from '../../kube/live/health';
 import { displayName, groupKind, idOf, type KubeObject } from '../../kube/objects';
+import { append } from '../../maps';
 import { appliedObject, pathsOf, readOutputFile, type GeneratedFile } from '../../output/generated-files';
 import { clusterOfPath, isManifest } from '../../output/layout';
 import { isHandedOver } from '../../output/leaving';
@@ -12,7 +14,6 @@ import type { Emitted } from '../emitted';
 import { hasApplied, isSilent, verdictOn, type Feedback } from './feedback';
 import type { Backend, LastApplied, Observation } from './observation';
 import type { Sources } from './observer';
-import { append } from '../../maps';
 
 /** An applied file, as far as it is needed once the file has gone. */
 interface Applied {

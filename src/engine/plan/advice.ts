@@ -2,13 +2,13 @@
 import { earlierManagers } from '../../appliers/earlier-managers';
 import { ignoredKindWarning, isIgnoredByArgoCd, sizeWarnings, type Size } from '../../appliers/limits';
 import { displayName } from '../../kube/objects';
+import { listed } from '../../listing';
+import { append } from '../../maps';
 import { sideFolderOf } from '../../output/layout';
 import { keepPath, unitFolderOf } from '../../output/unit-files';
-import { obstaclesIn, suspensionOf, verdictOn } from '../observe/feedback';
-import type { PlanBuilder } from './builder';
-import { listed } from '../../listing';
+import { gistOf, obstaclesIn, suspensionOf, verdictOn } from '../observe/feedback';
 import type { Decision, Task } from '../task';
-import { append } from '../../maps';
+import type { PlanBuilder } from './builder';
 
 /** What the objects of one task give cause to warn of. */
 interface Doubts {
@@ -23,9 +23,12 @@ export class Advice {
   private readonly doubts = new Map<Task, Doubts>();
 
   give(builder: PlanBuilder): void {
-    const { observer, feedback, inventory } = builder.inputs;
-    for (const problem of feedback ? [...feedback.problems, ...obstaclesIn(feedback)] : [])
-      builder.problems.add(problem);
+    const { observer, feedback, inventory, now } = builder.inputs;
+    for (const problem of feedback?.problems ?? []) builder.problems.add(problem);
+    for (const obstacle of feedback ? obstaclesIn(feedback, now) : []) {
+      builder.problems.add(obstacle);
+      builder.jams.add(gistOf(obstacle));
+    }
     for (const verdict of feedback?.verdicts ?? []) {
       const suspension = suspensionOf(verdict);
       if (suspension) builder.warnings.add(suspension);

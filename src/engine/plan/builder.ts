@@ -1,27 +1,27 @@
 // The state that the steps of planning share.
 import { namesOf } from '../../api/define';
-import { pauseOfObject, pauseOfSource, type Control, type Pause } from '../../output/records/control';
-import type { OutputFiles } from '../../output/destination';
-import type { GeneratedFile } from '../../output/generated-files';
-import type { Provenance } from '../../output/provenance';
-import type { Environment } from '../environment';
-import type { Seen } from '../observe/observation';
-import type { Feedback } from '../observe/feedback';
-import type { Retries } from '../hooks/retries';
-import type { SourceSet } from '../synth/source-set';
-import type { Decision, Task } from '../task';
-import { guardOf, isData } from '../data';
-import type { SecretFiles } from './validate/encrypt';
-import type { Strays } from '../observe/strays';
-import type { Change } from './plan';
 import { Namespace } from '../../kube/core';
 import { displayName, groupKind, idKey, isSecret, isTerminating, type KubeObject } from '../../kube/objects';
+import type { OutputFiles } from '../../output/destination';
+import type { GeneratedFile } from '../../output/generated-files';
 import { keptKeysIn } from '../../output/kept-keys';
 import { isManifest, plainPath } from '../../output/layout';
-import type { Ending } from '../../output/records/ending';
 import { isRetiring } from '../../output/leaving';
+import type { Provenance } from '../../output/provenance';
+import { pauseOfObject, pauseOfSource, type Control, type Pause } from '../../output/records/control';
+import type { Ending } from '../../output/records/ending';
 import { keepsOutput } from '../blocks';
+import { guardOf, isData } from '../data';
+import type { Environment } from '../environment';
+import type { Retries } from '../hooks/retries';
 import type { Planned } from '../inventory/inventory';
+import type { Feedback } from '../observe/feedback';
+import type { Seen } from '../observe/observation';
+import type { Strays } from '../observe/strays';
+import type { SourceSet } from '../synth/source-set';
+import type { Decision, Task } from '../task';
+import type { Change } from './plan';
+import type { SecretFiles } from './validate/encrypt';
 
 /** What a roll-out asks of the guard. */
 export interface Staging {
@@ -76,6 +76,7 @@ export class PlanBuilder {
   readonly planned = new Map<Task, Planned>();
   readonly problems = new Set<string>();
   readonly warnings = new Set<string>();
+  readonly jams = new Set<string>();
   /** The paths that those tasks want. Every other loose file is a candidate for pruning. */
   readonly claimed = new Set<string>();
   /** The `idKey` of each Namespace that is output, other than those of tasks at rest. */

@@ -1,7 +1,7 @@
 // What a round decided. Reports, commit messages and metrics are all derived from this.
-import type { Control } from '../../output/records/control';
 import type { FileChange } from '../../output/destination';
 import type { Provenance } from '../../output/provenance';
+import type { Control } from '../../output/records/control';
 import type { Stop } from '../../output/records/rollouts';
 import { isBlocked } from '../blocks';
 import type { Decision, Task } from '../task';
@@ -60,6 +60,8 @@ export interface Plan {
   /** Failures that belong to no one source, such as a kind that cannot be listed. */
   readonly problems: readonly string[];
   readonly warnings: readonly string[];
+  /** What stops an applier until a person acts, in words that quote no value. */
+  readonly jams: readonly string[];
   /** The generators that have no output, and whose CRD is not installed. */
   readonly idle: readonly string[];
   /** Unset without any. */

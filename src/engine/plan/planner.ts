@@ -23,11 +23,13 @@ import { prune } from './prune/prune';
 import { refileStrays } from './prune/refile';
 import { parkKeptValues } from './revert/park';
 import { Refusals } from './revert/refusals';
+import { withoutRefusedExits } from './revert/refused-exits';
 import { rememberLastGood } from './revert/remember';
 import { revertRefused } from './revert/revert';
 import { reportStrandedFinalizers } from './stranded';
 import { planUnits } from './units/units';
 import { recordShardClaims } from './validate/shard-claims';
+import { keepWithinSize } from './validate/unit-size';
 import { validate } from './validate/validate';
 
 export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOptions): Promise<Plan> {
@@ -37,9 +39,10 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   inventory.noteSchemas();
   await refusals.failUnchanged();
   await validate(builder);
+  keepWithinSize(builder);
   reportShares(builder);
   const newKeys = keepChecksumKeys(builder);
-  const { certain, removals } = await refusals.withoutRefusedExits(await prune(builder));
+  const { certain, removals } = await withoutRefusedExits(builder, refusals, await prune(builder));
   const refiled = refileStrays(builder);
   const { passed, held } = await guard(builder, removals, options);
   for (const set of held) noteHeld(builder, set);
@@ -65,6 +68,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
     control: inputs.control,
     problems: [...builder.problems].sort().map((problem) => redact(problem)),
     warnings: [...builder.warnings, ...missingUids(inputs)].sort().map((warning) => redact(warning)),
+    jams: [...builder.jams].sort(),
     idle: idle.map(({ generator }) => generator.name),
   };
 }
@@ -114,7 +118,7 @@ function noteHeld(builder: PlanBuilder, { id, changes }: HeldSet): void {
 
 /** Brings the marker files up to date, and clears the approvals, which last for one round. */
 function bookkeeping({ inputs }: PlanBuilder, changes: readonly Change[]): Change[] {
-  const { previous, control, live, settings, shardCount } = inputs;
+  const { previous, control, live, settings, shardCount, observer } = inputs;
   const record = (path: string, text: string | undefined): Change => ({ path, text, action: 'recorded', object: path });
   const approved = control.approved.filter((id) => isForOtherShard(id, settings.shard));
   const records =
@@ -127,7 +131,7 @@ function bookkeeping({ inputs }: PlanBuilder, changes: readonly Change[]): Chang
         'restore the marker from git, or run "cdk8s-derive rebind"',
     );
   }
-  const marker = markerChange(previous.files, changes, live.input.origin, shardCount);
+  const marker = markerChange(previous.files, changes, live.input.origin, shardCount, observer.hazards);
   if (marker) {
     const spare = spareBudgetPaths(shardCount).filter((path) => typeof previous.files.get(path) === 'string');
     records.push(record(marker.path, marker.text), ...spare.map((path) => record(path, undefined)));

@@ -7,9 +7,8 @@ import { listed } from '../../listing';
 import { pathsOf } from '../../output/generated-files';
 import { clusterOfPath } from '../../output/layout';
 import { successorsOf } from '../../output/leaving';
-import { describeSource } from '../../output/provenance';
 import type { Read } from '../dependencies';
-import { obstacleOf, refusedFiles, verdictOn, type RefusedFile } from '../observe/feedback';
+import { gistOf, obstacleOf, refusedFiles, stuckOn, verdictOn, type RefusedFile } from '../observe/feedback';
 import { isRemovable, type Observer } from '../observe/observer';
 import { isNeverPruned, manifestOf } from '../observe/strays';
 
@@ -82,9 +81,11 @@ export class Waits {
     if (!verdict && cluster) return `nothing applies the folder of the cluster ${cluster} yet`;
     if (!verdict) return this.observer.feedback?.roots?.length ? 'its folder has no unit yet' : undefined;
     if (verdict.suspended) return `${verdict.name} is suspended`;
-    const culprit = this.refused.find((each) => each.verdict === verdict)?.file;
-    if (!culprit) return obstacleOf(verdict)?.split(': ')[0];
-    return `${verdict.name} is stuck on ${displayName(culprit.object)} of ${describeSource(culprit.provenance)}, which the API server refuses`;
+    if (verdict.wait) return `${verdict.name} ${verdict.wait.why}`;
+    const culprit = this.refused.find((each) => each.verdict === verdict);
+    if (culprit) return stuckOn(culprit, this.observer.merged !== undefined);
+    const obstacle = obstacleOf(verdict);
+    return obstacle && (verdict.awaitsFolder ? obstacle : gistOf(obstacle));
   }
 }
 

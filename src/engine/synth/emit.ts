@@ -3,15 +3,15 @@ import { outlastsDeletion } from '../../api/define';
 import type { Generator } from '../../api/generator';
 import { OWN_CLUSTER } from '../../appliers/argo-cd';
 import { isApplierKey } from '../../appliers/keys';
-import { hasKeepMark, isRetained, retained } from '../../appliers/retention';
+import { hasKeepMark, isRetained, neverPruned, retained } from '../../appliers/retention';
 import { appliedServerSide, steered } from '../../appliers/steering';
+import type { Hazard } from '../../appliers/verdict';
 import { ownedBy } from '../../constructs/owners';
 import { extended } from '../../json';
 import { objectProblems } from '../../kube/checks/checks';
+import { LARGE_INTEGER, largeIntegerIn } from '../../kube/checks/large-integers';
 import { Namespace, Secret, type Service } from '../../kube/core';
 import type { Kind } from '../../kube/kinds';
-import { LARGE_INTEGER, largeIntegerIn } from '../../kube/checks/large-integers';
-import { looksLikePatch, PATCH_HINT } from '../../kube/patches/metadata-patch';
 import {
   CLUSTER_ANNOTATION,
   displayName,
@@ -27,6 +27,7 @@ import {
   type ObjectMeta,
   type OwnerReference,
 } from '../../kube/objects';
+import { looksLikePatch, PATCH_HINT } from '../../kube/patches/metadata-patch';
 import { withKeptVersions } from '../../output/kept-versions';
 import { annotationsFor, FINALIZING_ANNOTATION, type Provenance } from '../../output/provenance';
 import { guardOf, isData } from '../data';
@@ -48,6 +49,7 @@ export interface Emitter {
   readonly context: RunContext;
   /** The keys of the objects whose marks for retention were copied from an input. */
   readonly copiedMarks: ReadonlySet<string>;
+  readonly hazards: readonly Hazard[];
   /** The target cluster of the object at hand. */
   readonly cluster?: string;
 }
@@ -87,7 +89,7 @@ export function patchHint(object: KubeObject | undefined): string {
 }
 
 function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, emitter: Emitter): Emitted {
-  const { generator, source, settings, context, cluster } = emitter;
+  const { generator, source, settings, context, cluster, hazards } = emitter;
   if (cluster !== undefined) checkCluster(cluster, generator);
   const namespace = placeOf(constructed, kind, emitter);
   const metadata = ownMetadata(constructed, namespace, emitter);
@@ -100,7 +102,9 @@ function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, 
   const holdsData = isData(kind.id, kept.length > 0, guardOf(generator, settings));
   // The garbage collector knows nothing of restores, nor of what is to be done first.
   const isShielded = !metadata.ownerReferences?.length && (holdsData || outlastsDeletion(generator));
-  const ownerReferences = settings.ownerReferences && !stays && !isShielded && owners.length > 0 ? owners : undefined;
+  // An applier that gives an orphan its deleted owner back gets it deleted.
+  const mayOwn = settings.ownerReferences && !hazards.includes('restoresOwners');
+  const ownerReferences = mayOwn && !stays && !isShielded && owners.length > 0 ? owners : undefined;
   const needOwner = (!ownerReferences && generator.type === 'generator' && generator.labelsNeedingOwner) || [];
 
   const { status, ...content } = constructed as KubeObject & { status?: unknown };
@@ -123,6 +127,8 @@ function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, 
   // Client-side apply would copy the data into an annotation, which even metadata-only readers get.
   if (isSecret(object)) object = withKeptVersions(appliedServerSide(withDataOnly(object)), kept);
   if (stays) object = retained(object);
+  // It must outlast the deletion of its Application. A Secret would come back from git.
+  else if (holdsData && hazards.includes('cascades') && !cluster && !isSecret(object)) object = neverPruned(object);
   if (groupKind(object) === 'Service') object = withoutAllocations(object as Service, context.seen);
 
   const problems = objectProblems(object);

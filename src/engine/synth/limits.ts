@@ -8,6 +8,8 @@ export const MAX_PARTS = 100_000;
 export const MAX_SHARE_BYTES = 256 * 1024;
 /** etcd's default limit on a request. */
 const MAX_OBJECT_BYTES = 1.5 * 1024 * 1024;
+/** Deep nesting makes YAML many times as large as JSON. A file must leave room for others in one Application. */
+const MAX_TEXT_BYTES = 4 * 1024 * 1024;
 
 /** `text` is the object as YAML, where it has been written already. */
 export function limitProblem(object: KubeObject, text: string | undefined): string | undefined {
@@ -15,5 +17,8 @@ export function limitProblem(object: KubeObject, text: string | undefined): stri
   if (text !== undefined && isPlainForKustomize(text)) return undefined;
   const bytes = Buffer.byteLength(JSON.stringify(object));
   if (bytes > MAX_OBJECT_BYTES) return `it has ${bytes} bytes, and etcd takes ${MAX_OBJECT_BYTES}; split it`;
+  const textBytes = Buffer.byteLength(text ?? '');
+  if (textBytes > MAX_TEXT_BYTES)
+    return `its file would have ${textBytes} bytes, and one may have ${MAX_TEXT_BYTES}; make it smaller, or nest it less deeply`;
   return kustomizeProblem(object);
 }

@@ -5,9 +5,10 @@ import { partialManifestHazard } from '../../appliers/partial-manifest';
 import { DeriveError } from '../../errors';
 import { decoded } from '../../kube/kinds';
 import { displayName, isTerminating, refKey, type KubeObject } from '../../kube/objects';
-import { rememberSecret } from '../../kube/secrets/redact';
 import { schemaProblems } from '../../kube/schema/schema';
+import { rememberSecret } from '../../kube/secrets/redact';
 import { PAUSED_ANNOTATION } from '../../output/provenance';
+import { blocked, plainOutcome } from '../blocks';
 import type { Environment } from '../environment';
 import { subjectOfTask } from '../hooks/containment';
 import { RunContext } from '../hooks/context';
@@ -22,9 +23,8 @@ import { MAX_PARTS } from './limits';
 import { checkForLeaks, copiedMarksIn, valuesInShare, type Replay } from './replay';
 import { canonical, crowdingWarning, emitShares } from './shares';
 import { asSeenBy } from './source-tracker';
-import { precautions, terminate } from './termination';
 import { unsteadiness } from './steadiness';
-import { blocked, plainOutcome } from '../blocks';
+import { precautions, terminate } from './termination';
 
 const NONE: readonly never[] = [];
 const SHORT_SECRET = 64;
@@ -259,6 +259,7 @@ class Synthesis {
       provenance: task.provenance,
       source,
       settings: environment.settings,
+      hazards: environment.observer.hazards,
       context,
     };
   }

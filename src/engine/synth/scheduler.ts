@@ -7,6 +7,7 @@ import type { StoreChange } from '../../kube/store';
 import { ALL_SOURCES } from '../../output/provenance';
 import { earliest } from '../../time';
 import { Backlog } from '../backlog';
+import { blocked } from '../blocks';
 import { DependencyIndex, type Read } from '../dependencies';
 import type { Environment } from '../environment';
 import { digestOf, sideOf, type HookCall } from '../hooks/containment';
@@ -15,12 +16,11 @@ import type { HookError } from '../hooks/hook-error';
 import { Retries } from '../hooks/retries';
 import { runsIn } from '../scope/scope';
 import { NOT_RUN, Source, type Run, type Task } from '../task';
+import { gather, runWithoutFaultyShares } from './faulty-shares';
 import { LoopBreaker, milder, type Cause } from './loop-breaker';
 import { runTask } from './run';
 import { SourceSet } from './source-set';
 import { SourceTracker } from './source-tracker';
-import { blocked } from '../blocks';
-import { gather, runWithoutFaultyShares } from './faulty-shares';
 import { isHeldForHook } from './termination';
 
 export interface UpdateOptions {
@@ -97,6 +97,12 @@ export class Scheduler {
   /** Someone else changed a file of the output. */
   noteEdit(path: string): void {
     for (const task of this.index.readersOfFile(path)) this.mark(task);
+  }
+
+  /** Something has changed that all output depends on. */
+  markAll(): void {
+    for (const { sources } of this.sourceSets)
+      for (const { tasks } of sources.values()) for (const task of tasks) this.mark(task);
   }
 
   /** Moves sources from one version of their generator to another. Those that move run again. */

@@ -7,17 +7,18 @@ import { compareText, deepFreeze, isRecord, sortedJson } from '../../json';
 import type { Secret } from '../../kube/core';
 import { isSecret, type KubeObject } from '../../kube/objects';
 import { NoKeyError } from '../../output/encryption';
-import { sharesPath } from '../../output/layout';
+import type { OutputFile } from '../../output/generated-files';
+import { MAX_FILE_BYTES, sharesPath } from '../../output/layout';
 import type { PreviousOutput } from '../../output/previous-output';
 import { ALL_SOURCES, annotationsFor } from '../../output/provenance';
 import { hasStandIns } from '../../output/stand-ins';
 import { toYaml } from '../../yaml/stringify';
+import { keepsOutput } from '../blocks';
 import { emitted, type Emitted } from '../emitted';
+import { InvalidOutput } from '../hooks/hook-error';
 import type { Source } from '../task';
 import { MAX_SHARE_BYTES } from './limits';
 import type { SourceSet } from './source-set';
-import type { OutputFile } from '../../output/generated-files';
-import { keepsOutput } from '../blocks';
 
 /** A share as it will read back from git: plain JSON with sorted keys. Throws if the record could not hold it. */
 export function canonical(value: unknown): unknown {
@@ -51,7 +52,13 @@ export function emitShares(aggregate: Aggregate, shares: readonly Share<unknown>
   const record = declaredKinds(aggregate).some(isSecret)
     ? { apiVersion: 'v1', kind: 'Secret', metadata, data: { shares: base64(JSON.stringify(values)) } }
     : { apiVersion: 'cdk8s-derive/v1', kind: 'Shares', metadata, shares: values };
-  return [emitted('record', record, { key: sharesPath(name), path: sharesPath(name) })];
+  const file = emitted('record', record, { key: sharesPath(name), path: sharesPath(name) });
+  // Encryption adds a third to a Secret, and the record of what was last applied must have room for a copy.
+  const bytes = Buffer.byteLength(file.text ?? JSON.stringify(record));
+  if (bytes <= MAX_FILE_BYTES / 2) return [file];
+  throw new InvalidOutput(
+    `the shares would take ${bytes} bytes in git, and may take ${MAX_FILE_BYTES / 2}; make them smaller`,
+  );
 }
 
 function base64(text: string): string {

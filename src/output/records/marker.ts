@@ -1,6 +1,7 @@
 // The marker file says which format the directory has, where its input came from, and how many shards write it.
+import type { Hazard } from '../../appliers/verdict';
 import { DeriveError } from '../../errors';
-import { isRecord, own } from '../../json';
+import { isRecord, own, sameJson } from '../../json';
 import type { FileChange, OutputFiles } from '../destination';
 import { MARKER_FILE } from '../layout';
 import { StateFile } from './state-file';
@@ -19,6 +20,8 @@ interface Marker {
   readonly shards?: number;
   /** By generator, how often `release` has begun to take its files out. */
   readonly released?: Readonly<Record<string, number>>;
+  /** What the applier's settings were last seen to put at risk, which the output allows for. */
+  readonly hazards?: readonly Hazard[];
 }
 
 const FILE = new StateFile<Marker>({
@@ -32,6 +35,7 @@ const FILE = new StateFile<Marker>({
       origin: { type: 'string' },
       shards: { type: 'integer', minimum: 1, maximum: MAX_SHARDS },
       released: { type: 'object', additionalProperties: { type: 'integer' } },
+      hazards: { type: 'array', items: { type: 'string' } },
     },
   },
   checkVersion(marker) {
@@ -49,11 +53,12 @@ export function markerChange(
   changes: readonly FileChange[],
   origin: string,
   shards = recordedShards(files) ?? 1,
+  hazards = recordedHazards(files),
 ): FileChange | undefined {
   const recorded = readMarker(files);
-  const isSame = recorded?.origin === origin && recorded.shards === shards;
+  const isSame = recorded?.origin === origin && recorded.shards === shards && sameJson(recordedHazards(files), hazards);
   if (isSame && (recorded.format === FORMAT || changes.length === 0)) return undefined;
-  return { path: MARKER_FILE, text: markerText(origin, shards, recorded?.released) };
+  return { path: MARKER_FILE, text: markerText(origin, shards, { ...recorded, hazards }) };
 }
 
 /** The marker that tells a running sidecar not to put the files of these generators back. */
@@ -61,15 +66,27 @@ export function markerOfRelease(files: OutputFiles, generators: readonly string[
   const recorded = readMarker(files);
   const counts = generators.map((name) => [name, (own(recorded?.released, name) ?? 0) + 1] as const);
   const released = { ...recorded?.released, ...Object.fromEntries(counts) };
-  return recorded && { path: MARKER_FILE, text: markerText(recorded.origin, recorded.shards, released) };
+  return (
+    recorded && { path: MARKER_FILE, text: markerText(recorded.origin, recorded.shards, { ...recorded, released }) }
+  );
 }
 
 export function recordedReleases(files: OutputFiles): Readonly<Record<string, number>> {
   return readMarker(files)?.released ?? {};
 }
 
-export function markerText(origin: string, shards = 1, released?: Marker['released']): string {
-  return FILE.text({ format: FORMAT, origin, ...(shards > 1 && { shards }), ...(released && { released }) });
+export function recordedHazards(files: OutputFiles): readonly Hazard[] {
+  return readMarker(files)?.hazards ?? [];
+}
+
+export function markerText(origin: string, shards = 1, { released, hazards = [] }: Partial<Marker> = {}): string {
+  return FILE.text({
+    format: FORMAT,
+    origin,
+    ...(shards > 1 && { shards }),
+    ...(released && { released }),
+    ...(hazards.length > 0 && { hazards }),
+  });
 }
 
 /** The origin that the directory records, or undefined if it has no marker. Throws if this version may not write it. */

@@ -3,11 +3,11 @@ import { createHash } from 'node:crypto';
 import type { Schema } from '../../kube/kinds';
 import type { KubeObject } from '../../kube/objects';
 import { schemaProblems } from '../../kube/schema/schema';
-import { generatorTarget } from './control';
 import type { OutputFiles } from '../destination';
 import { fileText, readOutputFile, type GeneratedFile, type OutputFile } from '../generated-files';
 import { refusalPath, REFUSALS_PREFIX } from '../layout';
 import { ALL_SOURCES, annotationsFor, type Provenance } from '../provenance';
+import { generatorTarget } from './control';
 
 /** One object whose file was taken back. */
 export interface RefusedObject {
@@ -16,6 +16,8 @@ export interface RefusedObject {
   readonly object: string;
   /** The server's words, masked and shortened. */
   readonly reason: string;
+  /** With `removal` it cannot be deleted, and has its file back. With `unnamed` the applier failed and named no object. */
+  readonly is?: 'removal' | 'unnamed';
   /** Of the refused content, unless it is a Secret. */
   readonly sha256?: string;
   /** The refused file of a Secret. Its ciphertext changes from run to run, so it is compared after decrypting. */
@@ -40,6 +42,8 @@ export interface RefusalRecord {
   readonly secrets: readonly ParkedSecret[];
   /** For an aggregate, the sets of shares that must not all go in together. The latest comes first. */
   readonly suspects?: readonly Suspects[];
+  /** Set while the source is only a suspect: how many were taken back together, for a failure that names none. */
+  readonly among?: number;
   /** The commit that the applier was refused. */
   readonly revision: string;
   /** How often this content has been refused. */
@@ -60,6 +64,7 @@ const SCHEMA = {
     objects: listOf('path', 'object', 'reason'),
     secrets: listOf('path', 'text', 'replacedBy'),
     suspects: { type: 'array', items: { type: 'object', additionalProperties: text } },
+    among: { type: 'integer', minimum: 1 },
     revision: text,
     attempts: { type: 'integer' },
     retryAt: text,
@@ -80,8 +85,8 @@ export function recordText({ provenance, ...fields }: RefusalRecord): string {
 /** A damaged record counts as none. All that follows is that the content is tried once more. */
 export function recordIn(file: OutputFile | undefined): RefusalRecord | undefined {
   if (file?.type !== 'generated' || schemaProblems(file.object, SCHEMA).length > 0) return undefined;
-  const { objects, secrets, suspects, revision, attempts, retryAt } = file.object as KubeObject & RefusalRecord;
-  return { provenance: file.provenance, objects, secrets, suspects, revision, attempts, retryAt };
+  const { objects, secrets, suspects, among, revision, attempts, retryAt } = file.object as KubeObject & RefusalRecord;
+  return { provenance: file.provenance, objects, secrets, suspects, among, revision, attempts, retryAt };
 }
 
 /** All records of a directory, sorted by path. */
@@ -127,14 +132,20 @@ export function withNewTexts(record: RefusalRecord, texts: ReadonlyMap<string, s
 }
 
 /** Says what was refused and why, and how it comes to be tried again. */
-export function describeRefusal({ provenance, retryAt }: RefusalRecord, objects: readonly RefusedObject[]): string {
+export function describeRefusal(
+  { provenance, among, retryAt }: RefusalRecord,
+  objects: readonly RefusedObject[],
+): string {
   const [first] = objects;
-  const more = objects.length > 1 ? ` (and ${objects.length - 1} more)` : '';
+  const what = `${first?.object}${objects.length > 1 ? ` (and ${objects.length - 1} more)` : ''}`;
+  if (among) return `its change to ${what} is taken back until the applier works again, since ${first?.reason}`;
   const target = provenance.source === ALL_SOURCES ? generatorTarget(provenance.generator) : provenance.source;
-  return (
-    `the API server refuses ${first?.object}${more}: ${first?.reason}; ` +
-    `change the source, or it is tried again at ${retryAt} or after "cdk8s-derive retry ${target}"`
-  );
+  const [problem, remedy] = {
+    refused: ['the API server refuses', 'change the source'],
+    removal: ['the API server refuses to delete', 'have that allowed'],
+    unnamed: ['the applier fails on its change to', 'change the source'],
+  }[first?.is ?? ('refused' as const)];
+  return `${problem} ${what}: ${first?.reason}; ${remedy}, or it is tried again at ${retryAt} or after "cdk8s-derive retry ${target}"`;
 }
 
 export function isDue({ retryAt }: RefusalRecord, now: Date): boolean {

@@ -3,7 +3,7 @@ import type { Mention, Refusal } from '../../appliers/verdict';
 import type { VerdictOnFiles } from '../../engine';
 import { sameJson } from '../../json';
 import { isHealthy } from '../../kube/live/health';
-import { LAST_APPLIED, refKey, withoutAnnotations, type KubeObject } from '../../kube/objects';
+import { isTerminating, LAST_APPLIED, refKey, withoutAnnotations, type KubeObject } from '../../kube/objects';
 import type { OutputFiles } from '../../output/destination';
 import { hasDependents } from '../garbage-collector';
 import type { Cascade, MemoryCluster, Objection, Sender } from '../memory-cluster';
@@ -17,14 +17,17 @@ export interface Revision {
 }
 
 /** The fields of a verdict that say whose it is. `cluster` is set if it applies to a target cluster. */
-export type ApplierProps = Pick<VerdictOnFiles, 'name' | 'path' | 'cluster' | 'folders' | 'root'>;
+export type ApplierProps = Pick<
+  VerdictOnFiles,
+  'name' | 'path' | 'cluster' | 'folders' | 'root' | 'hazards' | 'maxBytes'
+>;
 
 export interface Failure extends Objection {
   readonly manifest: KubeObject;
 }
 
 /** What an applier's status says after a sync. */
-export interface Report extends Pick<VerdictOnFiles, 'tracked' | 'unhealthy' | 'outage'> {
+export interface Report extends Pick<VerdictOnFiles, 'tracked' | 'unhealthy' | 'outage' | 'isUnexplained'> {
   readonly applied?: Revision;
   readonly tried?: Revision;
   readonly failures: readonly Failure[];
@@ -33,8 +36,12 @@ export interface Report extends Pick<VerdictOnFiles, 'tracked' | 'unhealthy' | '
 
 export abstract class Applier {
   isReachable = true;
+  /** Its reason to fail on a whole commit, before it applies anything and without naming an object. */
+  stumblesOn?: (manifests: readonly KubeObject[]) => string | undefined;
   /** As the sidecar would read it. It is the same object for as long as it says the same. */
   verdict: VerdictOnFiles;
+  /** The objects that it would prune if their files went, if it tells. */
+  protected inventory?: readonly KubeObject[];
   private last: Report = { failures: [] };
   /** The live object that each manifest was last found to match. */
   private readonly matches = new WeakMap<KubeObject, KubeObject>();
@@ -53,8 +60,18 @@ export abstract class Applier {
 
   /** A sync that stops between pruning and applying, so that anything can happen there. */
   *syncInSteps(revision: Revision): Generator<void, void> {
-    const unreachable = { applied: this.last.applied, failures: [], outage: 'cannot reach the cluster' };
-    this.publish(this.isReachable ? yield* this.work(revision) : unreachable);
+    const failed = { applied: this.last.applied, failures: [] };
+    const reason = this.stumblesOn?.(revision.manifests);
+    if (!this.isReachable) this.publish({ ...failed, outage: 'cannot reach the cluster' });
+    else if (!reason) this.publish(yield* this.work(revision));
+    else
+      this.publish({
+        ...failed,
+        tried: revision,
+        tracked: this.inventory?.map(mentionOf),
+        outage: `cannot apply: ${reason}`,
+        isUnexplained: true,
+      });
   }
 
   protected abstract work(revision: Revision): Generator<void, Report>;
@@ -91,12 +108,20 @@ export abstract class Applier {
     return live;
   }
 
-  /** Returns the objects that are due, terminating ones included. One that owns nothing needs no cascade. */
-  protected prune(isDue: (live: KubeObject) => boolean, cascade?: Cascade): KubeObject[] {
-    const due = [...this.cluster.objects.values()].filter(isDue);
-    for (const live of due)
+  /** An object that is terminating already counts as pruned. One that owns nothing needs no cascade. */
+  protected prune(
+    isDue: (live: KubeObject) => boolean,
+    cascade?: Cascade,
+  ): { pruned: KubeObject[]; denied: Failure[] } {
+    const [pruned, denied]: [KubeObject[], Failure[]] = [[], []];
+    for (const live of [...this.cluster.objects.values()].filter(isDue)) {
+      const reason = isTerminating(live) ? undefined : this.cluster.deletionPolicy?.(live);
+      if (reason === undefined) pruned.push(live);
+      else denied.push({ cause: 'policy', reason, manifest: live });
+    }
+    for (const live of pruned)
       this.cluster.delete(live, cascade && hasDependents(this.cluster, live) ? cascade : undefined);
-    return due;
+    return { pruned, denied };
   }
 
   protected unhealthyIn({ manifests }: Revision): Mention[] {
@@ -110,7 +135,7 @@ export abstract class Applier {
     const gist = ({ applied, tried, ...rest }: Report): unknown => ({ ...rest, ids: [applied?.id, tried?.id] });
     if (sameJson(gist(report), gist(this.last))) return;
     this.last = report;
-    const { applied, tried, failures, tracked, unhealthy, busy = false } = report;
+    const { applied, tried, failures, tracked, unhealthy, isUnexplained, busy = false } = report;
     // In the sidecar's own cluster a missing namespace is no object's fault.
     const isJudged = ({ cause }: Failure): boolean =>
       cause === 'policy' || (cause === 'no-namespace' && this.props.cluster !== undefined);
@@ -121,7 +146,13 @@ export abstract class Applier {
     this.verdict = {
       ...this.verdict,
       ...{ applied: applied?.id, appliedFiles: applied?.files, tried: tried?.id, triedFiles: tried?.files },
-      ...{ refusals, tracked: refusals.length > 0 ? tracked : undefined, unhealthy, busy },
+      ...{
+        refusals,
+        tracked: refusals.length > 0 || isUnexplained ? tracked : undefined,
+        unhealthy,
+        isUnexplained,
+        busy,
+      },
       outage: report.outage ?? (manifest && `cannot apply ${manifest.kind}/${refKey(manifest.metadata)}: ${reason}`),
     };
   }

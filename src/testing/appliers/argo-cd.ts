@@ -33,23 +33,26 @@ export class ArgoCd extends Applier {
     const inGit = new Set(manifests.map(keyOf));
     const isIncluded = (object: KubeObject): boolean => repair?.includes(keyOf(object)) ?? true;
     const due = manifests.filter((each) => isIncluded(each) && this.isDue(each));
-    const pruned = this.prune(
+    const { pruned, denied } = this.prune(
       (live) => !inGit.has(keyOf(live)) && isIncluded(live) && !hasOption(live, 'Prune=false') && this.mayPrune(live),
       isFaithful ? 'foreground' : undefined,
     );
     yield;
-    const failures = [...due.filter(comesFirst), ...due.filter((each) => !comesFirst(each))].flatMap(
-      (each) => this.apply(each) ?? [],
-    );
+    // A prune that fails ends the sync.
+    const sent = denied.length > 0 ? [] : [...due.filter(comesFirst), ...due.filter((each) => !comesFirst(each))];
+    const failures = [...denied, ...sent.flatMap((each) => this.apply(each) ?? [])];
     const isRepair = isFaithful && (repair !== undefined || (attempt?.id === id && !attempt.report.failures.length));
     const hasFailed = failures.length > 0;
-    this.repair = hasFailed && isRepair ? (repair ?? [...due, ...pruned].map(keyOf)) : undefined;
+    this.repair =
+      hasFailed && isRepair
+        ? (repair ?? [...due, ...pruned, ...denied.map(({ manifest }) => manifest)].map(keyOf))
+        : undefined;
     // A sync that has applied nothing ends at once.
-    this.awaited = isFaithful && hasFailed && due.length > failures.length ? pruned.filter(isThere) : [];
+    this.awaited = isFaithful && hasFailed && sent.length > failures.length ? pruned.filter(isThere) : [];
     const report = hasFailed
       ? { applied: this.history, tried: revision, failures, busy: this.awaited.length > 0 }
       : { applied: revision, failures, unhealthy: this.unhealthyIn(revision) };
-    if (!repair && due.length + pruned.length === 0 && !attempt?.report.failures.length) return report;
+    if (!repair && due.length + pruned.length + denied.length === 0 && !attempt?.report.failures.length) return report;
     this.attempt = { id, report };
     if (!hasFailed && !isRepair) this.history = revision;
     return repair && !hasFailed ? yield* this.work(revision) : report;
@@ -60,7 +63,9 @@ export class ArgoCd extends Applier {
   }
 
   protected apply(manifest: KubeObject): ReturnType<Applier['send']> {
-    const force = hasOption(manifest, 'Force=true');
+    const force = [manifest, this.cluster.find(manifest) ?? manifest].some((each) => hasOption(each, 'Force=true'));
+    if (force && this.isFaithful && senderOf(manifest).method === 'server-side')
+      return { manifest, cause: 'policy', reason: '--force cannot be used with --server-side' };
     const failure = this.send(this.tracked(manifest), senderOf(manifest), force);
     const deleted = force && this.isFaithful ? this.deleteRefused(failure) : undefined;
     // kubectl puts the old version back when it cannot create the new one.

@@ -12,8 +12,8 @@ const SENDER: Sender = { manager: FLUX_MANAGER, method: 'server-side' };
 const IGNORED = ['ownerReferences', 'finalizers'];
 
 export class Flux extends Applier {
-  /** The objects of the last commit that it applied whole. */
-  private inventory: readonly KubeObject[] = [];
+  /** The objects of the last commit that it applied whole, and those that it could not prune. */
+  protected override inventory: readonly KubeObject[] = [];
   /** The last commit that it applied whole, healthy or not, as its history tells. */
   private lastApplied?: Revision;
 
@@ -34,7 +34,9 @@ export class Flux extends Applier {
     for (const manifest of manifests) stale.delete(keyOf(manifest));
     this.inventory = manifests;
     yield;
-    this.prune((live) => stale.has(keyOf(live)) && this.mayPrune(live));
+    const { denied } = this.prune((live) => stale.has(keyOf(live)) && this.mayPrune(live));
+    this.inventory = [...manifests, ...denied.map(({ manifest }) => manifest)];
+    if (denied[0]) return { ...failed, tracked: this.inventory.map(mentionOf), failures: [denied[0]] };
     const unhealthy = this.props.cluster === undefined ? undefined : this.unhealthyIn(revision);
     this.lastApplied = revision;
     return { applied: revision, tried: revision, failures: [], unhealthy };

@@ -3,10 +3,11 @@ import { isOffered, isUnsealed } from '../../../src/appliers/sealed-secrets';
 import { sameJson } from '../../../src/json';
 import { groupKind, inCluster, isTerminating } from '../../../src/kube/objects';
 import { keptVersionOf } from '../../../src/output/kept-versions';
-import { readControl } from '../../../src/output/records/control';
 import { isHandedOver, isRetiring } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
+import { readControl } from '../../../src/output/records/control';
 import { keyOf } from '../../../src/testing/memory-cluster';
+import { isStumbledOn } from '../delivery';
 import { FINALIZER, isOurFinalizer, Widget } from '../generators';
 import { backupOf, CONTENT, holdsData, keyOfWant, ROLE, type Want, type Wish } from '../wants';
 import type { World } from '../world';
@@ -393,9 +394,10 @@ export function sourceKey(name: string | undefined): string | undefined {
 }
 
 /** Whether a policy refuses this content in an object of this role. */
-export function isRefused({ clusters }: World, cluster: string | undefined, role: string, content: string): boolean {
+export function isRefused(world: World, cluster: string | undefined, role: string, content: string): boolean {
   const metadata = { name: 'any', annotations: { [ROLE]: role, [CONTENT]: content } };
-  return clusters.get(cluster).objectionTo({ apiVersion: 'v1', kind: 'ConfigMap', metadata }) !== undefined;
+  if (world.has('unnamed failures') && isStumbledOn({ metadata })) return true;
+  return world.clusters.get(cluster).objectionTo({ apiVersion: 'v1', kind: 'ConfigMap', metadata }) !== undefined;
 }
 
 export function contentOf(object): string | undefined {

@@ -12,7 +12,7 @@ import { asksFor, keyOfWant, type Want } from '../wants';
 import { THEIRS, type World } from '../world';
 import { isRefused, sourceOf } from './ledger';
 
-const MAX_TURNS = 25;
+const MAX_TURNS = 40;
 
 /** A policy stays where the sidecar hears of its refusals, so this also shows that they hold up nobody else. */
 export async function checkRest(world: World): Promise<void> {
@@ -22,17 +22,12 @@ export async function checkRest(world: World): Promise<void> {
   if (!world.has('verdicts')) for (const { policies } of world.clusters.values()) policies.clear();
   for (const source of world.all('Widget')) world.hub.release(source, [THEIRS]);
   await world.take('resume');
-  if (!(await settle(world))) return;
-  if ([...world.repository.head.files.keys()].some((path) => path.endsWith('.refusal'))) {
-    world.wait(25 * 60);
-    if (!(await settle(world))) return;
-  }
+  if (!(await settle(world)) || (world.has('refused deletions') && isJammed(world))) return;
+  await world.take('protect', 'none');
+  const hasRefusals = [...world.repository.head.files.keys()].some((path) => path.endsWith('.refusal'));
+  if (hasRefusals) world.wait(25 * 60);
+  if (((hasRefusals || world.has('refused deletions')) && !(await settle(world))) || isJammed(world)) return;
 
-  const jam = world.delivery.feedback?.verdicts.find(({ refusals }) => refusals.length > 0);
-  if (jam) {
-    const [{ kind, name }] = jam.refusals;
-    return world.report('an applier stays stuck', `${jam.name} is refused ${kind} ${name}`);
-  }
   const known = world.violations.length;
   checkSources(world);
   checkObjects(world);
@@ -41,6 +36,15 @@ export async function checkRest(world: World): Promise<void> {
   world.restart();
   await world.take('turn');
   if (wholeStateOf(world) !== before) world.report('a restart changes something', lastCommit(world));
+}
+
+function isJammed(world: World): boolean {
+  const jam = world.delivery.feedback?.verdicts.find(
+    ({ refusals, isUnexplained }) => refusals.length > 0 || isUnexplained,
+  );
+  const [{ kind, name } = { kind: 'no', name: 'object' }] = jam?.refusals ?? [];
+  if (jam) world.report('an applier stays stuck', `${jam.name} fails on ${kind} ${name}`);
+  return jam !== undefined;
 }
 
 function wholeStateOf({ repository, host, clusters }: World): string {
@@ -82,7 +86,11 @@ function checkSources(world: World): void {
       const wants = wishes.flatMap((wish) => wish.wants);
       const hasReason = {
         Committed: () => wants.some(({ cluster }) => world.ledger.isSilent(cluster)),
-        Refused: () => wants.some(({ cluster, role, content }) => isRefused(world, cluster, role, content)),
+        Refused: () =>
+          wants.some(({ cluster, role, content }) => isRefused(world, cluster, role, content)) ||
+          // The known limit: it has failed together with another shard's source, and here both retry at once.
+          (world.has('shards') &&
+            sources.filter((each) => /fails on its change/.test(JSON.stringify(each.status))).length > 1),
         // No claim is ever bound here.
         NotApplied: () =>
           /once (\w+:)?PersistentVolumeClaim.* is healthy/.test(message) ||

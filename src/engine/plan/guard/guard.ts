@@ -2,21 +2,22 @@
 import { namesOf } from '../../../api/define';
 import type { Generator, Guard, Limit } from '../../../api/generator';
 import { compareText } from '../../../json';
-import { parseName } from '../../../kube/objects';
-import { generatorTarget } from '../../../output/records/control';
+import { isSecret, parseName } from '../../../kube/objects';
 import { clusterOfPath, isManifest, kindOfPath, PATCHES_PREFIX, shortHash } from '../../../output/layout';
 import { refusedHandOver } from '../../../output/leaving';
 import { ALL_SOURCES, type Provenance } from '../../../output/provenance';
+import { generatorTarget } from '../../../output/records/control';
 import { allShards, approvalTagOf, homeOfSource, isInShard, type Shard } from '../../../output/shards';
-import { isSpreadOverShards } from '../../scope/scope';
-import { Budget } from './budget';
-import type { PlanBuilder } from '../builder';
+import { isBlocked } from '../../blocks';
 import { guardOf } from '../../data';
-import { keptKeysLostBy } from './lost-keys';
+import { verdictOn } from '../../observe/feedback';
+import { isSpreadOverShards } from '../../scope/scope';
+import type { PlanBuilder } from '../builder';
 import type { Change, HeldSet } from '../plan';
 import type { Removal } from '../prune/prune';
-import { isBlocked } from '../../blocks';
 import { needsVouching } from '../transitions/transitions';
+import { Budget } from './budget';
+import { keptKeysLostBy } from './lost-keys';
 
 const DEFAULT_REMOVALS: Limit = { count: 10, fraction: 0.25 };
 const NONE: Limit = { count: 0, fraction: 0 };
@@ -213,7 +214,7 @@ class GeneratorGuard {
     const outside = this.removals.flatMap(({ change, outOfScope }) => (outOfScope ? change : []));
     const losses = [
       ...this.removals.map((each) => [each.change, whyOf(each)] as const),
-      ...this.writes.map((change) => [change, whyLost(change)] as const),
+      ...this.writes.map((change) => [change, whyLost(change) ?? this.whyForced(change)] as const),
     ].filter(([, why]) => why !== undefined);
     return [
       ...doubtOf(outside, 'their sources exist, but are outside --namespace or --selector'),
@@ -222,6 +223,15 @@ class GeneratorGuard {
         .flatMap(([change, why]) => doubtOf([change], String(why))),
       ...unmeant.flatMap(({ change }) => doubtOf([change], UNKNOWN_INTENT)),
     ];
+  }
+
+  /** A Secret that is made again has its values from git. */
+  private whyForced({ path, action, object }: Change): string | undefined {
+    const { feedback, previous } = this.builder.inputs;
+    const verdict = action === 'changed' ? verdictOn(feedback, path) : undefined;
+    const file = verdict?.hazards?.includes('forces') ? previous.at(path) : undefined;
+    if (file?.type !== 'generated' || isSecret(file.object) || !this.builder.holdsData(file)) return undefined;
+    return `${verdict?.name} forces updates, and so would delete ${object} if this one is refused`;
   }
 
   private doubtsOfSteps(): Doubt[] {

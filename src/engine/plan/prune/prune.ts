@@ -3,19 +3,28 @@ import { lagOf, lastSent } from '../../../appliers/evidence';
 import { isRetained } from '../../../appliers/retention';
 import { messageOf } from '../../../errors';
 import { Namespace } from '../../../kube/core';
-import { displayName, groupKind, idKey, idOf, isSecret, withAnnotations, withoutKeys } from '../../../kube/objects';
-import type { KubeObject } from '../../../kube/objects';
+import {
+  displayName,
+  groupKind,
+  idKey,
+  idOf,
+  isSecret,
+  withAnnotations,
+  withoutKeys,
+  type KubeObject,
+} from '../../../kube/objects';
 import { damagedError, type GeneratedFile } from '../../../output/generated-files';
 import { shortHash } from '../../../output/layout';
 import { handedOver, isRetiring, refusedHandOver } from '../../../output/leaving';
 import { annotationsFor, FINALIZING_ANNOTATION } from '../../../output/provenance';
+import { isRemovable } from '../../observe/observer';
 import type { PlanBuilder } from '../builder';
 import type { Change } from '../plan';
 import { removalOf, towardsHandOver, towardsRemoval, type Exit } from '../transitions/exits';
 import { passedOnToShard } from '../validate/shard-claims';
 import { rulingOn } from './rules';
-import { paired, reprieved, type Unclaimed } from './unclaimed';
 import { Successions } from './successors';
+import { paired, reprieved, type Unclaimed } from './unclaimed';
 
 /** A removal that the cluster does not confirm. It could be a bug in the generator, so the guard judges it. */
 export interface Removal {
@@ -122,12 +131,18 @@ class Pruner implements Pruning {
       what === 'retired' ? !isRetiring(file.object) && !isSafe : exit.step === 'finish' && refusedHandOver(file.object);
     if (!isJudged && exit.step !== 'ask') return void this.certain.push(change);
 
+    // It has had no owner whose loss would show that.
+    const mayBeOrphan =
+      builder.inputs.observer.hazards.includes('restoresOwners') &&
+      presence.is === 'gone' &&
+      !sourceLives &&
+      isRemovable(file.object);
     this.removals.push({
       change,
       generator: builder.nameOf(file.provenance.generator),
       // A kept value is looked for in the file first, and in a cluster that is not read or with files as input only there.
       losesData:
-        (builder.holdsData(file) || isUnfinished(unclaimed)) &&
+        (builder.holdsData(file) || isUnfinished(unclaimed) || mayBeOrphan) &&
         !intent &&
         !unclaimed.isOnlyProposed &&
         (!staysLive || (sourceLives && isSecret(file.object))),

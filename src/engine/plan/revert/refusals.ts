@@ -1,10 +1,10 @@
 // Keeps content that the API server has refused from being written again before its retry is due.
-import { messageOf } from '../../../errors';
+import { sameJson } from '../../../json';
 import { idOf, isSecret, type KubeObject } from '../../../kube/objects';
 import { isEncrypted, KeyServiceError, unlessCallFailed } from '../../../output/encryption';
 import { fileText, pathsOf, readOutputFile } from '../../../output/generated-files';
 import { refusalPath, REFUSALS_PREFIX } from '../../../output/layout';
-import { describeSource, type Provenance } from '../../../output/provenance';
+import type { Provenance } from '../../../output/provenance';
 import {
   describeRefusal,
   digest,
@@ -16,19 +16,20 @@ import {
   type Suspects,
 } from '../../../output/records/refusals';
 import { sameSecret } from '../../../output/stand-ins';
+import { blocked, type Standing } from '../../blocks';
 import { hasApplied, verdictOn } from '../../observe/feedback';
 import { withoutNudges } from '../../observe/nudges';
+import { suspectsAmong } from '../../synth/faulty-shares';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
-import type { Change } from '../plan';
-import type { Pruning } from '../prune/prune';
-import { blocked, type Standing } from '../../blocks';
-import { suspectsAmong } from '../../synth/faulty-shares';
 import { reject } from '../validate/validate';
-import { sameJson } from '../../../json';
+import { isClean, suspectsOnTrial, type Unchanged } from './suspects';
 
 /** The records in the output, as a round sees them. */
 export class Refusals {
+  /** The paths of the records of the suspects that are being sent again. */
+  private readonly onTrial = new Set<string>();
+
   constructor(private readonly builder: PlanBuilder) {}
 
   recordOf(provenance: Provenance): RefusalRecord | undefined {
@@ -36,7 +37,7 @@ export class Refusals {
   }
 
   isDue(record: RefusalRecord): boolean {
-    return isDue(record, this.builder.inputs.now);
+    return isDue(record, this.builder.inputs.now) || this.onTrial.has(refusalPath(record.provenance));
   }
 
   /**
@@ -45,32 +46,54 @@ export class Refusals {
    */
   async failUnchanged(): Promise<void> {
     const { builder } = this;
-    const { inventory, previous } = builder.inputs;
-    for (const path of [...inventory.loose].filter((each) => each.startsWith(REFUSALS_PREFIX))) {
-      const record = recordIn(previous.at(path));
-      const task = record && builder.taskOf(record.provenance);
-      if (!task) continue;
-      inventory.reopen(task);
-      await this.failIfUnchanged(task, record).catch((error) => {
+    const unlessKeyFails = async (task: Task, work: () => Promise<void>): Promise<void> =>
+      work().catch((error) => {
         if (!(error instanceof KeyServiceError)) throw error;
         reject(builder, task, blocked('ReadFailed', error.message));
       });
+    const all: Unchanged[] = [];
+    for (const record of this.records()) {
+      const task = builder.taskOf(record.provenance);
+      if (!task) continue;
+      builder.inputs.inventory.reopen(task);
+      await unlessKeyFails(task, async () => void all.push(await this.unchangedOf(task, record)));
     }
+    for (const { record } of suspectsOnTrial(all, builder.inputs)) this.onTrial.add(refusalPath(record.provenance));
+    for (const each of all) await unlessKeyFails(each.task, () => this.failIfUnchanged(each));
   }
 
-  private async failIfUnchanged(task: Task, record: RefusalRecord): Promise<void> {
-    const { builder } = this;
-    const { feedback, merged, previous } = builder.inputs;
-    const unchanged: RefusedObject[] = [];
+  /** No task at rest has one. */
+  records(): RefusalRecord[] {
+    const { inventory, previous } = this.builder.inputs;
+    return [...inventory.loose]
+      .filter((path) => path.startsWith(REFUSALS_PREFIX))
+      .sort()
+      .flatMap((path) => recordIn(previous.at(path)) ?? []);
+  }
+
+  private async unchangedOf(task: Task, record: RefusalRecord): Promise<Unchanged> {
+    const { files } = this.builder.inputs.previous;
+    const entries: RefusedObject[] = [];
     for (const { object } of task.run.emitted) {
       const entry = await this.entryFor(record, object);
-      if (entry) unchanged.push(entry);
+      if (entry) entries.push(entry);
     }
+    const [first] = record.among ? entries : [];
+    const isSent =
+      first !== undefined && (await this.entryForFile(record, first.path, files.get(first.path))) !== undefined;
+    return { task, record, entries, isSent };
+  }
+
+  private async failIfUnchanged({ task, record, entries: unchanged }: Unchanged): Promise<void> {
+    const { builder } = this;
+    const { feedback, merged, previous } = builder.inputs;
     const hasPassed = async ({ path }: RefusedObject): Promise<boolean> => {
       const text = (merged ?? previous.files).get(path);
-      const { refusals = [], outage, busy } = verdictOn(feedback, path) ?? {};
-      const isClean = refusals.length === 0 && !outage && !busy;
-      return isClean && hasApplied(feedback, path, text) && (await this.entryForFile(record, path, text)) !== undefined;
+      return (
+        isClean(verdictOn(feedback, path)) &&
+        hasApplied(feedback, path, text) &&
+        (await this.entryForFile(record, path, text)) !== undefined
+      );
     };
     const isOver = (await Promise.all(unchanged.map(hasPassed))).every(Boolean);
     if (this.isDue(record)) {
@@ -107,35 +130,6 @@ export class Refusals {
       if (task) builder.inputs.inventory.reopen(task);
       if (task) reject(builder, task, outcome);
     }
-  }
-
-  /**
-   * Leaves out the exits that have been refused. A policy may refuse the commit that retires an object or hands it over,
-   * as when it demands a label that this takes off. The source's other objects stay too, since that one may need them.
-   */
-  async withoutRefusedExits({ certain, removals }: Pruning): Promise<Pruning> {
-    const stuck = new Set<string>();
-    const refused = new Set<string>();
-    for (const { path, text, provenance } of [...certain, ...removals.map(({ change }) => change)]) {
-      const record = text !== undefined && provenance ? this.recordOf(provenance) : undefined;
-      if (!record || this.isDue(record)) continue;
-      const obstacle = await this.entryForFile(record, path, text).then(
-        (entry) => entry && describeRefusal(record, [entry]),
-        messageOf,
-      );
-      if (!obstacle) continue;
-      refused.add(path);
-      stuck.add(refusalPath(record.provenance));
-      this.builder.problems.add(
-        `an object of ${describeSource(record.provenance)} cannot leave the output: ${obstacle}`,
-      );
-    }
-    // A hand-over deletes nothing, and until it lands the applier may give the orphan its deleted owner back.
-    const mayGo = ({ path, action, provenance, ownerless }: Change): boolean => {
-      if (stuck.size === 0 || ownerless) return true;
-      return action === 'changed' ? !refused.has(path) : !stuck.has(provenance ? refusalPath(provenance) : path);
-    };
-    return { certain: certain.filter(mayGo), removals: removals.filter(({ change }) => mayGo(change)) };
   }
 
   /** The entry of a record that has the content of this file. */
@@ -187,7 +181,7 @@ export function contentDigest(object: KubeObject): string {
 }
 
 export function refusedOutcome(record: RefusalRecord, objects: readonly RefusedObject[]): Standing {
-  return blocked('Refused', describeRefusal(record, objects));
+  return blocked(record.among ? 'Held' : 'Refused', describeRefusal(record, objects));
 }
 
 /** The sets of a record once another has been refused. Undefined if there are none. */

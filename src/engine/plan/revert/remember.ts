@@ -1,6 +1,6 @@
 // Keeps the record of what each source had when it was last seen applied. It changes only in commits that are made anyway.
 import { readOutputFile } from '../../../output/generated-files';
-import { appliedPath, isManifest, PATCHES_PREFIX, SHARES_PREFIX } from '../../../output/layout';
+import { appliedPath, canBeReadBack, isManifest, PATCHES_PREFIX, SHARES_PREFIX } from '../../../output/layout';
 import type { Provenance } from '../../../output/provenance';
 import { appliedFilesIn, appliedText, type AppliedFile } from '../../../output/records/applied';
 import { digest } from '../../../output/records/refusals';
@@ -31,7 +31,8 @@ export async function rememberLastGood(builder: PlanBuilder, changes: readonly C
     // A record that is proposed but says no more than the base's would keep a request open.
     const isWithdrawn = merged && own.every((each) => each.text === merged.get(each.path));
     const files = feedback ? await replacedBy(own, provenance, builder) : [];
-    const text = files.length > 0 ? appliedText(provenance, files) : undefined;
+    const whole = files.length > 0 ? appliedText(provenance, files) : undefined;
+    const text = whole && canBeReadBack(whole) ? whole : undefined;
     write(path, text ?? (isWithdrawn ? (merged.get(path) ?? undefined) : undefined), own[0]);
   });
   // In a pull request, a record that has served would be a change to review.

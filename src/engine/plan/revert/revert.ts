@@ -1,12 +1,21 @@
 // Takes a source's files back when the applier cannot apply one of them, since it would otherwise hold up all sources.
 import { shortReason } from '../../../appliers/verdict';
-import { messageOf } from '../../../errors';
+import { DeriveError, messageOf } from '../../../errors';
 import { compareText } from '../../../json';
 import { displayName, isSecret } from '../../../kube/objects';
 import { redact, secretValues } from '../../../kube/secrets/redact';
+import { groupBy } from '../../../maps';
 import type { OutputFiles } from '../../../output/destination';
 import { readOutputFile } from '../../../output/generated-files';
-import { isManifest, PATCHES_PREFIX, refusalPath, SHARES_PREFIX, sharesPath } from '../../../output/layout';
+import { keptKeysIn } from '../../../output/kept-keys';
+import {
+  canBeReadBack,
+  isManifest,
+  PATCHES_PREFIX,
+  refusalPath,
+  SHARES_PREFIX,
+  sharesPath,
+} from '../../../output/layout';
 import type { Provenance } from '../../../output/provenance';
 import {
   digest,
@@ -18,16 +27,16 @@ import {
   type RefusedObject,
   type Suspects,
 } from '../../../output/records/refusals';
-import { refusedFiles, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
-import type { PlanBuilder } from '../builder';
-import type { Change } from '../plan';
-import { contentDigest, refusedOutcome, withSuspects, type Refusals } from './refusals';
-import { wayBack, type Texts } from './way-back';
 import { doubled } from '../../../time';
+import { gistOf, refusedFiles, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
 import { suspectsAmong } from '../../synth/faulty-shares';
 import { sharesIn } from '../../synth/shares';
+import type { PlanBuilder } from '../builder';
+import type { Change } from '../plan';
 import { reject } from '../validate/validate';
-import { groupBy } from '../../../maps';
+import { contentDigest, refusedOutcome, withSuspects, type Refusals } from './refusals';
+import { suspectFiles } from './suspects';
+import { wayBack, type Texts } from './way-back';
 
 const FIRST_RETRY_MS = 15 * 60_000;
 const LAST_RETRY_MS = 24 * 3_600_000;
@@ -41,7 +50,12 @@ export async function revertRefused(
   planned: readonly Change[],
 ): Promise<Change[]> {
   const { feedback, merged, observer } = builder.inputs;
-  const bySource = groupBy(refusedFiles(feedback, observer.inGit), ({ file }) => refusalPath(file.provenance));
+  const named = refusedFiles(feedback, observer.inGit).filter(
+    ({ file, is }) => is !== 'removal' || observer.mayBeLive(file),
+  );
+  const suspects = await suspectFiles(builder.inputs);
+  const recordPathOf = ({ file }: RefusedFile): string => refusalPath(file.provenance);
+  const bySource = groupBy([...named, ...suspects], recordPathOf);
   if (bySource.size === 0) return [...planned];
 
   const changes = new Map(planned.map((change) => [change.path, change]));
@@ -55,16 +69,27 @@ export async function revertRefused(
     );
   };
   const pathsOf = pathsBySource(builder, planned);
+  const crowds = new Map(
+    Array.from(
+      groupBy(suspects, ({ verdict }) => verdict),
+      ([verdict, own]) => [verdict, new Set(own.map(recordPathOf)).size],
+    ),
+  );
   for (const [path, refused] of bySource) {
     if (refused.every(isEnded)) continue;
     const paths = [...(pathsOf.get(path) ?? [])].sort();
-    const reverts = await new Revert(builder, refusals, refused, paths).changes().catch((error) => {
-      builder.problems.add(
-        `${displayName(refused[0].file.object)} is refused, and cannot be taken back: ${messageOf(error)}`,
-      );
+    const [first] = refused;
+    const revert = new Revert(builder, refusals, refused, paths, crowds.get(first.verdict));
+    const reverts = await revert.changes().catch((error) => {
+      const problem = `${displayName(first.file.object)} is refused, and cannot be taken back: ${messageOf(error)}`;
+      builder.problems.add(problem);
+      builder.jams.add(gistOf(problem));
     });
     if (!reverts) continue;
-    if (merged) builder.warnings.add(`${refused[0].verdict.name} ${AWAITS_MERGE}`);
+    if (merged) {
+      builder.warnings.add(`${first.verdict.name} ${AWAITS_MERGE}`);
+      builder.jams.add(`${first.verdict.name} ${AWAITS_MERGE}`);
+    }
     for (const each of [path, ...paths])
       if (!changes.get(each)?.reverts && !changes.get(each)?.ownerless) changes.delete(each);
     for (const change of reverts) changes.set(change.path, change);
@@ -103,6 +128,8 @@ class Revert {
     private readonly refusals: Refusals,
     private readonly refused: readonly [RefusedFile, ...RefusedFile[]],
     private readonly paths: readonly string[],
+    /** How many sources are suspects, if the applier has named no object. */
+    private readonly crowd: number | undefined,
   ) {
     this.provenance = refused[0].file.provenance;
     this.verdict = refused[0].verdict;
@@ -119,10 +146,14 @@ class Revert {
 
     const earlier = refusals.recordOf(provenance);
     const known = await Promise.all(
-      refused.map(async ({ file }) => earlier && refusals.entryForFile(earlier, file.path, file.text)),
+      refused.map(async ({ file, is }) =>
+        is === 'removal'
+          ? earlier?.objects.find((each) => each.is === is && each.path === file.path)
+          : earlier && refusals.entryForFile(earlier, file.path, file.text),
+      ),
     );
     const isRecorded = earlier && known.every(Boolean) && !refusals.isDue(earlier);
-    const isProposed = isRecorded && refused.every(({ file }) => files.get(file.path) !== file.text);
+    const isProposed = isRecorded && refused.every(({ file }) => files.get(file.path) !== this.inGit.get(file.path));
     const texts: Texts | undefined = isProposed ? new Map() : await this.wayBack();
     if (!texts) return undefined;
 
@@ -168,10 +199,15 @@ class Revert {
     texts: Texts,
   ): Promise<RefusalRecord> {
     const { provenance, inGit } = this;
-    const { previous, now, proposedReverts } = this.builder.inputs;
+    const { previous, now, proposedReverts, settings } = this.builder.inputs;
     const others = earlier?.objects.filter((entry) => !known.includes(entry)) ?? [];
-    const attempts = known.some(Boolean) ? Number(earlier?.attempts) + 1 : 1;
-    const waitMs = doubled(FIRST_RETRY_MS, attempts - 1, LAST_RETRY_MS);
+    const isKnown = known.some(Boolean);
+    // One failure may be an outage that has ended since, so a suspect must fail alone, and not for the first time.
+    const among = this.crowd === 1 && isKnown ? undefined : this.crowd;
+    const attempts = (isKnown ? Number(earlier?.attempts) : 0) + (among ? 0 : 1);
+    // Shards cannot see each other's suspects, so two may fail together. They must not try again together.
+    const turnMs = this.crowd && settings.shard ? settings.shard.index * 2 * 60_000 : 0;
+    const waitMs = doubled(FIRST_RETRY_MS, Math.max(attempts - 1, 0), LAST_RETRY_MS) + turnMs;
     const secrets = [...texts].flatMap(([path, text]): ParkedSecret[] => {
       // What is in git may itself be a way back, and not what the source has written.
       const file =
@@ -190,15 +226,16 @@ class Revert {
     const proposedMs = proposed?.revision === revision ? Date.parse(proposed.retryAt) : NaN;
     const retryAtMs =
       proposedMs > now.getTime() ? Math.min(proposedMs, now.getTime() + waitMs) : now.getTime() + waitMs;
-    return {
+    return withinSize({
       provenance,
-      objects: [...(await Promise.all(this.refused.map((each) => this.entryOf(each)))), ...older],
+      objects: [...(await Promise.all(this.refused.map((each) => this.entryOf(each, among)))), ...older],
       secrets: latestByPath([...(earlier?.secrets ?? []), ...secrets]),
-      suspects: withSuspects(await this.suspects(texts), earlier?.suspects),
+      suspects: withSuspects(among ? {} : await this.suspects(texts), earlier?.suspects),
+      among,
       revision,
       attempts,
       retryAt: new Date(retryAtMs).toISOString().replace(/\.\d+Z$/, 'Z'),
-    };
+    });
   }
 
   /** The shares that an aggregate goes back on. */
@@ -210,7 +247,10 @@ class Revert {
     return suspectsAmong(await sharesIn(observer.fileInGit(path), previous), good, sourceSet);
   }
 
-  private async entryOf({ file: { path, text, object }, reason }: RefusedFile): Promise<RefusedObject> {
+  private async entryOf(
+    { file: { path, text, object }, reason, is }: RefusedFile,
+    among: number | undefined,
+  ): Promise<RefusedObject> {
     const clear = await this.refusals.decrypted(path, text);
     const related = [
       ...(this.builder.taskOf(this.provenance)?.run.secrets ?? []),
@@ -222,10 +262,21 @@ class Revert {
     return {
       path,
       object: displayName(object),
-      reason: shortReason(masked),
-      ...(isSecret(object) ? { text } : { sha256: contentDigest(object) }),
+      // What the applier says may quote another suspect's values.
+      reason: among ? gistOf(`${this.verdict.name} ${reason}`) : shortReason(masked),
+      is,
+      ...(is !== 'removal' && (isSecret(object) ? { text } : { sha256: contentDigest(object) })),
     };
   }
+}
+
+/** A record must be read back. One entry is enough to hold its source, and only a Secret with kept values is irreplaceable. */
+function withinSize(record: RefusalRecord): RefusalRecord {
+  if (canBeReadBack(recordText(record))) return record;
+  const secrets = record.secrets.filter(({ text }) => keptKeysIn(text)?.length !== 0);
+  const smaller = { ...record, objects: record.objects.slice(0, 1), secrets };
+  if (canBeReadBack(recordText(smaller))) return smaller;
+  throw new DeriveError('its Secrets with kept values are too large to be recorded; make them smaller');
 }
 
 function latestByPath<T extends { readonly path: string }>(entries: readonly T[]): T[] {

@@ -33,7 +33,12 @@ export async function wayBack(
   const lastGood = await lastGoodOf(observer, refused[0].file.provenance);
   const texts: Texts = new Map();
   let isAsRecorded = true;
-  for (const { file, verdict, reason } of refused) {
+  for (const { file, verdict, reason, is } of refused) {
+    if (is === 'removal') {
+      // The file only keeps the applier from pruning. It may be older than the live object.
+      texts.set(file.path, await secretFiles.rewritten(file, passedOver));
+      continue;
+    }
     const entry = lastGood.get(file.path);
     // The applier's last whole commit may be an old one, so it counts only where the live object bears it out.
     const earlier = versionsOf(file.path, entry ? entry.text : verdict.appliedFiles?.get(file.path));
@@ -43,7 +48,7 @@ export async function wayBack(
   }
 
   // A step on the way out says nothing against the rest, and what another applier has got is not held up.
-  const isOnlyExit = refused.every(({ file }) => isLeaving(file.object));
+  const isOnlyExit = refused.every(({ file, is }) => is === 'removal' || isLeaving(file.object));
   const isBeside = (path: string): boolean =>
     !isManifest(path) || refused.some(({ verdict }) => verdict === verdictOn(observer.feedback, path));
   for (const path of isOnlyExit ? [] : paths.filter(isBeside)) {

@@ -1,11 +1,11 @@
 // The next step with which an object leaves git: to be deleted, or to stay live.
-import { isRetained } from '../../../appliers/retention';
+import { isRetained, isSparedCascade, prunedAgain } from '../../../appliers/retention';
 import { isOffered, isUnsealed, wasLetGo, withoutOffer } from '../../../appliers/sealed-secrets';
 import { isPassedOver, isPassedOverByFlux, isShieldedByOwner } from '../../../appliers/steering';
 import { displayName, isSecret, type KubeObject } from '../../../kube/objects';
 import { appliedObject, type GeneratedFile } from '../../../output/generated-files';
 import { isManifest } from '../../../output/layout';
-import { isHandedOver, isRetiring, retiring, takenBack, type Retirement, staysLive } from '../../../output/leaving';
+import { isHandedOver, isRetiring, retiring, staysLive, takenBack, type Retirement } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import type { ObjectRecord } from '../../observe/observation';
 import type { Change } from '../plan';
@@ -30,7 +30,8 @@ export function removalOf({ path, object, provenance }: GeneratedFile): Change {
 /** An object goes with its file, unless something would keep the applier from pruning it or it is too early for that. */
 export function towardsRemoval(record: ObjectRecord, { isEarly, ...retirement }: RemovalProps = {}): Exit {
   const { file, live, report } = record;
-  const edit = (object: KubeObject): KubeObject => retiring(withoutOffer(takenBack(object)), retirement);
+  const edit = (object: KubeObject): KubeObject =>
+    retiring(withoutOffer(takenBack(isSparedCascade(object) ? prunedAgain(object) : object)), retirement);
   if (isRetained(file.object) && !isRetiring(file.object)) {
     return { step: record.isOnlyProposed || nextStep(TRANSITIONS.retain, record) !== 'wait' ? 'finish' : 'wait' };
   }
@@ -56,9 +57,10 @@ export function towardsRemoval(record: ObjectRecord, { isEarly, ...retirement }:
   // An orphan that has refused to be adopted is still not ours to delete.
   if (live !== 'unknown' && isHandedOver(live) && isPassedOver(object) && !isHandedOver(object))
     return { step: 'finish' };
-  const isShielded = (each: KubeObject): boolean => isShieldedByOwner(each) || isHandedOver(each);
+  const isMarked = (each: KubeObject): boolean => isHandedOver(each) || isSparedCascade(each);
+  const isShielded = (each: KubeObject): boolean => isShieldedByOwner(each) || isMarked(each);
   const isKept = isShielded(object) || isOffered(object) || (secret && wasLetGo(secret));
-  if (live === 'unknown' ? report === 'unreported' && !isKept : isPassedOverByFlux(object, live) && !isHandedOver(live))
+  if (live === 'unknown' ? report === 'unreported' && !isKept : isPassedOverByFlux(object, live) && !isMarked(live))
     return { step: isEarly ? 'wait' : 'finish' };
   const isKeptLive = live !== 'unknown' && provenanceOf(live) !== undefined && isShielded(live);
   return isEarly || isKept || isKeptLive ? { step: 'prepare', edit } : { step: 'finish' };

@@ -1,8 +1,9 @@
 // Each of these changes takes two commits, and the second would do harm unless the first has been applied. All of them
 // mean the same: write a prepared version, wait until it is observed, and then finish. Rounds and `release` share them.
+import { isTrackedByFlux } from '../../../appliers/keys';
 import { isRetained } from '../../../appliers/retention';
 import { isOffered, isUnsealed, wasLetGo } from '../../../appliers/sealed-secrets';
-import { isPassedOver } from '../../../appliers/steering';
+import { isForced, isPassedOver } from '../../../appliers/steering';
 import type { KubeObject } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
 import { hasSameHandOver, isHandedOver, isRetiring } from '../../../output/leaving';
@@ -43,6 +44,13 @@ export const TRANSITIONS = {
     hasArrived: (live, { object }) => isRetained(live) || isPassedOver(object),
     endsIfAbsent: () => true,
   },
+  /** The object as it was applied loses `Force`. Then its next version can be applied server-side. */
+  unforce: {
+    shownBy: 'live',
+    isPrepared: ({ object }) => !isForced(object),
+    hasArrived: (live) => !isForced(live) || isTrackedByFlux(live),
+    endsIfAbsent: () => true,
+  },
   /** The Secret is offered to the controller. Then a SealedSecret takes its place. */
   seal: {
     shownBy: 'secret',
@@ -80,6 +88,6 @@ export function nextStep(transition: Transition, record: ObjectRecord): Step {
 
 /** Whether any change to a file would be a second step that only a person can vouch for. */
 export function needsVouching(record: ObjectRecord): boolean {
-  const { retain, ...begun } = TRANSITIONS;
+  const { retain, unforce, ...begun } = TRANSITIONS;
   return Object.values(begun).some((transition) => nextStep(transition, record) === 'ask');
 }

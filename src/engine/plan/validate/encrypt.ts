@@ -1,7 +1,6 @@
 // Gives a Secret its file, keeping the bytes that are in git for as long as the content stays the same.
 import { DeriveError } from '../../../errors';
 import { isSecret, type KubeObject } from '../../../kube/objects';
-import { DROPPED_FILE } from '../../../output/records/dropped-recipients';
 import {
   decryptFile,
   isEncrypted,
@@ -13,6 +12,7 @@ import { fileText, readOutputFile, type GeneratedFile } from '../../../output/ge
 import { keptKeysIn, withKeptKeys } from '../../../output/kept-keys';
 import { KEYS_PREFIX } from '../../../output/layout';
 import type { PreviousOutput } from '../../../output/previous-output';
+import { DROPPED_FILE } from '../../../output/records/dropped-recipients';
 import { sealedText, type Seal } from '../../../output/sealed-file';
 import { SecretWriter } from '../../../output/secret-writer';
 import { sameSecret } from '../../../output/stand-ins';
@@ -65,9 +65,9 @@ export class SecretFiles {
    * Another version of a Secret that has a file, or else a new checksum key. With the seal of the file, it rewrites that
    * file's metadata and needs no certificate.
    */
-  encrypt(secret: KubeObject, seal?: Seal): Promise<string> {
+  encrypt(secret: KubeObject, seal?: Seal, path = KEYS_PREFIX): Promise<string> {
     const over = this.writer.fileOf(secret);
-    return this.writer.text({ secret, seal, over, path: over?.path ?? KEYS_PREFIX });
+    return this.writer.text({ secret, seal, over, path: over?.path ?? path });
   }
 
   /** A file's text after an edit of its object. With `unseals`, a sealed Secret becomes a plain one. */
@@ -76,6 +76,7 @@ export class SecretFiles {
     const text = await this.encrypt(
       edit((await this.previous.decrypt(file)).secret),
       unseals ? undefined : file.sealed,
+      file.path,
     );
     return withKeptKeys(text, keptKeysIn(file.text));
   }

@@ -19,6 +19,7 @@ import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
 import { maskedFor } from '../messages';
 import { forSealing, sealingOutcome } from '../transitions/sealing';
+import { forUnforcing } from '../transitions/unforcing';
 import { describeTasks, Placement } from './conflicts';
 import { Obstacles, type Candidate } from './obstacles';
 import { pendingCrdOf } from './own-crds';
@@ -100,17 +101,20 @@ class Validator {
   }
 
   private check(task: Task, reads: Read[]): Submission | Standing {
-    const { live, secretFiles, previous } = this.builder.inputs;
+    const { live, secretFiles, previous, observer } = this.builder.inputs;
     let { outcome, warnings } = task.run;
     const candidates: Candidate[] = [];
     for (const evaluated of task.run.emitted) {
-      const emitted = forSealing(evaluated, this.builder.inputs) ?? nudged(evaluated, live);
+      const wanted = forSealing(evaluated, this.builder.inputs) ?? nudged(evaluated, live);
+      const emitted = forUnforcing(wanted, observer) ?? wanted;
+      if (emitted !== wanted)
+        outcome = blocked('Switching', `${displayName(emitted.object)} is updated once it has lost Force=true`);
       const { namespace } = emitted.object.metadata;
       const home = live.homeOf(emitted.object);
       if (home === 'terminating' && emitted.role !== 'partial') {
         outcome = blocked(
           'NamespaceTerminating',
-          `the namespace ${namespace} is being deleted${stuckHint(task, emitted)}`,
+          `the namespace ${namespace ?? emitted.object.metadata.name} is being deleted${stuckHint(task, emitted)}`,
         );
         continue;
       }

@@ -1,0 +1,72 @@
+// An applier that fails and names no object may have failed on any change since its last good commit. All of those are
+// taken back, and whenever it works, half of them are sent again. The source that then fails alone is the one at fault.
+// So an outage that is not known for one blames nobody, and its end brings every change back.
+import { isPassedOver } from '../../../appliers/steering';
+import { sameJson } from '../../../json';
+import { isSecret } from '../../../kube/objects';
+import { groupBy } from '../../../maps';
+import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
+import { isManifest, PATCHES_PREFIX } from '../../../output/layout';
+import { isLeaving } from '../../../output/leaving';
+import type { RefusalRecord, RefusedObject } from '../../../output/records/refusals';
+import { verdictOn, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
+import { progressOf } from '../../observe/last-good';
+import type { Task } from '../../task';
+import type { PlanInputs } from '../builder';
+
+/** A task, with the entries of its record that it still emits. */
+export interface Unchanged {
+  readonly task: Task;
+  readonly record: RefusalRecord;
+  readonly entries: readonly RefusedObject[];
+  /** It is a suspect, and git has that content again. */
+  readonly isSent: boolean;
+}
+
+export function isClean(verdict: VerdictOnFiles | undefined): boolean {
+  return !verdict?.refusals.length && !verdict?.outage && !verdict?.busy;
+}
+
+/** The files that may be the cause of a failure: still as they were tried, new since the last good commit, and not live. */
+export async function suspectFiles({ feedback, observer }: PlanInputs): Promise<RefusedFile[]> {
+  const suspects: RefusedFile[] = [];
+  for (const verdict of feedback?.verdicts ?? []) {
+    const { isUnexplained, outage: reason = '', refusals, applied, triedFiles, appliedFiles } = verdict;
+    if (!isUnexplained || refusals.length > 0 || !triedFiles || (applied && !appliedFiles)) continue;
+    const changed = [...triedFiles].filter(
+      ([path, text]) =>
+        text !== appliedFiles?.get(path) &&
+        isManifest(path) &&
+        !path.startsWith(PATCHES_PREFIX) &&
+        verdictOn(feedback, path) === verdict,
+    );
+    for (const [path, text] of changed) {
+      const file = observer.inGit.get(path) === text ? observer.fileInGit(path) : undefined;
+      if (!file || isPassedOver(file.object) || isOnlyLeaving(file, appliedFiles?.get(path))) continue;
+      if ((await progressOf(observer, file)) !== 'applied') suspects.push({ file, reason, verdict, is: 'unnamed' });
+    }
+  }
+  return suspects;
+}
+
+/** The marks of an exit are no cause, and a removal must not wait for them to be cleared. But they may carry an update along. */
+function isOnlyLeaving({ path, object }: GeneratedFile, applied: string | null = null): boolean {
+  const old = isLeaving(object) ? readOutputFile(path, applied) : undefined;
+  if (!old || isSecret(object)) return old !== undefined;
+  return old.type === 'generated' && sameJson({ ...old.object, metadata: 0 }, { ...object, metadata: 0 });
+}
+
+/** Those that have been sent again and, once their applier has caught up with git, half of the smallest set that is left. */
+export function suspectsOnTrial(all: readonly Unchanged[], { feedback, previous }: PlanInputs): Unchanged[] {
+  const suspects = all.filter(({ record, entries }) => record.among && entries.length > 0);
+  return [...groupBy(suspects, ({ entries }) => verdictOn(feedback, String(entries[0]?.path)))].flatMap(
+    ([verdict, own]) => {
+      const hasCaughtUp = ({ entries }: Unchanged): boolean =>
+        entries.every(({ path }) => verdict?.appliedFiles?.get(path) === previous.files.get(path));
+      const waiting = verdict && isClean(verdict) && own.every(hasCaughtUp) ? own.filter(({ isSent }) => !isSent) : [];
+      const fewest = waiting.reduce((least, { record }) => Math.min(least, Number(record.among)), Infinity);
+      const next = waiting.filter(({ record }) => record.among === fewest).slice(0, Math.ceil(fewest / 2));
+      return [...own.filter(({ isSent }) => isSent), ...next];
+    },
+  );
+}
