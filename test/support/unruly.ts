@@ -1,4 +1,5 @@
 // A user's generator that misbehaves as its source's `data.mood` says. Otherwise it derives a Service from a ConfigMap.
+import { THRIFTY_NODE } from './thrift';
 
 /** The value of the Secret `key`, which the generator quotes in its errors. */
 export const PLANTED = 'planted-hunter2-value';
@@ -23,7 +24,7 @@ export const MOODS = {
 };
 
 /** Makes the memory that can be filled small. */
-export const SMALL_HEAP = { NODE_OPTIONS: '--max-old-space-size=200' };
+export const SMALL_HEAP = { NODE_OPTIONS: `${THRIFTY_NODE} --max-old-space-size=200` };
 
 /** Defines `unruly(name)`, for the ConfigMaps that have the label `generator: name`. */
 export const UNRULY = `
