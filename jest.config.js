@@ -22,6 +22,8 @@ module.exports = {
   testTimeout: process.env.CDK8S_DERIVE_RUNS ? 86_400_000 : 900_000,
   // Slow tests spend much of their time waiting for servers, which take a gigabyte or two for each file.
   maxWorkers: process.env.CDK8S_DERIVE_QUICK ? '100%' : Math.min(availableParallelism() + 2, 6),
+  // A scenario that waits for a core still polls, and so do its sidecar and its applier.
+  maxConcurrency: Math.min(availableParallelism() + 1, 5),
   // A large worker takes longer to end than the half second after which jest kills it and warns of a leak.
   workerIdleMemoryLimit: '500MB',
   testSequencer: '<rootDir>/test/support/jest/sequencer.cjs',
