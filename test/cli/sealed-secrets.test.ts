@@ -1,9 +1,9 @@
 // The commands on a sealed output, which the real kubeseal opens.
 import { execFileSync } from 'node:child_process';
-import { CertificateSealer } from '../../src/secrets/sealer';
 import { secretText } from '../../src/output/encryption';
-import { aCluster, aCpiConfig } from '../generators/objects';
+import { CertificateSealer } from '../../src/secrets/sealer';
 import { newEncryption } from '../engine/world';
+import { aCluster, aCpiConfig } from '../generators/objects';
 import { secret } from '../secrets/fixtures';
 import { sealingKey } from '../secrets/sealed-world';
 import { makeAuthority } from '../support/certificates';
@@ -53,7 +53,10 @@ describeWith(['kubeseal'], 'with the real kubeseal', () => {
     const valueFor = (key) => atob(unseal(project.read(PATH), key).data['values.yaml']);
 
     const unsealed = await project.publish(...own);
-    expect(await run('synth', ...own, ...flags(first))).toEqual([0, expect.stringContaining('and then run again')]);
+    expect(await run('synth', ...own, ...flags(first))).toEqual([
+      0,
+      expect.stringContaining('a run after that takes the next step'),
+    ]);
     project.sources(...pools('192.0.2.128/28'));
     await run('synth', ...own, ...flags(first));
     expect(valueFor(first)).toContain('192.0.2.128/28');

@@ -33,7 +33,7 @@ import type { Source } from '../task';
 import { ClusterBackend, isCopy } from './cluster-backend';
 import type { Feedback } from './feedback';
 import type { Live } from './live';
-import type { Backend, ObjectRecord, Observation } from './observation';
+import type { Backend, ObjectRecord, Observation, Seen } from './observation';
 import { ReportBackend } from './report-backend';
 
 /** What the back ends go by. */
@@ -115,6 +115,27 @@ export class Observer implements Sources {
   /** Whether all that is known of the object at a path comes from the applier. */
   isOutOfSight(path: string): boolean {
     return !this.live.reads(clusterOfPath(path));
+  }
+
+  /** The live object that an applier would meet. Files as input show none that it has made. */
+  liveOf(object: KubeObject): Seen {
+    return this.live.isCluster ? this.live.of(object) : 'absent';
+  }
+
+  /** Whether a source is seen to lack all of some finalizers, and will be seen to get them. */
+  awaitsFinalizer({ metadata }: KubeObject, names: readonly string[]): boolean {
+    return this.seesCluster && !names.some((name) => metadata.finalizers?.includes(name));
+  }
+
+  /**
+   * Whether what has an object's name can be looked at before it is written. If not, it is `trusted` where the object
+   * is there already or its cluster is `unchecked`. With files as input nothing is ever checked.
+   */
+  accessTo({ path, object, cluster }: Emitted, isNew: boolean): 'read' | 'trusted' | 'blind' {
+    if (!this.isOutOfSight(path)) return 'read';
+    if (!isNew || !this.live.isCluster || this.settings.targetClusters.get(String(cluster))?.unchecked)
+      return 'trusted';
+    return this.outgoingFilesOf(idOf(object)).length > 0 ? 'trusted' : 'blind';
   }
 
   backendOf({ path }: GeneratedFile | Emitted): Backend {

@@ -9,6 +9,8 @@ import { keepPath, unitFolderOf } from '../../output/unit-files';
 import { gistOf, obstaclesIn, suspensionOf, verdictOn } from '../observe/feedback';
 import type { Decision, Task } from '../task';
 import type { PlanBuilder } from './builder';
+import type { Removal } from './prune/prune';
+import { reportStrandedFinalizers } from './stranded';
 
 /** What the objects of one task give cause to warn of. */
 interface Doubts {
@@ -22,7 +24,8 @@ interface Doubts {
 export class Advice {
   private readonly doubts = new Map<Task, Doubts>();
 
-  give(builder: PlanBuilder): void {
+  /** Call it once the inventory has the plan's decisions. */
+  give(builder: PlanBuilder, removals: readonly Removal[]): void {
     const { observer, feedback, inventory, now } = builder.inputs;
     for (const problem of feedback?.problems ?? []) builder.problems.add(problem);
     for (const obstacle of feedback ? obstaclesIn(feedback, now) : []) {
@@ -34,8 +37,9 @@ export class Advice {
       if (suspension) builder.warnings.add(suspension);
       for (const warning of verdict.warnings) builder.warnings.add(`${verdict.name}: ${warning}`);
     }
-    if (!observer.followsApplier) return;
+    if (!observer.followsApplier) return warnOfMissingUids(builder);
 
+    reportStrandedFinalizers(builder, removals);
     for (const task of this.doubts.keys()) if (!inventory.decisions.has(task)) this.doubts.delete(task);
     for (const { decision } of builder.planned.values()) this.note(decision, builder);
     const shared = new Map<string, string[]>();
@@ -82,4 +86,18 @@ function warnOfSize({ inputs: { previous, feedback, inventory }, changes, warnin
     byUnit.set(unit, { bytes: bytes + size.bytes, objects: objects + size.objects });
   }
   for (const [unit, size] of byUnit) for (const warning of sizeWarnings(unit, size)) warnings.add(warning);
+}
+
+/** One warning for all sources that come from files and so cannot own anything. */
+function warnOfMissingUids({ inputs: { inventory, settings }, warnings }: PlanBuilder): void {
+  if (!settings.ownerReferences) return;
+  const names = new Set<string>();
+  for (const { task, accepted } of inventory.decisions.values()) {
+    const { object, generator } = task.source;
+    if (!object || object.metadata.uid || generator.type !== 'generator') continue;
+    if (accepted.some(({ role, owners }) => role === 'object' && owners.length === 0)) names.add(displayName(object));
+  }
+  if (names.size === 0) return;
+  const which = `${listed([...names].sort())} ${names.size === 1 ? 'has' : 'have'}`;
+  warnings.add(`${which} no metadata.uid, so the output has no owner references; add uids, or read from the cluster`);
 }

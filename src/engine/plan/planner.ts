@@ -2,9 +2,7 @@
 import { DeriveError } from '../../errors';
 import { compareText } from '../../json';
 import { Namespace } from '../../kube/core';
-import { displayName } from '../../kube/objects';
 import { redact } from '../../kube/secrets/redact';
-import { listed } from '../../listing';
 import { CONTROL_FILE, isManifest, MARKER_FILE, PATCHES_PREFIX } from '../../output/layout';
 import { ALL_SOURCES } from '../../output/provenance';
 import { controlText, readControl } from '../../output/records/control';
@@ -26,7 +24,6 @@ import { Refusals } from './revert/refusals';
 import { withoutRefusedExits } from './revert/refused-exits';
 import { rememberLastGood } from './revert/remember';
 import { revertRefused } from './revert/revert';
-import { reportStrandedFinalizers } from './stranded';
 import { planUnits } from './units/units';
 import { recordShardClaims } from './validate/shard-claims';
 import { keepWithinSize } from './validate/unit-size';
@@ -52,14 +49,13 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   changes.push(...keepUnits(builder, changes));
   changes.push(...bookkeeping(builder, changes));
 
-  advice.give(builder);
   for (const gap of inputs.live.input.incomplete ?? []) builder.warnings.add(gap);
-  reportStrandedFinalizers(builder, removals);
   await endDeadlocks(builder);
   const idle = inputs.sourceSets.filter((sourceSet) => reportUnknownKinds(builder, sourceSet));
   inventory.commit(
     Array.from(builder.planned.values(), (each) => ({ ...each, decision: maskedDecision(each.decision) })),
   );
+  advice.give(builder, removals);
   return {
     changes: changes.sort((a, b) => compareText(a.path, b.path)),
     decisions: inventory.decisions,
@@ -67,7 +63,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
     held,
     control: inputs.control,
     problems: [...builder.problems].sort().map((problem) => redact(problem)),
-    warnings: [...builder.warnings, ...missingUids(inputs)].sort().map((warning) => redact(warning)),
+    warnings: [...builder.warnings].sort().map((warning) => redact(warning)),
     jams: [...builder.jams].sort(),
     idle: idle.map(({ generator }) => generator.name),
   };
@@ -175,18 +171,4 @@ function reportUnknownKinds(builder: PlanBuilder, { generator, unknownKinds }: S
       (path) => isManifest(path) && !builder.claimed.has(path) && isItsOwn(path),
     )
   );
-}
-
-/** One warning for all sources that come from files and so cannot own anything. */
-function missingUids({ inventory: { decisions }, observer, settings }: PlanInputs): string[] {
-  if (observer.followsApplier || !settings.ownerReferences) return [];
-  const names = new Set<string>();
-  for (const { task, accepted } of decisions.values()) {
-    const { object, generator } = task.source;
-    if (!object || object.metadata.uid || generator.type !== 'generator') continue;
-    if (accepted.some(({ role, owners }) => role === 'object' && owners.length === 0)) names.add(displayName(object));
-  }
-  if (names.size === 0) return [];
-  const which = `${listed([...names].sort())} ${names.size === 1 ? 'has' : 'have'}`;
-  return [`${which} no metadata.uid, so the output has no owner references; add uids, or read from the cluster`];
 }

@@ -3,15 +3,15 @@ import { ownFinalizers } from '../../api/define';
 import type { SourceGenerator } from '../../api/generator';
 import { Namespace } from '../../kube/core';
 import { isTerminating, refKey } from '../../kube/objects';
-import type { PlanBuilder } from './builder';
-import type { Removal } from './prune/prune';
 import { listed } from '../../listing';
 import { sourceRefOf } from '../../output/provenance';
+import type { PlanBuilder } from './builder';
+import type { Removal } from './prune/prune';
 
 export function reportStrandedFinalizers(builder: PlanBuilder, removals: readonly Removal[]): void {
-  const { sourceSets, settings, live, observer } = builder.inputs;
+  const { sourceSets, settings, live } = builder.inputs;
   for (const { generator } of sourceSets) {
-    if (generator.type !== 'generator' || !generator.finalizers?.length || !observer.followsApplier) continue;
+    if (generator.type !== 'generator' || !generator.finalizers?.length) continue;
     const left = removals.filter((each) => each.outOfScope && each.generator === generator.name);
     reportLeavers(builder, generator, new Set(left.flatMap(({ change }) => change.provenance?.source ?? [])));
 

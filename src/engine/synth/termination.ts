@@ -14,12 +14,12 @@ import { annotationsFor, PAUSED_ANNOTATION } from '../../output/provenance';
 import { endingIn, endingRecord, type Ending } from '../../output/records/ending';
 import { isWitness, showsOrphaning, WITNESSED_ANNOTATION, witnessOf } from '../../output/witness';
 import { keepsOutput } from '../blocks';
+import type { Read } from '../dependencies';
 import { emitted, type Emitted } from '../emitted';
 import type { Environment } from '../environment';
 import type { Product, Run, Task } from '../task';
 import type { Emitter } from './emit';
 import { emitPatches } from './emit-patches';
-import type { Read } from '../dependencies';
 
 export interface TerminationProps {
   readonly task: Task;
@@ -42,7 +42,7 @@ export function precautions(emitter: Emitter, environment: Environment): Emitted
   if (!generator.finalize) return witnesses;
 
   if (witness) context.reads.push(readOf(witness));
-  const seen = witness && environment.observer.followsApplier ? environment.live.of(witness) : 'absent';
+  const seen = witness ? environment.observer.liveOf(witness) : 'absent';
   const isThere = typeof seen !== 'string' && showsOrphaning(seen, source.metadata.uid) === false;
   const since = isThere ? seen.metadata.creationTimestamp : witnessedSince(source, emitter, environment);
   const marks = since === undefined ? undefined : { [WITNESSED_ANNOTATION]: since };

@@ -370,7 +370,7 @@ export class Ledger {
     if (isPassedOn) return void this.accounts.delete(key);
     for (const name of kept.keys()) {
       // Its removal was meant, and has been applied. A roll-out may yet go back.
-      if (!after.data?.[name] && !account.isGuarded && (this.givenUp.delete(kept) || !this.isRollingOut))
+      if (!after.data?.[name] && (this.givenUp.delete(kept) || (!account.isGuarded && !this.isRollingOut)))
         kept.delete(name);
       // A rotation makes a new value, once.
       const [was, is] = [before, after].map((each) => keptVersionOf(each, name));

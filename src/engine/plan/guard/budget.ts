@@ -1,8 +1,8 @@
 // Counts the changes that pass the guard without approval, so that a slow trickle is held like a single large round.
 import { compareText, sameJson } from '../../../json';
-import { NOTHING_SPENT, readSpending, spendingText, type Expense, type Spending } from '../../../output/records/budget';
 import type { OutputFiles } from '../../../output/destination';
 import { isRetiring } from '../../../output/leaving';
+import { NOTHING_SPENT, readSpending, spendingText, type Expense, type Spending } from '../../../output/records/budget';
 import { budgetPathOf, type Shard } from '../../../output/shards';
 import type { PlanInputs } from '../builder';
 import type { Change } from '../plan';
@@ -12,7 +12,8 @@ type Action = Expense['action'];
 /** One round's view of the budget. With files as input there is none, since their output must not depend on a clock. */
 export class Budget {
   private readonly path: string;
-  private readonly recorded: Spending;
+  /** Unset if there is no budget. */
+  private readonly recorded?: Spending;
   private spent: readonly Expense[];
   private readonly undone: ReadonlySet<string>;
   private readonly holding = new Set<string>();
@@ -25,11 +26,12 @@ export class Budget {
     shard: Shard,
   ) {
     this.path = budgetPathOf(shard);
-    this.recorded = inputs.observer.followsApplier ? this.unexpired(inputs.previous.files) : NOTHING_SPENT;
-    this.planned = new Map(this.recorded.spent.length > 0 ? planned.map((change) => [change.path, change]) : []);
-    const undone = new Set(this.recorded.spent.filter((expense) => this.isUndone(expense)));
+    this.recorded = inputs.observer.followsApplier ? this.unexpired(inputs.previous.files) : undefined;
+    const { spent } = this.recorded ?? NOTHING_SPENT;
+    this.planned = new Map(spent.length > 0 ? planned.map((change) => [change.path, change]) : []);
+    const undone = new Set(spent.filter((expense) => this.isUndone(expense)));
     this.undone = new Set(Array.from(undone, ({ path }) => path));
-    this.spent = this.recorded.spent.filter((expense) => !undone.has(expense));
+    this.spent = spent.filter((expense) => !undone.has(expense));
   }
 
   /** Whether the budget counts on a planned change to undo an expense. */
@@ -65,7 +67,7 @@ export class Budget {
 
   /** For a round that may not see the changes that were held: a hold goes on, for as long as anything counts. */
   keepHolds(isUnsure: (generator: string) => boolean): void {
-    for (const generator of this.recorded.holding.map((name) => this.nameOf(name))) {
+    for (const generator of this.recorded?.holding.map((name) => this.nameOf(name)) ?? []) {
       const counts = this.spent.some((each) => this.nameOf(each.generator) === generator);
       if (counts && isUnsure(generator)) this.hold(generator);
     }
@@ -73,9 +75,9 @@ export class Budget {
 
   /** The change to the budget file, if any. Expiry alone is none, so a quiet cluster makes no commit. */
   record(): Change[] {
-    const { observer, previous, merged } = this.inputs;
+    const { previous, merged } = this.inputs;
     const next = inOrder({ spent: this.spent, holding: [...this.holding] });
-    if (!observer.followsApplier || sameJson(next, this.recorded)) return [];
+    if (!this.recorded || sameJson(next, this.recorded)) return [];
     // A pull request whose changes were all taken back must be left with no edit.
     const text = merged && sameJson(next, this.unexpired(merged)) ? merged.get(this.path) : spendingText(next);
     if (text === previous.files.get(this.path)) return [];

@@ -69,10 +69,10 @@ export const RULES = {
 
   paused: ({ file }, builder) => (builder.sourcePause(file.provenance) ?? builder.objectPause(file.object)) && KEEP,
 
-  /** In a cluster that is not read, a source of the same name finds a Secret's kept values only in the file. */
-  retainedOutOfSight: ({ file }, builder) =>
+  /** Where a Secret cannot be read, a source of the same name finds its kept values only in the file. */
+  retainedOutOfSight: ({ file, secret }, builder) =>
     isRetained(file.object) &&
-    builder.inputs.observer.isOutOfSight(file.path) &&
+    secret === 'unknown' &&
     Boolean(keptKeysIn(file.text)?.length) &&
     !builder.isLiving(file.provenance) &&
     KEEP,

@@ -80,7 +80,7 @@ export class Refusals {
     }
     const [first] = record.among ? entries : [];
     const isSent =
-      first !== undefined && (await this.entryForFile(record, first.path, files.get(first.path))) !== undefined;
+      first !== undefined && (await this.entryForFile(record, first.path, files.get(first.path))) === first;
     return { task, record, entries, isSent };
   }
 

@@ -60,11 +60,11 @@ async function replacedBy(
   const lastGood = await lastGoodOf(observer, provenance);
   const proposed = merged ? appliedFilesIn(previous.at(appliedPath(provenance))) : [];
   // The live object shows what one update alone has replaced, if its content can be read. A new file has replaced nothing.
-  const isShown = ({ path, text }: Change): boolean =>
-    isManifest(path) &&
-    (text === undefined ||
-      !inGit.has(path) ||
-      (changes.length === 1 && !merged && !observer.isOutOfSight(path) && !observer.fileInGit(path)?.sealed));
+  const isShown = ({ path, text }: Change): boolean => {
+    if (!isManifest(path) || text === undefined || !inGit.has(path)) return isManifest(path);
+    const file = changes.length === 1 && !merged ? observer.fileInGit(path) : undefined;
+    return file !== undefined && !file.sealed && observer.recordOf(file).live !== 'unknown';
+  };
   if (lastGood.size + proposed.length === 0 && changes.every(isShown)) return [];
 
   const texts = new Map(changes.map(({ path, text }) => [path, text]));

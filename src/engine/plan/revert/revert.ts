@@ -1,45 +1,21 @@
 // Takes a source's files back when the applier cannot apply one of them, since it would otherwise hold up all sources.
-import { shortReason } from '../../../appliers/verdict';
-import { DeriveError, messageOf } from '../../../errors';
-import { compareText } from '../../../json';
-import { displayName, isSecret } from '../../../kube/objects';
-import { redact, secretValues } from '../../../kube/secrets/redact';
+import { messageOf } from '../../../errors';
+import { displayName } from '../../../kube/objects';
 import { groupBy } from '../../../maps';
 import type { OutputFiles } from '../../../output/destination';
 import { readOutputFile } from '../../../output/generated-files';
-import { keptKeysIn } from '../../../output/kept-keys';
-import {
-  canBeReadBack,
-  isManifest,
-  PATCHES_PREFIX,
-  refusalPath,
-  SHARES_PREFIX,
-  sharesPath,
-} from '../../../output/layout';
+import { isManifest, PATCHES_PREFIX, refusalPath, SHARES_PREFIX } from '../../../output/layout';
 import type { Provenance } from '../../../output/provenance';
-import {
-  digest,
-  parkedFile,
-  recordIn,
-  recordText,
-  type ParkedSecret,
-  type RefusalRecord,
-  type RefusedObject,
-  type Suspects,
-} from '../../../output/records/refusals';
-import { doubled } from '../../../time';
+import { recordIn, recordText } from '../../../output/records/refusals';
 import { gistOf, refusedFiles, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
-import { suspectsAmong } from '../../synth/faulty-shares';
-import { sharesIn } from '../../synth/shares';
 import type { PlanBuilder } from '../builder';
 import type { Change } from '../plan';
 import { reject } from '../validate/validate';
-import { contentDigest, refusedOutcome, withSuspects, type Refusals } from './refusals';
+import { recordOfRefusal } from './record';
+import { refusedOutcome, type Refusals } from './refusals';
 import { suspectFiles } from './suspects';
 import { wayBack, type Texts } from './way-back';
 
-const FIRST_RETRY_MS = 15 * 60_000;
-const LAST_RETRY_MS = 24 * 3_600_000;
 const AWAITS_MERGE =
   'is stuck until the "reverts" pull request is merged; merge it, after reopening it if it was closed, or pass --auto-merge-reverts';
 
@@ -157,7 +133,9 @@ class Revert {
     const texts: Texts | undefined = isProposed ? new Map() : await this.wayBack();
     if (!texts) return undefined;
 
-    const record = isRecorded ? earlier : await this.record(earlier, known, texts);
+    const record = isRecorded
+      ? earlier
+      : await recordOfRefusal(builder, refusals, { refused, crowd: this.crowd, earlier, known, texts });
     const task = builder.taskOf(provenance);
     const entries = isRecorded ? known.filter((entry) => entry !== undefined) : record.objects.slice(0, refused.length);
     if (task) reject(builder, task, refusedOutcome(record, entries));
@@ -192,95 +170,6 @@ class Revert {
     const record = this.refusals.recordOf(this.provenance);
     return record !== undefined && this.refusals.isDue(record);
   }
-
-  private async record(
-    earlier: RefusalRecord | undefined,
-    known: readonly (RefusedObject | undefined)[],
-    texts: Texts,
-  ): Promise<RefusalRecord> {
-    const { provenance, inGit } = this;
-    const { previous, now, proposedReverts, settings } = this.builder.inputs;
-    const others = earlier?.objects.filter((entry) => !known.includes(entry)) ?? [];
-    const isKnown = known.some(Boolean);
-    // One failure may be an outage that has ended since, so a suspect must fail alone, and not for the first time.
-    const among = this.crowd === 1 && isKnown ? undefined : this.crowd;
-    const attempts = (isKnown ? Number(earlier?.attempts) : 0) + (among ? 0 : 1);
-    // Shards cannot see each other's suspects, so two may fail together. They must not try again together.
-    const turnMs = this.crowd && settings.shard ? settings.shard.index * 2 * 60_000 : 0;
-    const waitMs = doubled(FIRST_RETRY_MS, Math.max(attempts - 1, 0), LAST_RETRY_MS) + turnMs;
-    const secrets = [...texts].flatMap(([path, text]): ParkedSecret[] => {
-      // What is in git may itself be a way back, and not what the source has written.
-      const file =
-        parkedFile(earlier, path, previous.files) ??
-        readOutputFile(path, previous.files.get(path) ?? inGit.get(path) ?? null);
-      return file.type === 'generated' && isSecret(file.object) && isManifest(path)
-        ? [{ path, text: file.text, replacedBy: digest(text) }]
-        : [];
-    });
-    // What the source wants and what it went back to may both be refused, and would take turns if either were forgotten.
-    const latest = latestByPath(others.toReversed());
-    const older = [...latest, ...latestByPath(others.filter((each) => !latest.includes(each)).toReversed())];
-    const revision = String(this.verdict.tried);
-    // Time alone must not change a request that waits for its checks.
-    const proposed = recordIn(readOutputFile(this.path, proposedReverts?.get(this.path) ?? null));
-    const proposedMs = proposed?.revision === revision ? Date.parse(proposed.retryAt) : NaN;
-    const retryAtMs =
-      proposedMs > now.getTime() ? Math.min(proposedMs, now.getTime() + waitMs) : now.getTime() + waitMs;
-    return withinSize({
-      provenance,
-      objects: [...(await Promise.all(this.refused.map((each) => this.entryOf(each, among)))), ...older],
-      secrets: latestByPath([...(earlier?.secrets ?? []), ...secrets]),
-      suspects: withSuspects(among ? {} : await this.suspects(texts), earlier?.suspects),
-      among,
-      revision,
-      attempts,
-      retryAt: new Date(retryAtMs).toISOString().replace(/\.\d+Z$/, 'Z'),
-    });
-  }
-
-  /** The shares that an aggregate goes back on. */
-  private async suspects(texts: Texts): Promise<Suspects> {
-    const { previous, observer, sourceSetsByName } = this.builder.inputs;
-    const [path, sourceSet] = [sharesPath(this.provenance.generator), sourceSetsByName.get(this.provenance.generator)];
-    if (!sourceSet || !texts.has(path)) return {};
-    const good = await sharesIn(readOutputFile(path, texts.get(path) ?? null), previous);
-    return suspectsAmong(await sharesIn(observer.fileInGit(path), previous), good, sourceSet);
-  }
-
-  private async entryOf(
-    { file: { path, text, object }, reason, is }: RefusedFile,
-    among: number | undefined,
-  ): Promise<RefusedObject> {
-    const clear = await this.refusals.decrypted(path, text);
-    const related = [
-      ...(this.builder.taskOf(this.provenance)?.run.secrets ?? []),
-      ...secretValues(clear ? [clear] : []),
-    ];
-    const masked = clear
-      ? redact(reason, related)
-      : 'the reason is withheld, since it may quote a Secret that cannot be decrypted';
-    return {
-      path,
-      object: displayName(object),
-      // What the applier says may quote another suspect's values.
-      reason: among ? gistOf(`${this.verdict.name} ${reason}`) : shortReason(masked),
-      is,
-      ...(is !== 'removal' && (isSecret(object) ? { text } : { sha256: contentDigest(object) })),
-    };
-  }
-}
-
-/** A record must be read back. One entry is enough to hold its source, and only a Secret with kept values is irreplaceable. */
-function withinSize(record: RefusalRecord): RefusalRecord {
-  if (canBeReadBack(recordText(record))) return record;
-  const secrets = record.secrets.filter(({ text }) => keptKeysIn(text)?.length !== 0);
-  const smaller = { ...record, objects: record.objects.slice(0, 1), secrets };
-  if (canBeReadBack(recordText(smaller))) return smaller;
-  throw new DeriveError('its Secrets with kept values are too large to be recorded; make them smaller');
-}
-
-function latestByPath<T extends { readonly path: string }>(entries: readonly T[]): T[] {
-  return [...new Map(entries.map((entry) => [entry.path, entry])).values()].sort((a, b) => compareText(a.path, b.path));
 }
 
 function describeChange(path: string, before: string | undefined, text: string | undefined): Change {

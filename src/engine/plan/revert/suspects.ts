@@ -53,7 +53,7 @@ export async function suspectFiles({ feedback, observer }: PlanInputs): Promise<
 function isOnlyLeaving({ path, object }: GeneratedFile, applied: string | null = null): boolean {
   const old = isLeaving(object) ? readOutputFile(path, applied) : undefined;
   if (!old || isSecret(object)) return old !== undefined;
-  return old.type === 'generated' && sameJson({ ...old.object, metadata: 0 }, { ...object, metadata: 0 });
+  return old.type === 'generated' && !isPassedOver(old.object) && sameJson({ ...old.object, metadata: 0 }, { ...object, metadata: 0 });
 }
 
 /** Those that have been sent again and, once their applier has caught up with git, half of the smallest set that is left. */

@@ -13,11 +13,12 @@ import { displayName, idOf, isSecret, storedKindOf, type KubeObject } from '../.
 import { staysLive } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import { isFromFile } from '../../../output/sealed-file';
+import { blocked } from '../../blocks';
 import type { Emitted } from '../../emitted';
 import type { Live } from '../../observe/live';
+import type { Observer } from '../../observe/observer';
 import { sealsFor, type Settings } from '../../settings';
 import type { PlanInputs } from '../builder';
-import { blocked } from '../../blocks';
 import { nextStep, TRANSITIONS } from './transitions';
 
 /** So that each is encrypted once. */
@@ -63,16 +64,16 @@ export function withRealOwners(existing: KubeObject, emitted: Emitted, live: Liv
 }
 
 /** Why a Secret cannot be sealed yet, or cannot be plain, although its source has the right to it. */
-export function sealingObstacle(emitted: Emitted, isNew: boolean, live: Live): Outcome | undefined {
-  const { sealing, object } = emitted;
-  const secret = isSecret(object) ? live.of(object) : 'absent';
+export function sealingObstacle(emitted: Emitted, isNew: boolean, observer: Observer): Outcome | undefined {
+  const [{ sealing, object }, { live }] = [emitted, observer];
+  const secret = isSecret(object) ? observer.liveOf(object) : 'absent';
   const { namespace, name } = object.metadata;
   if (!sealing && isNew && typeof secret !== 'string' && isUnsealed(secret) && staysLive(secret)) {
     const remedy = `run "kubectl -n ${namespace} delete sealedsecret ${name} --cascade=orphan"`;
     return blocked('Switching', `${displayName(object)} belongs to a SealedSecret that is no longer in git; ${remedy}`);
   }
   if (sealing !== 'sealed' && sealing !== 'offered') return undefined;
-  const sealed = live.of(sealedOf(emitted));
+  const sealed = observer.liveOf(sealedOf(emitted));
   if (sealed === 'unknown') {
     const isMissing = live.lacksKind(storedKindOf(sealedOf(emitted)));
     return blocked(isMissing ? 'KindMissing' : 'ReadFailed', live.whyUnknownOf(sealedOf(emitted)));
@@ -105,11 +106,7 @@ export function keyObstacle({ object, cluster }: Emitted, settings: Settings): O
 }
 
 /** What keeps a Secret whose file is `text` from being done. */
-export function sealingOutcome(
-  emitted: Emitted,
-  text: string | undefined,
-  { live, observer }: PlanInputs,
-): Outcome | undefined {
+export function sealingOutcome(emitted: Emitted, text: string | undefined, { live }: PlanInputs): Outcome | undefined {
   const { sealing, object } = emitted;
   if (!sealing) return undefined;
   const name = displayName(object);
@@ -118,10 +115,7 @@ export function sealingOutcome(
       sealing === 'offered'
         ? 'becomes a SealedSecret once the applier has marked it for the controller to take over'
         : 'stops being a SealedSecret once the controller has let go of it';
-    return blocked(
-      'Switching',
-      `${name} ${step}${observer.followsApplier ? '' : '; have this output applied, and then run again'}`,
-    );
+    return blocked('Switching', `${name} ${step}; a run after that takes the next step`);
   }
   const sealed = live.of(sealedOf(emitted));
   const reason = typeof sealed !== 'string' && isFromFile(sealed, text) && unsealFailure(sealed);

@@ -1,25 +1,22 @@
 // Finds what in the cluster keeps one object from being written: a kind that is missing, a clash, or its schema.
 import { namesOf } from '../../../api/define';
 import { failed } from '../../../api/outcomes';
-import { traceOf } from '../../../appliers/evidence';
-import { INSTANCE_LABEL, isTracked, isTrackedByLabel } from '../../../appliers/keys';
-import { isPassedOver } from '../../../appliers/steering';
+import { INSTANCE_LABEL, isTracked } from '../../../appliers/keys';
 import { Namespace } from '../../../kube/core';
-import { displayName, idOf, inCluster, storedKindOf, type KubeObject } from '../../../kube/objects';
-import { appliedObject } from '../../../output/generated-files';
-import { isManifest, sideFolderOf } from '../../../output/layout';
+import { displayName, inCluster, storedKindOf, type KubeObject } from '../../../kube/objects';
 import { staysLive } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
+import { blocked, type Standing } from '../../blocks';
 import type { Emitted } from '../../emitted';
 import type { HookError } from '../../hooks/hook-error';
+import { trackingOf, type Tracking } from '../../observe/tracking';
 import { patchHint } from '../../synth/emit';
+import { schemaFailure, versionFailure } from '../../synth/schema-check';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
+import { keyObstacle, sealingObstacle, withRealOwners } from '../transitions/sealing';
 import type { Place } from './conflicts';
 import { PatchedKeys } from './patched-keys';
-import { schemaFailure, versionFailure } from '../../synth/schema-check';
-import { keyObstacle, sealingObstacle, withRealOwners } from '../transitions/sealing';
-import { blocked, type Standing } from '../../blocks';
 
 /** An object that has passed the local checks. */
 export interface Candidate extends Place {
@@ -28,8 +25,8 @@ export interface Candidate extends Place {
 }
 
 export class Obstacles {
-  /** A live object that shows how the applier tracks ours, once one has been looked for. */
-  private sample?: readonly [live: KubeObject, file: KubeObject] | 'none';
+  /** Set once it has been looked for. */
+  private tracking?: Tracking;
 
   private readonly patchedKeys: PatchedKeys;
 
@@ -39,7 +36,7 @@ export class Obstacles {
 
   /** Until some object shows how the applier tracks, the first that arrives may change what is said of this one. */
   mayChangeUnseen({ object }: Emitted): boolean {
-    return this.sample === 'none' && object.metadata.labels?.[INSTANCE_LABEL] !== undefined;
+    return this.tracking === 'unknown' && object.metadata.labels?.[INSTANCE_LABEL] !== undefined;
   }
 
   /** Why the cluster's present state keeps an object from being written, if it does. */
@@ -49,11 +46,12 @@ export class Obstacles {
     if (emitted.role === 'record' || emitted.role === 'partial') return undefined;
     const unkeyed = keyObstacle(emitted, settings);
     if (unkeyed) return unkeyed;
-    if (observer.isOutOfSight(emitted.path))
+    const access = observer.accessTo(emitted, current === undefined);
+    if (access !== 'read')
       return (
         versionFailure(emitted, settings.kubernetesVersion) ??
         this.overwrittenLabel(emitted) ??
-        this.unchecked(candidate)
+        (access === 'blind' ? uncheckedFailure(emitted) : undefined)
       );
 
     const [existing, input] = [live.of(emitted.object), live.inputOf(emitted.object)];
@@ -80,52 +78,21 @@ export class Obstacles {
       clash ??
       tooOld ??
       this.overwrittenLabel(emitted) ??
-      (observer.followsApplier ? sealingObstacle(emitted, current === undefined, live) : undefined) ??
+      sealingObstacle(emitted, current === undefined, observer) ??
       schemaFailure(emitted, input)
-    );
-  }
-
-  /** The applier takes over whatever has the name, and later deletes it. With files as input nothing is ever checked. */
-  private unchecked({ emitted: { object, cluster }, current }: Candidate): Standing | undefined {
-    const { settings, observer } = this.builder.inputs;
-    if (current !== undefined || !observer.followsApplier || settings.targetClusters.get(String(cluster))?.unchecked)
-      return undefined;
-    if (observer.outgoingFilesOf(idOf(object)).length > 0) return undefined;
-    return failed(
-      'Unchecked',
-      `${displayName(object)} could overwrite an object of that name, since the cluster is not read; ` +
-        `set kubeconfig in targetClusters.${cluster} of the config, or accept that with "unchecked: true"`,
     );
   }
 
   /** Whatever selects by the instance label would match nothing, be it a ServiceMonitor or a NetworkPolicy. */
   private overwrittenLabel({ object }: Emitted): Standing | undefined {
     if (object.metadata.labels?.[INSTANCE_LABEL] === undefined) return undefined;
-    this.sample ??= this.findSample();
-    if (this.sample === 'none' || !isTrackedByLabel(...this.sample)) return undefined;
+    if ((this.tracking ??= trackingOf(this.builder.inputs.observer)) !== 'label') return undefined;
     return failed(
       'InvalidOutput',
       `${displayName(object)} has the label ${INSTANCE_LABEL}, which Argo CD overwrites to track its objects; ` +
         'remove the label, or set application.resourceTrackingMethod to "annotation" in argocd-cm and sync the whole Application once: ' +
         `kubectl patch application NAME -n argocd --type merge -p '{"operation":{"sync":{}}}'`,
     );
-  }
-
-  /** A label outlasts a change of Argo CD's settings, so where there is one, the object that it applied last decides. */
-  private findSample(): readonly [KubeObject, KubeObject] | 'none' {
-    const { live, previous, observer } = this.builder.inputs;
-    let newest: { sample: readonly [KubeObject, KubeObject]; time: string } | undefined;
-    for (const path of observer.followsApplier ? previous.files.keys() : []) {
-      const file = isManifest(path) && !sideFolderOf(path) ? previous.at(path) : undefined;
-      const object = file?.type === 'generated' ? appliedObject(file) : undefined;
-      const existing =
-        object && !isPassedOver(object) && object.kind !== 'CustomResourceDefinition' ? live.of(object) : 'absent';
-      if (!object || typeof existing === 'string' || !provenanceOf(existing)) continue;
-      if (!newest && !isTrackedByLabel(existing, object)) return [existing, object];
-      const { time = '' } = traceOf(existing);
-      if (!newest || time > newest.time) newest = { sample: [existing, object], time };
-    }
-    return newest?.sample ?? 'none';
   }
 
   private clash(task: Task, { emitted, path, current }: Candidate, existing: KubeObject): Standing | undefined {
@@ -159,6 +126,15 @@ export class Obstacles {
       `${displayName(emitted.object)} exists already and ${whose}; ${remedy}${patchHint(emitted.object)}`,
     );
   }
+}
+
+/** The applier takes over whatever has the name, and later deletes it. */
+function uncheckedFailure({ object, cluster }: Emitted): Standing {
+  return failed(
+    'Unchecked',
+    `${displayName(object)} could overwrite an object of that name, since the cluster is not read; ` +
+      `set kubeconfig in targetClusters.${cluster} of the config, or accept that with "unchecked: true"`,
+  );
 }
 
 /** In a fan-out, whoever takes the name in one namespace stops the copies for all. `adopt` would overwrite theirs. */

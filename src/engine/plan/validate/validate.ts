@@ -14,7 +14,6 @@ import type { Read } from '../../dependencies';
 import type { Emitted } from '../../emitted';
 import { claimSlot } from '../../inventory/claims';
 import { nudged } from '../../observe/nudges';
-import { isHeldForHook } from '../../synth/termination';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
 import { maskedFor } from '../messages';
@@ -160,9 +159,9 @@ class Validator {
 
   /** Any Secret may be made from a kept value, which is not kept until it is written. */
   private awaitsFinalizer({ source: { generator, object } }: Task, emitted: Emitted): boolean {
-    if (generator.type !== 'generator' || !generator.finalize || !object || isHeldForHook(generator, object))
-      return false;
-    return (emitted.holdsData === true || isSecret(emitted.object)) && this.builder.inputs.observer.seesCluster;
+    if (generator.type !== 'generator' || !generator.finalize || !object) return false;
+    const isData = emitted.holdsData === true || isSecret(emitted.object);
+    return isData && this.builder.inputs.observer.awaitsFinalizer(object, hookFinalizersOf(generator));
   }
 
   /** Whether an object's Namespace comes with this round, from this task or an earlier one. */
