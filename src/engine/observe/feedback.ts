@@ -111,6 +111,12 @@ function culpritsOf(refusal: Refusal, verdict: VerdictOnFiles): RefusedFile[] {
     .map((file) => ({ file, reason, verdict, is: 'removal' }));
 }
 
+/** The refusals that no file of ours answers for. */
+export function strangersOf(verdict: VerdictOnFiles): Refusal[] {
+  const refusals = verdict.triedFiles ? verdict.refusals : [];
+  return refusals.filter((refusal) => culpritsOf(refusal, verdict).length === 0 && !isUnread(refusal, verdict));
+}
+
 /** Tenants read this, so it does not give the reason. */
 export function stuckOn({ file, verdict, is }: RefusedFile, awaitsMerge: boolean): string {
   const object = `${displayName(file.object)} of ${describeSource(file.provenance)}`;
@@ -128,9 +134,7 @@ export function stuckAtMs({ wait }: Verdict): number | undefined {
 /** What keeps an applier from its work, other than a file of ours that is refused. The message is masked. */
 export function obstacleOf(verdict: VerdictOnFiles, now?: Date): string | undefined {
   if (Number(stuckAtMs(verdict)) <= Number(now)) return `${verdict.name} ${verdict.wait?.why}`;
-  const isForeign = (refusal: Refusal): boolean =>
-    culpritsOf(refusal, verdict).length === 0 && !isUnread(refusal, verdict);
-  const foreign = verdict.triedFiles && verdict.refusals.find(isForeign);
+  const [foreign] = strangersOf(verdict);
   const problem =
     verdict.outage ??
     (foreign &&

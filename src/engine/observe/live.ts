@@ -1,5 +1,6 @@
 // What the plan asks about the cluster. Every answer can be "unknown", and that is never "gone".
 import type { Generator } from '../../api/generator';
+import type { Mention } from '../../appliers/verdict';
 import { messageOf } from '../../errors';
 import { Namespace } from '../../kube/core';
 import {
@@ -155,6 +156,18 @@ export class Live {
   /** The live object with the kind and name of `object`. */
   of(object: KubeObject): Seen {
     return this.reads(clusterOf(object)) ? this.object(storedKindOf(object), refKey(object.metadata)) : 'unknown';
+  }
+
+  /** The live objects that an applier may mean. Argo CD gives a namespace even for those that have none. */
+  named({ kind, namespace, name }: Mention, cluster: string | undefined): KubeObject[] {
+    return [...this.kinds].flatMap(([kindId, each]) => {
+      if (each.kind.kind !== kind || each.cluster !== cluster) return [];
+      const object = this.object(
+        kindId,
+        refKey({ name, namespace: each.kind.scope === 'Cluster' ? undefined : namespace }),
+      );
+      return typeof object === 'string' || clusterOf(object) !== cluster ? [] : object;
+    });
   }
 
   /** Every object of the hub's kinds that can be read. */

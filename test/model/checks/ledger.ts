@@ -141,6 +141,9 @@ export class Ledger {
 
   /** An operator has approved changes to these files. */
   approve(paths: readonly string[]): void {
+    for (const { path, key, manifest } of this.world.repository.head.entries.values())
+      if (paths.includes(path) && !manifest.metadata.ownerReferences)
+        this.orphans.delete(this.world.live(key)?.metadata.uid);
     for (const account of this.accounts.values()) {
       if (!paths.includes(account.path) || account.want.role === 'archive') continue;
       account.isGuarded = false;
@@ -378,7 +381,9 @@ export class Ledger {
       if (was && is && was !== is && before.data?.[name] === after.data?.[name])
         world.report('a kept value is not rotated', `${name} of ${key} stays`);
       if (!after.data?.[name] || after.data[name] === kept.get(name)) continue;
-      world.report('a kept value changes', `${name} of ${key} is made anew`);
+      // Where only the applier tells, nothing shows that a key has outlasted its approved removal.
+      if (!(account.want.cluster && !world.euServer && this.givenUp.has(kept)))
+        world.report('a kept value changes', `${name} of ${key} is made anew`);
       kept.set(name, after.data[name]);
     }
   }

@@ -14,6 +14,7 @@ import { reject } from '../validate/validate';
 import { recordOfRefusal } from './record';
 import { refusedOutcome, type Refusals } from './refusals';
 import { suspectFiles } from './suspects';
+import { undeletedObjects } from './undeleted';
 import { wayBack, type Texts } from './way-back';
 
 const AWAITS_MERGE =
@@ -31,7 +32,7 @@ export async function revertRefused(
   );
   const suspects = await suspectFiles(builder.inputs);
   const recordPathOf = ({ file }: RefusedFile): string => refusalPath(file.provenance);
-  const bySource = groupBy([...named, ...suspects], recordPathOf);
+  const bySource = groupBy([...named, ...(await undeletedObjects(builder)), ...suspects], recordPathOf);
   if (bySource.size === 0) return [...planned];
 
   const changes = new Map(planned.map((change) => [change.path, change]));

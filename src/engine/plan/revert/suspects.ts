@@ -42,7 +42,8 @@ export async function suspectFiles({ feedback, observer }: PlanInputs): Promise<
     );
     for (const [path, text] of changed) {
       const file = observer.inGit.get(path) === text ? observer.fileInGit(path) : undefined;
-      if (!file || isPassedOver(file.object) || isOnlyLeaving(file, appliedFiles?.get(path))) continue;
+      if (!file || isPassedOver(file.object) || file.sealed?.lettingGo || isOnlyLeaving(file, appliedFiles?.get(path)))
+        continue;
       if ((await progressOf(observer, file)) !== 'applied') suspects.push({ file, reason, verdict, is: 'unnamed' });
     }
   }
@@ -53,7 +54,11 @@ export async function suspectFiles({ feedback, observer }: PlanInputs): Promise<
 function isOnlyLeaving({ path, object }: GeneratedFile, applied: string | null = null): boolean {
   const old = isLeaving(object) ? readOutputFile(path, applied) : undefined;
   if (!old || isSecret(object)) return old !== undefined;
-  return old.type === 'generated' && !isPassedOver(old.object) && sameJson({ ...old.object, metadata: 0 }, { ...object, metadata: 0 });
+  return (
+    old.type === 'generated' &&
+    !isPassedOver(old.object) &&
+    sameJson({ ...old.object, metadata: 0 }, { ...object, metadata: 0 })
+  );
 }
 
 /** Those that have been sent again and, once their applier has caught up with git, half of the smallest set that is left. */
