@@ -29,17 +29,22 @@ interface ApplicationObject extends KubeObject {
     readonly project?: string;
     readonly source?: { readonly plugin?: unknown };
     readonly sources?: readonly { readonly plugin?: unknown }[];
-    readonly syncPolicy?: { readonly automated?: { readonly enabled?: boolean } | null };
+    readonly syncPolicy?: {
+      readonly automated?: { readonly enabled?: boolean } | null;
+      readonly retry?: { readonly refresh?: boolean };
+    };
   };
   readonly status?: Health & {
     readonly resources?: readonly (ResourceResult & Health)[];
     readonly sync?: Revisions & { readonly status?: string };
+    readonly reconciledAt?: string;
     readonly history?: readonly Revisions[];
     readonly conditions?: readonly { readonly type?: string; readonly message?: string }[];
     readonly operationState?: {
       readonly phase?: string;
       readonly message?: string;
       readonly startedAt?: string;
+      readonly retryCount?: number;
       /** Also set while a failed sync waits for its retry, when the phase is still `Running`. */
       readonly finishedAt?: string;
       readonly syncResult?: Revisions & { readonly resources?: readonly ResourceResult[] };
@@ -147,13 +152,18 @@ function syncFailure(message = ''): Failure {
   return { outage: `cannot sync: ${message}`, isUnexplained };
 }
 
-/** A sync that waits takes no later commit, so no revert can end it. */
+/** A sync that waits, or that retries without `refresh`, takes no later commit. So no revert can end it. */
 function waitOf({ metadata, operation, spec, status = {} }: ApplicationObject, hasNews: boolean): Wait | undefined {
-  const { phase, message = '', startedAt, finishedAt } = status.operationState ?? {};
+  const { phase, message = '', startedAt: since = '', finishedAt, retryCount } = status.operationState ?? {};
   if (phase !== 'Running') {
     const why = `has seen the commit and starts no sync; ask an operator about the sync windows of its project ${spec?.project}`;
-    return hasNews && !operation && status.sync?.status === 'OutOfSync' ? { why } : undefined;
+    return hasNews && !operation && status.sync?.status === 'OutOfSync'
+      ? { why, since: status.reconciledAt ?? '', isMeant: true }
+      : undefined;
   }
+  const terminate = `an operator to run "argocd app terminate-op ${metadata.name}"`;
+  if (hasNews && retryCount && !spec?.syncPolicy?.retry?.refresh)
+    return { why: `keeps retrying an earlier commit; ask ${terminate}, and to set retry.refresh`, since };
   const [, what, kind, name] =
     /^waiting for (deletion|healthy state|completion) of (?:hook )?\S*\/(\w+)\/(\S+)/.exec(message) ?? [];
   if (finishedAt || !what) return undefined;
@@ -162,10 +172,8 @@ function waitOf({ metadata, operation, spec, status = {} }: ApplicationObject, h
     .map((each) => `${kind}/${refKey(each)}`);
   const [end, cure] = what === 'deletion' ? ['be deleted', 'release its finalizers'] : ['be ready', 'mend it'];
   return {
-    why:
-      `applies nothing while it waits for ${listed(objects) || `${kind}/${name}`} to ${end}; ask its owner to ${cure}, ` +
-      `or an operator to run "argocd app terminate-op ${metadata.name}"`,
-    since: startedAt,
+    why: `applies nothing while it waits for ${listed(objects) || `${kind}/${name}`} to ${end}; ask its owner to ${cure}, or ${terminate}`,
+    since,
   };
 }
 

@@ -20,14 +20,15 @@ interface FluxObject extends KubeObject {
   };
 }
 
-type Condition = Record<'type' | 'status' | 'reason' | 'message', string>;
+type Condition = Record<'type' | 'status' | 'reason' | 'message' | 'lastTransitionTime', string>;
 
 /** Flux stops at the first object that fails, as in `Service/shop/web dry-run failed (Invalid): ...`. */
 const FAILED_OBJECT =
-  /^(?:delete failed, errors: )?(\w+)\/(?:([^/ ]+)\/)?([^/]+?) (?:dry-run|apply|delete|query|normalization|immutable|metadata|failed|not found)[^:]*: (.*)$/s;
+  /^(\w+)\/(?:([^/ ]+)\/)?([^/]+?) (?:dry-run|apply|delete|query|normalization|immutable|metadata|failed|not found)[^:]*: (.*)$/s;
 
-/** Flux tries all deletions, and joins their failures. */
-const LATER_DELETIONS = /;(?:\w+\/\S+ (?:delete|query) failed: .*)?$/s;
+/** It tries all deletions, and joins their failures. */
+const DELETIONS = 'delete failed, errors: ';
+const BETWEEN_DELETIONS = /;(?=\w+\/\S+ (?:delete|query) failed: |$)/;
 
 /** It fails for these reasons only once it has the files. */
 const FAILS_ON_FILES = ['BuildFailed', 'ReconciliationFailed', 'PruneFailed'];
@@ -57,8 +58,9 @@ export function kustomizationVerdict(
     conditionOf(kustomization, 'Reconciling').message?.startsWith('Running health checks');
   const isDependent = ready.reason === 'DependencyNotReady';
   const failure = ready.status === 'False' && !isUnhealthy && !isDependent ? (ready.message ?? '') : undefined;
-  const named = failedObjectIn(failure ?? '');
-  const refusal = named && !isOutage(named.reason, isForTarget(output, path)) ? named : undefined;
+  const failures = failedObjectsIn(failure ?? '');
+  const refusals = failures.filter(({ reason }) => !isOutage(reason, isForTarget(output, path)));
+  const [[named], [refusal]] = [failures, refusals];
   // Before all else it waits for its Namespaces, CRDs and classes, even for those that it is told to pass over.
   const unready = failure && !named ? listed(unreadyIn(failure).map((each) => `${each.kind}/${refKey(each)}`)) : '';
   const problem = unready
@@ -86,8 +88,10 @@ export function kustomizationVerdict(
         : remembered,
     remembered,
     tried: commitOf(status.lastAttemptedRevision),
-    refusals: refusal ? [refusal] : [],
-    wait: isDependent ? { why: 'waits for a Kustomization that it depends on' } : undefined,
+    refusals,
+    wait: isDependent
+      ? { why: 'waits for a Kustomization that it depends on', since: ready.lastTransitionTime ?? '', isMeant: true }
+      : undefined,
     outage: isDown
       ? `cannot fetch the repository: ${fetchFailed.message}`
       : failure && !refusal
@@ -101,10 +105,12 @@ export function kustomizationVerdict(
   });
 }
 
-function failedObjectIn(message: string): Refusal | undefined {
-  const [, kind, namespace, name, reason = ''] = FAILED_OBJECT.exec(message) ?? [];
-  if (!kind || !name) return undefined;
-  return { kind, namespace, name, reason: message.startsWith('delete') ? reason.replace(LATER_DELETIONS, '') : reason };
+function failedObjectsIn(message: string): Refusal[] {
+  const parts = message.startsWith(DELETIONS) ? message.slice(DELETIONS.length).split(BETWEEN_DELETIONS) : [message];
+  return parts.flatMap((part) => {
+    const [, kind, namespace, name, reason = ''] = FAILED_OBJECT.exec(part) ?? [];
+    return kind && name ? { kind, namespace, name, reason } : [];
+  });
 }
 
 function unreadyIn(message: string): Mention[] {

@@ -40,6 +40,7 @@ export function lacksKind(message: string): boolean {
 
 /** Whether the applier may not write an object. It may have lost its rights, or be confined to other kinds and namespaces. */
 export function lacksRights(message: string): boolean {
+  if (/^(?:resource|namespace) \S* is not permitted in project /.test(message)) return true;
   return FORBIDDEN.test(message) && /^User "[^"]*" cannot /.test(message.replace(FORBIDDEN, ''));
 }
 

@@ -29,8 +29,10 @@ export type Hazard = 'restoresOwners' | 'forces' | 'cascades';
 export interface Wait {
   /** What it waits for, and who can end that, as in `waits for X to be deleted; ask ...`. It quotes no value. */
   readonly why: string;
-  /** When its attempt began, if the wait holds up a sync and may never end. */
-  readonly since?: string;
+  /** When it began, at the latest. A short wait is ordinary. */
+  readonly since: string;
+  /** Somebody has arranged it, so it is no problem however long it lasts. */
+  readonly isMeant?: boolean;
 }
 
 export interface Verdict {

@@ -328,6 +328,7 @@ export class Engine {
     const { feedback: before, hazards } = observer;
     observer.hear(feedback, merged);
     if (!sameJson(observer.hazards, hazards)) this.scheduler.markAll();
+    if (Number(this.stuckAtMs) <= now.getTime()) this.statuses.noteVerdict();
     this.stuckAtMs = earliest(feedback?.verdicts.map(stuckAtMs).filter((ms) => Number(ms) > now.getTime()) ?? []);
     if (feedback === before) return;
     this.scheduler.noteEdit(VERDICT_PATH);

@@ -3,8 +3,9 @@ import { CANNOT_COMPARE } from '../appliers/argo-cd-verdict';
 import type { Verdict } from '../appliers/verdict';
 
 /** `before` is what this returned for the same Application or Kustomization the last time. */
-export function withMemory(verdict: Verdict, before: Verdict | undefined): Verdict {
-  if (!before) return verdict;
+export function withMemory(latest: Verdict, before: Verdict | undefined): Verdict {
+  if (!before) return latest;
+  const verdict = latest.wait?.why === before.wait?.why ? { ...latest, wait: before.wait } : latest;
   const { busy, applied, remembered, refusals, isUnexplained } = verdict;
   // Each attempt first wipes the result of the one before, which still holds until the new one is known. That of an
   // attempt that has failed is known, although it may wait for ever.

@@ -75,11 +75,12 @@ describe('Flux', () => {
 
   const failing = (reason, message) => verdictOf({ conditions: [{ type: 'Ready', status: 'False', reason, message }] });
 
-  test('the first deletion that fails is a refusal', () => {
+  test('each deletion that fails is a refusal', () => {
     const message =
       'delete failed, errors: ConfigMap/shop/a delete failed: it must stay; really;Secret/shop/b delete failed: no;';
     expect(failing('PruneFailed', message).refusals).toEqual([
       { kind: 'ConfigMap', namespace: 'shop', name: 'a', reason: 'it must stay; really' },
+      { kind: 'Secret', namespace: 'shop', name: 'b', reason: 'no' },
     ]);
   });
 
@@ -180,8 +181,19 @@ describe('Argo CD', () => {
       sync: { status: 'OutOfSync', revision: 'new' },
       operationState: { phase: 'Succeeded', syncResult: { revision: 'old' } },
     };
-    expect(verdictFor(status).wait).toEqual({ why: expect.stringContaining('sync windows of its project p') });
+    expect(verdictFor(status).wait).toMatchObject({
+      why: expect.stringContaining('sync windows of its project p'),
+      isMeant: true,
+    });
     expect(verdictFor(status, { operation: {} }).wait).toBeUndefined();
+  });
+
+  test('retries that never take the revert are told, with the cure', () => {
+    const operationState = { phase: 'Running', retryCount: 2, syncResult: { revision: 'refused' } };
+    const status = { operationState, sync: { status: 'OutOfSync', revision: 'reverted' } };
+    expect(verdictFor(status).wait.why).toMatch(/keeps retrying an earlier commit; .*terminate-op a.*retry.refresh/);
+    const spec = { source: source('clusters/prod'), syncPolicy: { retry: { refresh: true } } };
+    expect(verdictFor(status, { spec }).wait).toBeUndefined();
   });
 
   test('a sync that waits for an unready object of an earlier wave names it and the cure', () => {

@@ -116,13 +116,15 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
     });
   });
 
-  test('a new object for which the applier has no rights comes home, and an old one waits for an operator', async () => {
-    const denial = 'configmaps "x" is forbidden: User "applier" cannot patch resource "configmaps"';
+  test.each([
+    'configmaps "x" is forbidden: User "applier" cannot patch resource "configmaps"',
+    'resource :ConfigMap is not permitted in project p',
+  ])('with "%s", a new object comes home, and an old one waits for an operator', async (denial) => {
     const scenario = await running(widgets({ status }), widget('old'));
     const { status: first } = await scenario.refuse(ConfigMap, at('new'), denial).apply(widget('new')).run();
     expect(first['Widget/shop/new']).toMatchObject({
       reason: 'Refused',
-      message: expect.stringContaining('cannot patch'),
+      message: expect.stringContaining(denial),
     });
     const { status: second } = await scenario
       .refuse(ConfigMap, at('old'), denial)
@@ -181,6 +183,18 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
     expect([changes, statuses['Widget/shop/a'].reason]).toEqual([[], 'Held']);
     expect((await scenario.approve('widgets').run()).changes).toEqual(['changed PersistentVolumeClaim/shop/a']);
   });
+});
+
+test('a wait of the applier is told to the sources once it has lasted', async () => {
+  const scenario = new Scenario(widgets({ status }), { applier: 'argo-cd' });
+  configure(scenario, { wait: { why: 'waits for it; ask them', since: '2030-01-01T00:00:00Z' } });
+  await scenario.run();
+  scenario.applier(false).apply(widget('a'));
+  const messageAfter = async (ms) => (await scenario.advance(ms).run()).status['Widget/shop/a'].message;
+  expect(await messageAfter(19_000)).toBe('Waiting for ConfigMap/shop/a to be applied.');
+  expect(await messageAfter(1000)).toBe(
+    'Waiting for ConfigMap/shop/a to be applied; the applier waits for it; ask them.',
+  );
 });
 
 describe('with an Argo CD that puts owners back', () => {

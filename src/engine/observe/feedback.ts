@@ -124,16 +124,22 @@ export function stuckOn({ file, verdict, is }: RefusedFile, awaitsMerge: boolean
   return `${verdict.name} is stuck on ${object}, which the API server refuses${is === 'removal' ? ' to delete' : ''}${cure}`;
 }
 
-/** How long a sync may wait for an object before it counts as stuck. */
+/** How long an applier may wait before anybody is told. */
 const PATIENCE_MS = 20_000;
 
 export function stuckAtMs({ wait }: Verdict): number | undefined {
-  return wait?.since === undefined ? undefined : Date.parse(wait.since) + PATIENCE_MS;
+  return wait && Date.parse(wait.since) + PATIENCE_MS;
+}
+
+/** What an applier has been waiting for, and for longer than is ordinary. */
+export function longWaitOf(verdict: Verdict, now: Date | undefined): string | undefined {
+  return Number(stuckAtMs(verdict)) <= Number(now) ? `${verdict.name} ${verdict.wait?.why}` : undefined;
 }
 
 /** What keeps an applier from its work, other than a file of ours that is refused. The message is masked. */
 export function obstacleOf(verdict: VerdictOnFiles, now?: Date): string | undefined {
-  if (Number(stuckAtMs(verdict)) <= Number(now)) return `${verdict.name} ${verdict.wait?.why}`;
+  const wait = verdict.wait?.isMeant ? undefined : longWaitOf(verdict, now);
+  if (wait) return wait;
   const [foreign] = strangersOf(verdict);
   const problem =
     verdict.outage ??

@@ -32,9 +32,12 @@ export class Results {
   private readonly waits: Waits;
   private unwanted?: (source: Source) => GeneratedFile[];
 
-  constructor(private readonly environment: Environment) {
+  constructor(
+    private readonly environment: Environment,
+    now?: Date,
+  ) {
     this.observer = environment.observer;
-    this.waits = new Waits(this.observer);
+    this.waits = new Waits(this.observer, now);
   }
 
   async of(decision: Decision, partDecisions: readonly Decision[]): Promise<Examined> {

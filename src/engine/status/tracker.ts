@@ -6,21 +6,21 @@ import { messageOf } from '../../errors';
 import { changedFields, sameJson } from '../../json';
 import type { KubeObject } from '../../kube/objects';
 import type { StoreChange } from '../../kube/store';
+import { provenanceOf } from '../../output/provenance';
 import { earliest } from '../../time';
-import { VERDICT_PATH } from '../observe/observation';
 import { Backlog } from '../backlog';
 import { DependencyIndex, type Read } from '../dependencies';
 import type { Environment } from '../environment';
 import type { HookError } from '../hooks/hook-error';
 import { RecordedLookups } from '../hooks/lookups';
 import { Retries } from '../hooks/retries';
+import { VERDICT_PATH } from '../observe/observation';
 import type { Plan } from '../plan/plan';
 import { milder, type Cause, type LoopBreaker } from '../synth/loop-breaker';
+import type { SourceSet } from '../synth/source-set';
 import type { Decision, Source } from '../task';
 import { Results } from './results';
 import { statusPatch } from './status-patch';
-import { provenanceOf } from '../../output/provenance';
-import type { SourceSet } from '../synth/source-set';
 
 /** How a source stands in the cluster after a round, and the status that it should have. */
 export interface SourceState {
@@ -132,7 +132,7 @@ export class StatusTracker {
     for (const source of this.retries.takeDue(now)) this.stale.add(source);
     for (const { source } of this.environment.inventory.takeTouched()) replanned.add(source);
     backlog.take();
-    const results = new Results(this.environment);
+    const results = new Results(this.environment, now);
     const due = new Map<Source, () => Promise<void>>();
     for (const source of new Set([...replanned, ...this.stale, ...this.doubted])) {
       if (this.underWay.has(source) || (pending.has(source) && decisions.has(source.task))) continue;

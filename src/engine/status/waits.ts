@@ -8,7 +8,15 @@ import { pathsOf } from '../../output/generated-files';
 import { clusterOfPath } from '../../output/layout';
 import { successorsOf } from '../../output/leaving';
 import type { Read } from '../dependencies';
-import { gistOf, obstacleOf, refusedFiles, stuckOn, verdictOn, type RefusedFile } from '../observe/feedback';
+import {
+  gistOf,
+  longWaitOf,
+  obstacleOf,
+  refusedFiles,
+  stuckOn,
+  verdictOn,
+  type RefusedFile,
+} from '../observe/feedback';
 import { isRemovable, type Observer } from '../observe/observer';
 import { isNeverPruned, manifestOf } from '../observe/strays';
 
@@ -24,7 +32,10 @@ export interface Found {
 export class Waits {
   private readonly refused: readonly RefusedFile[];
 
-  constructor(private readonly observer: Observer) {
+  constructor(
+    private readonly observer: Observer,
+    private readonly now: Date | undefined,
+  ) {
     this.refused = refusedFiles(observer.feedback, observer.inGit);
   }
 
@@ -81,7 +92,8 @@ export class Waits {
     if (!verdict && cluster) return `nothing applies the folder of the cluster ${cluster} yet`;
     if (!verdict) return this.observer.feedback?.roots?.length ? 'its folder has no unit yet' : undefined;
     if (verdict.suspended) return `${verdict.name} is suspended`;
-    if (verdict.wait) return `${verdict.name} ${verdict.wait.why}`;
+    const wait = longWaitOf(verdict, this.now);
+    if (wait) return wait;
     const culprit = this.refused.find((each) => each.verdict === verdict);
     if (culprit) return stuckOn(culprit, this.observer.merged !== undefined);
     const obstacle = obstacleOf(verdict);

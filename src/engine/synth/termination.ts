@@ -42,7 +42,8 @@ export function precautions(emitter: Emitter, environment: Environment): Emitted
   if (!generator.finalize) return witnesses;
 
   if (witness) context.reads.push(readOf(witness));
-  const seen = witness ? environment.observer.liveOf(witness) : 'absent';
+  // Not before the finalizer is on, so that the mark comes in one commit with the data.
+  const seen = witness && isHeldForHook(generator, source) ? environment.observer.liveOf(witness) : 'absent';
   const isThere = typeof seen !== 'string' && showsOrphaning(seen, source.metadata.uid) === false;
   const since = isThere ? seen.metadata.creationTimestamp : witnessedSince(source, emitter, environment);
   const marks = since === undefined ? undefined : { [WITNESSED_ANNOTATION]: since };

@@ -147,7 +147,10 @@ export class Ledger {
     for (const account of this.accounts.values()) {
       if (!paths.includes(account.path) || account.want.role === 'archive') continue;
       account.isGuarded = false;
-      if (this.world.sidecars[0].plan?.rollouts?.some(({ state }) => state !== 'complete')) continue;
+      const mayReturn = this.wishes
+        .get(account.source)
+        ?.possible.some((each) => keyOfWant(each) === keyOfWant(account.want));
+      if (mayReturn && this.world.sidecars[0].plan?.rollouts?.some(({ state }) => state !== 'complete')) continue;
       this.givenUp.add(account.kept);
       // Where nothing reports, a removal that is approved counts as applied.
       if (this.isSilent(account.want.cluster)) account.kept.clear();

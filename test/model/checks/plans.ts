@@ -3,11 +3,11 @@ import { isRetained } from '../../../src/appliers/retention';
 import { sameJson } from '../../../src/json';
 import { displayName } from '../../../src/kube/objects';
 import { readOutputFile } from '../../../src/output/generated-files';
-import { appliedFilesIn } from '../../../src/output/records/applied';
-import { readControl } from '../../../src/output/records/control';
 import { isManifest } from '../../../src/output/layout';
 import { isHandedOver, isRetiring } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
+import { appliedFilesIn } from '../../../src/output/records/applied';
+import { readControl } from '../../../src/output/records/control';
 import { BUDGET, PLANTED } from '../generators';
 import type { View } from '../view';
 import type { World } from '../world';
@@ -72,7 +72,9 @@ export async function checkFresh(world: World, view: View, files, plan, fresh): 
   if (isOrphaning && (world.has('restored owners') || [...files.values()].some(isRetired))) return;
   // Nor can another tell that a deletion was meant, and so it leaves more to the guard.
   const hasWitness = (name: string) => {
-    const uid = world.live(sourceKey(name))?.metadata.uid;
+    const { uid, finalizers = [] } = world.live(sourceKey(name))?.metadata ?? {};
+    // A generator that the source has left has no witness of its own.
+    if (finalizers.filter((each) => each.startsWith('cdk8s-derive/')).length > 1) return false;
     const mark = new RegExp(`witness-of: "?${uid}`);
     const witnesses = [...files.values()].filter((text) => mark.test(text) && !text.includes('generator: keeper'));
     const isSeen = [...files.values()].some((text) => text?.includes('/witnessed:') && text.includes(`uid: ${uid}`));

@@ -24,7 +24,7 @@ const NONE: Limit = { count: 0, fraction: 0 };
 const DEFAULT_WINDOW_MS = 60 * 60 * 1000;
 const UNKNOWN_INTENT =
   'its source is deleted, but no sidecar saw that, or "finalize" or a last "synth" did not finish; ' +
-  'to keep the data, make the source again';
+  'to keep what it made, make the source again';
 
 export interface GuardOptions {
   readonly allowDeletes: boolean;

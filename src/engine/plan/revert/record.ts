@@ -24,7 +24,7 @@ import { suspectsAmong } from '../../synth/faulty-shares';
 import { sharesIn } from '../../synth/shares';
 import type { PlanBuilder } from '../builder';
 import { contentDigest, withSuspects, type Refusals } from './refusals';
-import { type Texts } from './way-back';
+import type { Texts } from './way-back';
 
 const FIRST_RETRY_MS = 15 * 60_000;
 const LAST_RETRY_MS = 24 * 3_600_000;
@@ -61,8 +61,10 @@ export async function recordOfRefusal(
   } = builder.inputs;
   const others = earlier?.objects.filter((entry) => !known.includes(entry)) ?? [];
   const isKnown = known.some(Boolean);
-  // One failure may be an outage that has ended since, so a suspect must fail alone, and not for the first time.
-  const suspected = crowd === 1 && isKnown ? undefined : crowd;
+  // One failure may be an outage that has ended since, so a suspect must fail again. Its set shrinks each time, even if
+  // other changes keep coming with it.
+  const before = isKnown ? (earlier?.among ?? Infinity) : Infinity;
+  const suspected = (crowd && (crowd > 1 || !isKnown) && Math.min(crowd, before - 1)) || undefined;
   // A refusal of what a suspect has gone back to says nothing of its change.
   const among = crowd || !earlier || refusals.isDue(earlier) ? suspected : earlier.among;
   const attempts = (isKnown ? Number(earlier?.attempts) : 0) + (suspected ? 0 : 1);
@@ -90,7 +92,12 @@ export async function recordOfRefusal(
   const retryAtMs = proposedMs > now.getTime() ? Math.min(proposedMs, now.getTime() + waitMs) : now.getTime() + waitMs;
   return withinSize({
     provenance,
-    objects: [...(await Promise.all(refused.map((each) => entryOf(each, suspected, builder, refusals)))), ...older],
+    objects: [
+      ...(await Promise.all(
+        refused.map((each) => entryOf(each, suspected !== undefined || Number(crowd) > 1, builder, refusals)),
+      )),
+      ...older,
+    ],
     secrets: latestByPath([...(earlier?.secrets ?? []), ...secrets]),
     suspects: withSuspects(suspected ? {} : await sharesTakenBack(provenance, texts, builder), earlier?.suspects),
     among,
@@ -111,7 +118,7 @@ async function sharesTakenBack({ generator }: Provenance, texts: Texts, builder:
 
 async function entryOf(
   { file: { path, text, object, provenance }, reason, verdict, is }: RefusedFile,
-  among: number | undefined,
+  isAmongOthers: boolean,
   builder: PlanBuilder,
   refusals: Refusals,
 ): Promise<RefusedObject> {
@@ -124,7 +131,7 @@ async function entryOf(
     path,
     object: displayName(object),
     // What the applier says may quote another suspect's values.
-    reason: among ? gistOf(`${verdict.name} ${reason}`) : shortReason(masked),
+    reason: isAmongOthers ? gistOf(`${verdict.name} ${reason}`) : shortReason(masked),
     is,
     ...(is !== 'removal' && (isSecret(object) ? { text } : { sha256: contentDigest(object) })),
   };

@@ -101,7 +101,7 @@ export class Refusals {
       return;
     }
     if (!isOver) reject(builder, task, refusedOutcome(record, unchanged));
-    this.narrowSuspects(task, record, !isOver);
+    this.narrowSuspects(task, record, !isOver && !record.among);
   }
 
   /** Keeps an aggregate's record for as long as a share is under suspicion, and tells the sources of those shares. */

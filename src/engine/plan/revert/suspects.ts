@@ -1,9 +1,9 @@
 // An applier that fails and names no object may have failed on any change since its last good commit. All of those are
-// taken back, and whenever it works, half of them are sent again. The source that then fails alone is the one at fault.
+// taken back, and whenever it works, half of them are sent again. The last suspect that then fails is the one at fault.
 // So an outage that is not known for one blames nobody, and its end brings every change back.
 import { isPassedOver } from '../../../appliers/steering';
 import { sameJson } from '../../../json';
-import { isSecret } from '../../../kube/objects';
+import { isSecret, type KubeObject } from '../../../kube/objects';
 import { groupBy } from '../../../maps';
 import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
 import { isManifest, PATCHES_PREFIX } from '../../../output/layout';
@@ -42,22 +42,25 @@ export async function suspectFiles({ feedback, observer }: PlanInputs): Promise<
     );
     for (const [path, text] of changed) {
       const file = observer.inGit.get(path) === text ? observer.fileInGit(path) : undefined;
-      if (!file || isPassedOver(file.object) || file.sealed?.lettingGo || isOnlyLeaving(file, appliedFiles?.get(path)))
-        continue;
+      if (!file || isPassedOver(file.object) || isOnlyStep(file, appliedFiles?.get(path))) continue;
       if ((await progressOf(observer, file)) !== 'applied') suspects.push({ file, reason, verdict, is: 'unnamed' });
     }
   }
   return suspects;
 }
 
-/** The marks of an exit are no cause, and a removal must not wait for them to be cleared. But they may carry an update along. */
-function isOnlyLeaving({ path, object }: GeneratedFile, applied: string | null = null): boolean {
-  const old = isLeaving(object) ? readOutputFile(path, applied) : undefined;
-  if (!old || isSecret(object)) return old !== undefined;
+/** A step of a transition is no cause, and a removal must not wait to be cleared. But one may carry an update along. */
+function isOnlyStep({ path, object, sealed }: GeneratedFile, applied: string | null = null): boolean {
+  const read = readOutputFile(path, applied);
+  const old = read.type === 'generated' ? read : undefined;
+  if (isSecret(object))
+    return isLeaving(object) || sealed?.lettingGo === true || (old !== undefined && !old.sealed !== !sealed);
+  const contentOf = (each: KubeObject): unknown => ({ ...each, metadata: undefined });
   return (
-    old.type === 'generated' &&
+    isLeaving(object) &&
+    old !== undefined &&
     !isPassedOver(old.object) &&
-    sameJson({ ...old.object, metadata: 0 }, { ...object, metadata: 0 })
+    sameJson(contentOf(old.object), contentOf(object))
   );
 }
 
