@@ -56,7 +56,8 @@ export async function revertRefused(
     if (refused.every(isEnded)) continue;
     const paths = [...(pathsOf.get(path) ?? [])].sort();
     const [first] = refused;
-    const revert = new Revert(builder, refusals, refused, paths, crowds.get(first.verdict));
+    const crowd = refused.reduce((most, { verdict }) => Math.max(most, crowds.get(verdict) ?? 0), 0);
+    const revert = new Revert(builder, refusals, refused, paths, crowd || undefined);
     const reverts = await revert.changes().catch((error) => {
       const problem = `${displayName(first.file.object)} is refused, and cannot be taken back: ${messageOf(error)}`;
       builder.problems.add(problem);

@@ -4,7 +4,6 @@
 import { isPassedOver } from '../../../appliers/steering';
 import { sameJson } from '../../../json';
 import { isSecret, type KubeObject } from '../../../kube/objects';
-import { groupBy } from '../../../maps';
 import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
 import { isManifest, PATCHES_PREFIX } from '../../../output/layout';
 import { isLeaving } from '../../../output/leaving';
@@ -64,17 +63,24 @@ function isOnlyStep({ path, object, sealed }: GeneratedFile, applied: string | n
   );
 }
 
-/** Those that have been sent again and, once their applier has caught up with git, half of the smallest set that is left. */
+/** Those that have been sent again and, for each applier that has caught up with git, half of its smallest set. */
 export function suspectsOnTrial(all: readonly Unchanged[], { feedback, previous }: PlanInputs): Unchanged[] {
   const suspects = all.filter(({ record, entries }) => record.among && entries.length > 0);
-  return [...groupBy(suspects, ({ entries }) => verdictOn(feedback, String(entries[0]?.path)))].flatMap(
-    ([verdict, own]) => {
-      const hasCaughtUp = ({ entries }: Unchanged): boolean =>
-        entries.every(({ path }) => verdict?.appliedFiles?.get(path) === previous.files.get(path));
-      const waiting = verdict && isClean(verdict) && own.every(hasCaughtUp) ? own.filter(({ isSent }) => !isSent) : [];
-      const fewest = waiting.reduce((least, { record }) => Math.min(least, Number(record.among)), Infinity);
-      const next = waiting.filter(({ record }) => record.among === fewest).slice(0, Math.ceil(fewest / 2));
-      return [...own.filter(({ isSent }) => isSent), ...next];
-    },
-  );
+  const lagging = new Set<VerdictOnFiles | undefined>();
+  for (const { path } of suspects.flatMap(({ entries }) => entries)) {
+    const verdict = verdictOn(feedback, path);
+    if (!verdict || !isClean(verdict) || verdict.appliedFiles?.get(path) !== previous.files.get(path))
+      lagging.add(verdict);
+  }
+  const turns = new Map<VerdictOnFiles | undefined, { readonly among: number; readonly left: number }>();
+  return suspects
+    .sort((a, b) => Number(a.record.among) - Number(b.record.among))
+    .filter(({ record: { among = 1 }, entries, isSent }) => {
+      const verdicts = [...new Set(entries.map(({ path }) => verdictOn(feedback, path)))];
+      if (isSent || verdicts.some((each) => lagging.has(each))) return isSent;
+      const own = verdicts.map((each) => turns.get(each) ?? { among, left: Math.ceil(among / 2) });
+      if (own.some((turn) => turn.among !== among || turn.left === 0)) return false;
+      own.forEach((turn, i) => turns.set(verdicts[i], { among, left: turn.left - 1 }));
+      return true;
+    });
 }
