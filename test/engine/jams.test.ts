@@ -68,6 +68,28 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
       ]);
     });
 
+    test('does not count against the deletion guard', async () => {
+      const scenario = await denied();
+      await scenario.run();
+      const budget = (scenario as Json).files.get('.cdk8s-derive.budget');
+      expect(['cheap', 'dear'].map((name) => budget.includes(name))).toEqual([true, false]);
+    });
+
+    test.each(['dear', 'secret'])('of %s comes home although the last good commit is not known', async (name) => {
+      const scenario = await denied(name);
+      const applier = applierOf(scenario);
+      let { verdict } = applier;
+      Object.defineProperty(applier, 'verdict', {
+        get: () => verdict,
+        set: (next) =>
+          (verdict = next.refusals.length > 0 ? { ...next, applied: undefined, appliedFiles: undefined } : next),
+      });
+      expect((await scenario.run()).status).toMatchObject({
+        'Widget/shop/a': { reason: 'Refused' },
+        'Widget/shop/b': { applied: true },
+      });
+    });
+
     test('ends when the object is deleted by hand, which is not made again', async () => {
       const scenario = await denied();
       await scenario.run();

@@ -1,5 +1,6 @@
 // Records in git what the API server has refused a source, so that a restart does not send it again.
 import { createHash } from 'node:crypto';
+import { lacksRights } from '../../appliers/outages';
 import type { Schema } from '../../kube/kinds';
 import type { KubeObject } from '../../kube/objects';
 import { schemaProblems } from '../../kube/schema/schema';
@@ -145,7 +146,8 @@ export function describeRefusal(
     removal: ['the API server refuses to delete', 'have that allowed'],
     unnamed: ['the applier fails on its change to', 'change the source'],
   }[first?.is ?? ('refused' as const)];
-  return `${problem} ${what}: ${first?.reason}; ${remedy}, or it is tried again at ${retryAt} or after "cdk8s-derive retry ${target}"`;
+  const cure = lacksRights(first?.reason ?? '') ? 'have an operator give the applier the rights' : remedy;
+  return `${problem} ${what}: ${first?.reason}; ${cure}, or it is tried again at ${retryAt} or after "cdk8s-derive retry ${target}"`;
 }
 
 export function isDue({ retryAt }: RefusalRecord, now: Date): boolean {

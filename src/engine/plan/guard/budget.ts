@@ -1,4 +1,5 @@
 // Counts the changes that pass the guard without approval, so that a slow trickle is held like a single large round.
+import { isPassedOver } from '../../../appliers/steering';
 import { compareText, sameJson } from '../../../json';
 import type { OutputFiles } from '../../../output/destination';
 import { isRetiring } from '../../../output/leaving';
@@ -103,7 +104,7 @@ export class Budget {
     }
     if (change) return change.action === 'added' || change.action === 'changed';
     const file = previous.at(path);
-    return file?.type === 'generated' && !isRetiring(file.object);
+    return file?.type === 'generated' && (!isRetiring(file.object) || isPassedOver(file.object));
   }
 
   private isOf(expense: Expense, generator: string, action: Action): boolean {

@@ -67,10 +67,15 @@ function isOnlyStep({ path, object, sealed }: GeneratedFile, applied: string | n
 export function suspectsOnTrial(all: readonly Unchanged[], { feedback, previous }: PlanInputs): Unchanged[] {
   const suspects = all.filter(({ record, entries }) => record.among && entries.length > 0);
   const lagging = new Set<VerdictOnFiles | undefined>();
-  for (const { path } of suspects.flatMap(({ entries }) => entries)) {
-    const verdict = verdictOn(feedback, path);
-    if (!verdict || !isClean(verdict) || verdict.appliedFiles?.get(path) !== previous.files.get(path))
-      lagging.add(verdict);
+  for (const { entries, isSent } of suspects) {
+    for (const { path } of entries) {
+      const verdict = verdictOn(feedback, path);
+      // A unit goes when all its files have been taken back, and comes again with the first.
+      const isReady = verdict
+        ? isClean(verdict) && verdict.appliedFiles?.get(path) === previous.files.get(path)
+        : !isSent;
+      if (!isReady) lagging.add(verdict);
+    }
   }
   const turns = new Map<VerdictOnFiles | undefined, { readonly among: number; readonly left: number }>();
   return suspects

@@ -1,5 +1,5 @@
 // Finds the objects that an applier has failed to delete, each with a file that would keep it from trying.
-import { lastSent } from '../../../appliers/evidence';
+import { lastSent, withoutTracking } from '../../../appliers/evidence';
 import { SealedSecret } from '../../../appliers/sealed-secrets';
 import { groupKind, idOf, isSecret, isTerminating, type KubeObject } from '../../../kube/objects';
 import { fileText, pathsOf, readOutputFile } from '../../../output/generated-files';
@@ -25,9 +25,15 @@ export async function undeletedObjects(builder: PlanBuilder): Promise<RefusedFil
   return found;
 }
 
+/** A Secret that was replaced whole does not show what was sent, but all of it was. */
 async function textOf(object: KubeObject, path: string, { inputs }: PlanBuilder): Promise<string | null> {
-  const whole = isSecret(object) ? await inputs.live.inputOf(object).secret(object.metadata) : object;
-  const sent = whole && lastSent(whole, { ...whole, metadata: { name: '' } });
-  if (!sent) return null;
-  return isSecret(sent) ? inputs.secretFiles.encrypt(sent, undefined, path) : fileText(sent);
+  const bare = { ...object, metadata: { name: '' } };
+  if (!isSecret(object)) {
+    const sent = lastSent(object, bare);
+    return sent ? fileText(sent) : null;
+  }
+  const whole = await inputs.live.inputOf(object).secret(object.metadata);
+  const { name, namespace, labels, annotations } = object.metadata;
+  const secret = whole && withoutTracking({ ...whole, metadata: { name, namespace, labels, annotations } }, bare);
+  return secret ? inputs.secretFiles.encrypt(secret, undefined, path) : null;
 }
