@@ -354,4 +354,41 @@ export const RARE: Record<string, History[]> = {
     ['put', 'shop/a', { has: ['secret'], value: '1' }], ['rollOut', { bug: 'renames' }], ['turns', 2],
     ['edit', 'shop/a', { by: 'second' }], ['turn'], ['undo'], ['hurry'], ['rollOut', {}],
   ),
+  'a suspect is refused what it goes back to': exactly(
+    ['flux', 'verdicts', 'parts', 'policies', 'unnamed failures'],
+    ['put', 'shop/a', { has: ['map'], parts: ['q', 'eu'], value: '2' }], ['turn'], ['policy', 'all', 'all'],
+    ['toggle', 'shop/a', 'pair'], ['undo'], ['undo'], ['edit', 'shop/a', { value: '3' }],
+  ),
+  'an object that the applier fails on leaves a cluster that is not read': exactly(
+    ['argo-cd', 'verdicts', 'target clusters', 'unnamed failures'],
+    ['put', 'shop/b', { has: ['pair'], clusters: ['eu'], value: '3' }], ['turn'],
+    ['put', 'shop/b', { has: ['secret'], value: '2' }],
+  ),
+  'a deletion is denied before any commit was applied whole': exactly(
+    ['argo-cd', 'verdicts', 'finalize', 'policies', 'refused deletions'],
+    ['put', 'shop/a', { has: ['pair'], value: '1' }], ['put', 'shop/b', { has: [], value: '3' }],
+    ['edit', 'shop/b', { value: '2' }], ['policy', 'all', 'all'], ['toggle', 'shop/b', 'pair'], ['turn'],
+    ['delete', 'shop/a', 'foreground', 0], ['protect', 'all'],
+  ),
+  'an outage that names nothing meets a switch from sealing': exactly(
+    ['flux', 'verdicts', 'sealing', 'unnamed failures'],
+    ['toggleSealing'], ['put', 'bar/a', { has: ['secret'], value: '2' }], ['turn'], ['glitch'], ['toggleSealing'],
+    ['turn'],
+  ),
+  'an aggregate is among the suspects': exactly(
+    ['flux', 'verdicts', 'aggregates', 'unnamed failures'],
+    ['put', 'shop/a', { has: ['pair'], value: '3' }], ['edit', 'shop/a', { value: '2' }], ['turn'], ['undo'],
+    ['turn'], ['round', 0],
+  ),
+  'other changes keep coming with a suspect': exactly(
+    ['argo-cd', 'verdicts', 'sealing', 'unnamed failures'],
+    ['toggleSealing'], ['put', 'shop/a', { has: ['pair'], value: '3' }],
+    ['put', 'bar/a', { has: ['secret'], value: '2' }], ['edit', 'shop/a', { value: '2' }], ['turn'], ['undo'],
+    ['toggleSealing'],
+  ),
+  'a suspect has two appliers, which go with its files': exactly(
+    ['flux', 'verdicts', 'units', 'buckets', 'target clusters', 'finalize', 'unnamed failures'],
+    ['put', 'shop/a', { has: ['pair'], clusters: ['hub', 'eu'], value: '3' }],
+    ['put', 'bar/a', { has: ['pair'], clusters: ['eu'], value: '2' }],
+  ),
 };

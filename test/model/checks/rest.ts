@@ -96,6 +96,7 @@ function checkSources(world: World): void {
           /once (\w+:)?PersistentVolumeClaim.* is healthy/.test(message) ||
           (/PersistentVolumeClaim\S+ to be removed/.test(message) && wants.some(isNeverBound)) ||
           world.ledger.unprunable.has(/^Waiting for (\S+) to be removed/.exec(message)?.[1]) ||
+          isRefusedToHeir(world, source, /^Waiting for (\S+) to be removed/.exec(message)?.[1]) ||
           staysWithOwner(world, /^Waiting for (\S+) to be deleted by hand/.exec(message)?.[1]),
         // An orphan that is not sealed must be marked by hand before a source can adopt it. A policy may refuse a step.
         Switching: () =>
@@ -135,6 +136,12 @@ function checkSources(world: World): void {
 
 function isNeverBound({ kind, content }: Want): boolean {
   return kind.id === 'PersistentVolumeClaim' && content.startsWith('3');
+}
+
+/** It has passed to another source, whose version is refused. So it is still live as this one had it. */
+function isRefusedToHeir({ repository: { head } }: World, source, key: string | undefined): boolean {
+  const { object } = head.entries.get(key) ?? {};
+  return object && sourceOf(object) !== keyOf(source) && head.files.has(refusalPath(provenanceOf(object)));
 }
 
 /** Argo CD prunes nothing that has an owner, be that one which somebody else has added. */
