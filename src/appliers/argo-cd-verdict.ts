@@ -64,6 +64,9 @@ const NO_CLUSTER =
 const NO_FILES =
   /^Failed to load target state.*(?:code = (?:Unavailable|DeadlineExceeded|Canceled)|failed to (?:list refs|get git client|initialize repository|checkout)|`git fetch|unable to resolve|app path does not exist|authentication required|repository not found|cmp-server|does not decrypt for)/is;
 
+/** It has the name of the branch in place of one when it cannot render the manifests. */
+const COMMIT = /^[\da-f]{40,}$/;
+
 export const CANNOT_COMPARE = 'cannot compare the output with the cluster';
 
 /** Undefined for an Application that does not apply the output. */
@@ -127,7 +130,7 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
     wait: waitOf(application, compared !== revisionOf(syncResult)),
     applied: isSynced && !unread ? compared : revisionOf(status.history?.at(-1)),
     remembered: revisionOf(status.history?.at(-1)),
-    tried: isCurrent ? revisionOf(syncResult) : unread?.isUnexplained ? compared : undefined,
+    tried: isCurrent ? revisionOf(syncResult) : unread?.isUnexplained ? COMMIT.exec(compared ?? '')?.[0] : undefined,
     refusals,
     outage: failure?.outage,
     isUnexplained: failure?.isUnexplained,

@@ -7,6 +7,13 @@ const MAX_KEY_LENGTH = 1000;
 /** Kustomize, with which Flux builds, fails on these or changes them, however they are escaped. */
 const LOST_BY_KUSTOMIZE = /[\u007f-\u009f\ufffe\uffff]/;
 
+/** Both appliers take an object with `items` for a list, and apply those unchecked. One with `sops` they would decrypt. */
+export function topLevelProblem(object: KubeObject): string | undefined {
+  const [field, what] =
+    'items' in object ? ['items', 'a list of objects'] : 'sops' in object ? ['sops', 'encrypted'] : [];
+  return field && `it has the field ${field} at its top level, so appliers take it for ${what}; move that into spec`;
+}
+
 /** Whether an object's YAML is too short and plain to hold anything that `kustomizeProblem` looks for. */
 export function isPlainForKustomize(text: string): boolean {
   return text.length < MAX_KEY_LENGTH && !/\\|<</.test(text);

@@ -141,7 +141,7 @@ const ARGO_CD: readonly Setting<App>[] = [
   },
   {
     isMissing: ({ metadata }) => metadata.finalizers?.some(isCascadeFinalizer) ?? false,
-    harm: 'it has the resources finalizer, so deleting it deletes the derived objects but for those that hold data',
+    harm: 'it has the resources finalizer, so deleting it deletes the derived objects, but for the data that the sidecar has marked',
     hazard: 'cascades',
     patch: (app) => {
       const metadata = { finalizers: app.metadata.finalizers?.filter((name) => !isCascadeFinalizer(name)) };
@@ -172,7 +172,7 @@ const FLUX: readonly Setting<KustomizationObject>[] = [
   {
     isMissing: ({ spec: { deletionPolicy = 'MirrorPrune', prune = false } = {} }) =>
       deletionPolicy === 'MirrorPrune' ? prune : deletionPolicy !== 'Orphan',
-    harm: 'its deletionPolicy is not Orphan, so deleting it deletes the derived objects but for those that hold data',
+    harm: 'its deletionPolicy is not Orphan, so deleting it deletes the derived objects, but for the data that the sidecar has marked',
     hazard: 'cascades',
     patch: (object) => patchSpec(object, { deletionPolicy: 'Orphan' }),
   },

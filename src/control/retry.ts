@@ -1,11 +1,11 @@
 // Brings forward the retry of what the API server has refused.
 import type { Generator } from '../api/generator';
 import type { Change } from '../engine';
-import { generatorTarget } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
 import { refusalPath } from '../output/layout';
 import { describeSource } from '../output/provenance';
-import { isDue, recordText, refusalRecords, type RefusalRecord } from '../output/records/refusals';
+import { generatorTarget } from '../output/records/control';
+import { dueNow, isDue, recordText, refusalRecords, type RefusalRecord } from '../output/records/refusals';
 import { counted } from '../report/text';
 import { Names } from '../review/names';
 import { editMessage, type Edit } from './edit';
@@ -38,13 +38,7 @@ export function retry(files: OutputFiles, generators: readonly Generator[], requ
     .filter((record) => !isDue(record, request.now))
     .map((record): Change => {
       const path = refusalPath(record.provenance);
-      // Not the present time, since the sidecar's clock may be behind this one.
-      return {
-        path,
-        text: recordText({ ...record, retryAt: new Date(0).toISOString() }),
-        action: 'recorded',
-        object: path,
-      };
+      return { path, text: recordText(dueNow(record)), action: 'recorded', object: path };
     });
   const subject = `Retry ${targets.length === 1 ? targets.join() : counted(targets.length, 'source')}`;
   return {

@@ -1,7 +1,6 @@
 // The checks of Argo CD or Flux: that it applies the output, and that nothing keeps it from doing so.
 import type { Options } from '../config/resolve';
-import { obstacleOf, obstaclesIn, planUnits, refusedFiles, suspensionOf } from '../engine';
-import { displayName } from '../kube/objects';
+import { obstacleOf, obstaclesIn, planUnits, refusedFiles, suspensionOf, unansweredRefusal } from '../engine';
 import { redact } from '../kube/secrets/redact';
 import { silentLog } from '../log';
 import { describeSource } from '../output/provenance';
@@ -35,13 +34,7 @@ export async function checkApplier(findings: Findings, options: Options): Promis
     for (const warning of units.warnings) findings.add('applier', 'warning', warning);
     let fineUnits = 0;
     for (const verdict of feedback.verdicts) {
-      // The reason is left out: it may quote a Secret, and only a round knows what to mask.
-      const stuck = refused
-        .filter((each) => each.verdict === verdict)
-        .map(
-          ({ file }) =>
-            `${verdict.name} is stuck on ${displayName(file.object)} of ${describeSource(file.provenance)}, which the API server refuses; run watch or sync to take it back, or status for the reason`,
-        );
+      const stuck = refused.filter((each) => each.verdict === verdict).map(unansweredRefusal);
       const warnings = [suspensionOf(verdict) ?? [], verdict.warnings.map((each) => `${verdict.name}: ${each}`)].flat();
       for (const failure of stuck) findings.add('applier', 'failed', failure);
       const grave = verdict.graveWarnings.map((each) => `${verdict.name}: ${each}`);

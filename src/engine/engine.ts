@@ -31,6 +31,7 @@ import { stuckAtMs, type Feedback } from './observe/feedback';
 import { Live } from './observe/live';
 import { VERDICT_PATH, type Observation } from './observe/observation';
 import { Observer } from './observe/observer';
+import { Recreations } from './observe/recreations';
 import { Strays } from './observe/strays';
 import { Advice } from './plan/advice';
 import { Edits } from './plan/edits';
@@ -95,6 +96,7 @@ export class Engine {
   private readonly advice = new Advice();
   private readonly pauses = new Pauses();
   private readonly strays: Strays;
+  private readonly recreations: Recreations;
   private readonly statuses: StatusTracker;
   private readonly adoptRetries = new Retries<Task>();
   private readonly keyRetries: KeyRetries;
@@ -139,6 +141,7 @@ export class Engine {
     this.scheduler = new Scheduler(generators, this.environment);
     this.rollouts = new Rollouts(this.scheduler, this.environment);
     this.strays = new Strays(this.environment.observer);
+    this.recreations = new Recreations(live);
     this.sourceSetsByName = sourceSetsByName(this.scheduler.sourceSets);
     this.statuses = new StatusTracker(this.environment, this.scheduler.breaker, this.sourceSetsByName);
     const finalizing = generators.find((each) => each.type === 'generator' && each.finalize);
@@ -240,8 +243,8 @@ export class Engine {
 
     scheduler.noteReadsSoFar();
     this.noteFiles(files);
-    this.noteApplier(options);
     this.noteInput();
+    this.noteApplier(options);
     this.isOutdated = false;
     this.environment.live.beginRound();
     await rollouts.resume(options.now, options.allWaves);
@@ -265,7 +268,7 @@ export class Engine {
   }
 
   private async runAndPlanOnce(control: Control, options: RoundOptions): Promise<Round> {
-    const { now, allowDeletes = false, merged, proposedReverts, feedback, onProgress, isSidecar } = options;
+    const { now, allowDeletes = false, merged, proposedReverts, onProgress, isSidecar } = options;
     const { scheduler, secretFiles, sourceSetsByName } = this;
     const { input, settings, live, previous } = this.environment;
     const ran = await scheduler.update({
@@ -299,7 +302,7 @@ export class Engine {
       stagings: this.rollouts.stagings,
       merged,
       proposedReverts,
-      feedback,
+      feedback: this.environment.observer.feedback,
     };
     const planned = await plan(inputs, this.advice, { allowDeletes });
     return { ...planned, ran, pending, now, merged };
@@ -311,6 +314,7 @@ export class Engine {
     for (const change of input.store.takeChanges()) {
       const cause = this.scheduler.breaker.causeOf(change);
       this.strays.noteChange(change);
+      this.recreations.noteChange(change);
       const wasRead = [
         this.scheduler.noteChange(change, cause),
         inventory.noteChange(change),
@@ -323,8 +327,9 @@ export class Engine {
     }
   }
 
-  private noteApplier({ feedback, merged, now }: RoundOptions): void {
-    const { observer } = this.environment;
+  private noteApplier({ feedback: heard, merged, now }: RoundOptions): void {
+    const { observer, previous } = this.environment;
+    const feedback = heard && this.recreations.withWaits(heard, merged ?? previous.files);
     const { feedback: before, hazards } = observer;
     observer.hear(feedback, merged);
     if (!sameJson(observer.hazards, hazards)) this.scheduler.markAll();

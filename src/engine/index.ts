@@ -9,6 +9,7 @@ export {
   obstacleOf,
   obstaclesIn,
   refusedFiles,
+  unansweredRefusal,
   suspensionOf,
   type Feedback,
   type VerdictOnFiles,

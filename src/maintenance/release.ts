@@ -2,11 +2,20 @@
 import { namesOf } from '../api/define';
 import type { ClusterClient } from '../cluster/client';
 import type { Options } from '../config/resolve';
-import { hasApplied, isSilent, removalOf, type Change, type Feedback } from '../engine';
+import {
+  hasApplied,
+  isSilent,
+  obstaclesIn,
+  refusedFiles,
+  removalOf,
+  unansweredRefusal,
+  type Change,
+  type Feedback,
+} from '../engine';
 import { DeriveError } from '../errors';
 import { compareText } from '../json';
-import { metadataPatchIn } from '../kube/patches/metadata-patch';
 import { clusterOf, displayName, idOf, type KubeObject } from '../kube/objects';
+import { metadataPatchIn } from '../kube/patches/metadata-patch';
 import type { Log } from '../log';
 import type { OutputFiles } from '../output/destination';
 import { appliedObject, type GeneratedFile } from '../output/generated-files';
@@ -20,8 +29,8 @@ import { ApplierReader } from '../run/applier';
 import { deliver, type Delivery } from '../run/deliver';
 import { noOutputError, type OpenDestination } from '../run/destination';
 import { connect, openEncryption, readCluster, readTargets } from '../run/input';
-import type { Clusters } from './can-release';
 import { Backoff, sleep } from '../time';
+import type { Clusters } from './can-release';
 import { releaseFields } from './field-ownership';
 import { liveMetadata } from './live-metadata';
 import { readRecorded, recordedPatch } from './recorded';
@@ -223,7 +232,8 @@ class Run {
       for (let first = true; ; first = false) {
         const pass = await deliver(open, (files) => this.pass(files));
         for (const { path, text } of pass.changes) this.written.set(path, text);
-        if (pass.waiting.length === 0 || performance.now() >= deadline) return pass;
+        if (pass.waiting.length === 0) return pass;
+        if (performance.now() >= deadline) return { ...pass, problems: [...pass.problems, ...(await this.jams())] };
         if (first) onWait(pass.waiting.length);
         await sleep(Math.min(backoff.next(), deadline - performance.now()));
         await open.destination.refresh();
@@ -275,15 +285,26 @@ class Run {
     return { changes, message: this.messageFor(changes), waiting: waiting.sort(), problems: problems.sort() };
   }
 
+  private async feedback(): Promise<Feedback | undefined> {
+    const { options, open, log } = this.props;
+    return (await ApplierReader.open(options, open, this.client, log))?.feedback();
+  }
+
+  /** Why the applier will not get there by itself. */
+  private async jams(): Promise<string[]> {
+    const { merged, files } = this.props.open.destination;
+    const feedback = await this.feedback();
+    const refused = refusedFiles(feedback, merged ?? files).map(unansweredRefusal);
+    return [...refused, ...(feedback ? obstaclesIn(feedback, new Date()) : [])];
+  }
+
   /** For one pass. The applier is asked at most once, and only if a target cluster is waited for. */
   private arrivals(): StepProps['hasArrived'] {
-    const { options, open, log, assumeApplied, dryRun } = this.props;
+    const { options, assumeApplied, dryRun } = this.props;
     let asked: Promise<Feedback | undefined> | undefined;
     return async ({ path, text }, cluster) => {
       if (dryRun) return false;
-      const feedback = await (asked ??= ApplierReader.open(options, open, this.client, log).then((each) =>
-        each?.feedback(),
-      ));
+      const feedback = await (asked ??= this.feedback());
       if (!isSilent(cluster, feedback, options.settings)) return hasApplied(feedback, path, text);
       if (assumeApplied && !this.written.has(path)) return true;
       throw new DeriveError(

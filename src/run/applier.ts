@@ -127,7 +127,9 @@ export class ApplierReader {
     const verdicts = ours.flatMap(({ verdicts, lacks }) =>
       verdicts.map((verdict) => {
         const needs = lacks.length > 0 && needsOf(verdict.path, this.git, options);
-        return withMissing(verdict, needs ? lacks.filter(({ matters }) => matters(needs)) : []);
+        // A failure that names no commit is of ours or of one before it.
+        const tried = verdict.tried ?? (verdict.isUnexplained ? this.git.commit : undefined);
+        return withMissing({ ...verdict, tried }, needs ? lacks.filter(({ matters }) => matters(needs)) : []);
       }),
     );
     const roots = ours.flatMap(({ root }) => root ?? []);

@@ -206,14 +206,25 @@ describe('Argo CD', () => {
   });
 
   test('a comparison that has failed still counts when Argo CD next calls the same commit synced', () => {
+    const bad = 'b'.repeat(40);
     const history = [{ revision: 'good' }];
     const conditions = [
       { type: 'ComparisonError', message: 'Failed to compare desired state to live state: code = Unavailable' },
     ];
-    const failed = verdictFor({ history, conditions, sync: { status: 'Unknown', revision: 'bad' } });
+    const failed = verdictFor({ history, conditions, sync: { status: 'Unknown', revision: bad } });
     const next = (revision) => withMemory(verdictFor({ history, sync: { status: 'Synced', revision } }), failed);
-    expect(next('bad')).toMatchObject({ applied: 'good', tried: 'bad', isUnexplained: true });
+    expect(next(bad)).toMatchObject({ applied: 'good', tried: bad, isUnexplained: true });
     expect(next('reverted')).toMatchObject({ applied: 'reverted', outage: undefined });
+  });
+
+  test('a commit that cannot be rendered may be any, since Argo CD then gives only the branch', () => {
+    const conditions = [
+      { type: 'ComparisonError', message: 'Failed to load target state: failed to unmarshal manifests' },
+    ];
+    expect(verdictFor({ conditions, sync: { status: 'Unknown', revision: 'main' } })).toMatchObject({
+      tried: undefined,
+      isUnexplained: true,
+    });
   });
 
   test('of several sources, the revision of ours is read', () => {

@@ -153,6 +153,18 @@ describeWith(hasFlux ? FLUX : ARGO, `no tenant jams ${hasFlux ? 'Flux' : 'Argo C
     expect((await cluster.get(Deployment, 'odd/web')).metadata.generation).toBe(1);
   });
 
+  scenario('a file that cannot be read undoes nothing for good, and blames nobody', 'broken', async (scene) => {
+    const { until, edit, arrives } = await begin(scene);
+    scene.repo.commit({ 'dist/theirs.yaml': 'apiVersion: v1\nkind: ConfigMap\nmetadata: [' });
+    await edit();
+    await until('victim', { reason: 'Held', message: expect.stringContaining('ask an operator') });
+    scene.repo.commit({
+      'dist/theirs.yaml': JSON.stringify({ ...configMap('theirs'), metadata: { name: 'theirs', namespace: 'broken' } }),
+    });
+    await arrives();
+    await scene.expectStill();
+  });
+
   scenario('an object that may be recreated switches to server-side apply', 'forced', async (scene) => {
     const { put, until, edit, arrives } = await begin(scene, { generator: 'recreates: [ConfigMap],' });
     await put('culprit', configMap('grows'));

@@ -166,6 +166,44 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
     if (applier === 'argo-cd') expect(scenario.live(ConfigMap, at('a')).metadata.uid).toBe(uid);
   });
 
+  test.each([
+    [
+      'is refused',
+      (scenario) =>
+        scenario.refuse(ConfigMap, at('a'), ({ data }) => (data.value.startsWith('bad') ? 'no' : undefined)),
+    ],
+    [
+      'names nothing',
+      (scenario) =>
+        (applierOf(scenario).stumblesOn = (all) =>
+          all.some(({ data }) => data.value.startsWith('bad')) ? 'no' : undefined),
+    ],
+  ])('a source that %s, and changes faster than the applier runs, holds up and blames no other', async (_, forbid) => {
+    const scenario: Json = await running(widgets({ status }), widget('a'), widget('b'));
+    forbid(scenario);
+    scenario.applier(false).apply(widget('b', { value: 'new' }));
+    const reasons = new Set();
+    for (let run = 0; run < 10; run++) {
+      const fetched = new Map(scenario.files);
+      reasons.add((await scenario.apply(widget('a', { value: `bad ${run}` })).run()).status['Widget/shop/b'].reason);
+      scenario.fleet.sync(fetched);
+    }
+    expect([scenario.live(ConfigMap, at('b')).data.value, reasons.has('Refused')]).toEqual(['new', false]);
+  });
+
+  test('all are told of a finalizer that keeps an object from being recreated', async () => {
+    const scenario = await running(widgets({ recreates: [ConfigMap], status }), widget('a'));
+    scenario.patch(ConfigMap, at('a'), { metadata: { finalizers: ['example.com/slow'] } }).applier(false);
+    await scenario
+      .apply(widget('a', { value: 'new' }), widget('b'))
+      .delete(ConfigMap, at('a'))
+      .run();
+    const { status: statuses } = await scenario.advance(MINUTE).run();
+    expect(statuses['Widget/shop/b'].message).toMatch(
+      /waits for ConfigMap\/shop\/a to be deleted, .* release its finalizers/,
+    );
+  });
+
   test('a Namespace that is being deleted leaves git, and comes back once it has gone', async () => {
     const synth = (scope, { metadata: { name } }) =>
       void emit(scope, name === 'a' ? Namespace : ConfigMap, `${name}-own`);
@@ -186,7 +224,7 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
   test("a volume is spared where the applier's deletion cascades, and still goes with its source", async () => {
     const synth = (scope) => void emit(scope, PersistentVolumeClaim, 'a', { spec: CLAIM });
     const scenario = await running(widgets({ creates: [PersistentVolumeClaim], synth }), widget('a'));
-    configure(scenario, { hazards: ['cascades'] });
+    configure(scenario, { hazards: ['cascades', 'forces'] });
     await scenario.run();
     expect(scenario.live(PersistentVolumeClaim, at('a')).metadata.annotations).toMatchObject({
       'argocd.argoproj.io/sync-options': expect.stringContaining('Delete=false'),
@@ -254,7 +292,7 @@ describe('with an Argo CD that puts owners back', () => {
   });
 });
 
-describe('size', () => {
+describe('what could not be read back or applied', () => {
   const Thing = defineKind({ apiVersion: 'example.com/v1', kind: 'Thing', plural: 'things' });
   const deep = (items, levels = 100) => (levels === 0 ? Array(items).fill(1) : { a: deep(items, levels - 1) });
 
@@ -265,6 +303,12 @@ describe('size', () => {
       [],
       expect.stringMatching(/Thing\/shop\/a: its file would have \d+ bytes/),
     ]);
+  });
+
+  test.each(['items', 'sops'])('an object with %s at its top level fails its source', async (field) => {
+    const synth = (scope) => void emit(scope, Thing, 'a', { [field]: [{ kind: 'ConfigMap' }] });
+    const { outcomes, objects } = await new Scenario(widgets({ creates: [Thing], synth })).apply(widget('a')).run();
+    expect([objects, outcomes['Widget/shop/a'].message]).toEqual([[], expect.stringContaining(`the field ${field}`)]);
   });
 
   test('the share that would make the record of shares unreadable fails its source', async () => {

@@ -7,8 +7,8 @@ import { nextStep } from '../../src/maintenance/release-steps';
 import { generatedFiles } from '../../src/output/generated-files';
 import { generateAgeKey, loadEncryption } from '../../src/secrets/encryption';
 import { Scenario } from '../../src/testing';
-import { emit, newEncryption, Widget, widget, widgets, World } from './world';
 import recorded from '../fixtures/flux/statuses.json';
+import { emit, newEncryption, Widget, widget, widgets, World } from './world';
 
 const MINUTE = 60_000;
 const a = { namespace: 'shop', name: 'a' };
@@ -216,24 +216,26 @@ describe("with Flux's recorded verdicts", () => {
     expect(later.problems).toEqual([expect.stringContaining('path not found')]);
   });
 
-  test('a verdict on content that has been replaced since does not count', async () => {
+  test('a verdict on content that has been replaced since undoes nothing, and holds the next edit', async () => {
     const world = new World(widgets()).put(widget('q'));
     await world.round();
     const feedback = feedbackOf(world, recorded.quota);
-    expect((await world.put(widget('q', { value: 'new' })).round({ feedback })).changes).toEqual([
-      'changed ConfigMap/shop/q',
-    ]);
-    expect((await world.round({ feedback })).plan.changes).toEqual([]);
+    await world.put(widget('q', { value: 'new' })).round();
+    const { plan, outcomes } = await world.put(widget('q', { value: 'newer' })).round({ feedback });
+    expect([plan.changes, outcomes['Widget/shop/q'].reason]).toEqual([[], 'Held']);
+    expect((await world.round()).changes).toEqual(['changed ConfigMap/shop/q']);
   });
 
-  test('a retry on request is not undone by the verdict from before it', async () => {
+  test('a retry on request is sent once the applier has got past the refusal', async () => {
     const world = new World(widgets()).put(widget('q'));
     await world.round();
     const feedback = feedbackOf(world, recorded.quota);
     await world.round({ feedback });
     world.write(retry(world.files, [widgets()], { targets: ['configmap/q'], now: world.now }));
-    expect((await world.round({ feedback })).changes).toEqual(['added ConfigMap/shop/q']);
     expect((await world.round({ feedback })).plan.changes).toEqual([]);
+    expect((await world.round({ feedback: feedbackOf(world, recorded.forceJob) })).changes).toEqual([
+      'added ConfigMap/shop/q',
+    ]);
   });
 
   test('an object that is refused as it is live stays, and Flux is told to pass it over', async () => {
@@ -269,7 +271,7 @@ describe("with Flux's recorded verdicts", () => {
     await world.put(widget('q', { value: 'bad' })).round();
     const feedback = feedbackOf(world, recorded.quota, applied);
     await world.put(widget('q', { empty: true })).round({ feedback });
-    expect((await world.round({ feedback })).changes).toEqual(['retiring ConfigMap/shop/q']);
+    expect((await world.round()).changes).toEqual(['retiring ConfigMap/shop/q']);
     expect(world.files.get('shop/configmap.q.yaml')).toContain('value: good');
   });
 

@@ -85,17 +85,30 @@ export function isSilent(cluster: string, feedback: Feedback | undefined, settin
   return pulls && !feedback.verdicts.some((verdict) => verdict.cluster === cluster);
 }
 
-/** The refusals that still count, since `files` has the very content that the applier tried. */
-export function refusedFiles(feedback: Feedback | undefined, files: OutputFiles): RefusedFile[] {
-  return (feedback?.verdicts ?? []).flatMap((verdict) =>
-    verdict.refusals.flatMap((refusal) =>
-      culpritsOf(refusal, verdict).filter(({ file, is }) => {
-        if (is === 'removal') return !files.has(file.path);
-        // Argo CD sends nothing that it passes over, but reports a failed repair again for later commits.
-        return files.get(file.path) === file.text && (verdict.applier !== 'argo-cd' || !isPassedOver(file.object));
-      }),
-    ),
+export function isClean(verdict: Verdict | undefined): boolean {
+  return !verdict?.refusals.length && !verdict?.outage && !verdict?.busy;
+}
+
+/** The files that appliers have failed on, as they were then. */
+export function failedFiles(feedback: Feedback | undefined): RefusedFile[] {
+  return (
+    (feedback?.verdicts ?? [])
+      .flatMap((verdict) => verdict.refusals.flatMap((refusal) => culpritsOf(refusal, verdict)))
+      // Argo CD sends nothing that it passes over, but reports a failed repair again for later commits.
+      .filter(
+        ({ file, verdict, is }) => is === 'removal' || verdict.applier !== 'argo-cd' || !isPassedOver(file.object),
+      )
   );
+}
+
+/** Whether `files` have the very content that the applier tried. */
+export function isAsTried({ file, is }: RefusedFile, files: OutputFiles): boolean {
+  return is === 'removal' ? !files.has(file.path) : files.get(file.path) === file.text;
+}
+
+/** The refusals that still count. */
+export function refusedFiles(feedback: Feedback | undefined, files: OutputFiles): RefusedFile[] {
+  return failedFiles(feedback).filter((each) => isAsTried(each, files));
 }
 
 /** What an applier has failed on is in the commit that it tried, or was removed by that. */
@@ -122,6 +135,11 @@ export function stuckOn({ file, verdict, is }: RefusedFile, awaitsMerge: boolean
   const object = `${displayName(file.object)} of ${describeSource(file.provenance)}`;
   const cure = awaitsMerge ? '; ask a reviewer to merge the "reverts" pull request' : '';
   return `${verdict.name} is stuck on ${object}, which the API server refuses${is === 'removal' ? ' to delete' : ''}${cure}`;
+}
+
+/** For a command that takes nothing back. The reason may quote a Secret, and only a round knows what to mask. */
+export function unansweredRefusal(refused: RefusedFile): string {
+  return `${stuckOn(refused, false)}; run watch or sync to take it back, or status for the reason`;
 }
 
 /** How long an applier may wait before anybody is told. */

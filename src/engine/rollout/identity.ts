@@ -6,21 +6,21 @@
 // makes other output from the same input is another version. The text decides only where no sample can.
 import type { SourceGenerator } from '../../api/generator';
 import { compareText, own, sortedJson } from '../../json';
-import { masked } from '../../kube/secrets/mask';
 import { isSecret, isTerminating, refKey, type KubeObject } from '../../kube/objects';
+import { masked } from '../../kube/secrets/mask';
 import { REFUSALS_PREFIX, shortHash } from '../../output/layout';
+import { sourceRefOf } from '../../output/provenance';
 import { FORMAT } from '../../output/records/marker';
 import type { Progress } from '../../output/records/rollouts';
 import { hasStandIns } from '../../output/stand-ins';
 import { inParallel } from '../../parallel';
-import { VERDICT_PATH } from '../observe/observation';
+import { isBlocked } from '../blocks';
 import { objectsRead, type Read } from '../dependencies';
 import type { Environment } from '../environment';
+import { VERDICT_PATH } from '../observe/observation';
+import { trial } from '../synth/run';
 import type { Source } from '../task';
 import { isRunaway, outputOf, tasksOf } from './trial';
-import { trial } from '../synth/run';
-import { sourceRefOf } from '../../output/provenance';
-import { isBlocked } from '../blocks';
 
 /** Each costs a run whenever a process starts. */
 const MAX_SAMPLES = 200;
@@ -38,6 +38,11 @@ export function codeOf(version: SourceGenerator): string {
 
 export class Sampler {
   constructor(private readonly environment: Environment) {}
+
+  /** What else than the generator shapes the output. */
+  private get circumstances(): string {
+    return [FORMAT, ...this.environment.observer.hazards].join('+');
+  }
 
   /** Samples of the sources' latest runs. `first` is among them however many there are. */
   async samplesOf(sources: readonly Source[], first?: string): Promise<Record<string, string> | undefined> {
@@ -80,7 +85,7 @@ export class Sampler {
     if (source !== then[0] || (lookups !== then[1] && then[1] !== NO_LOOKUPS)) return 'unknown';
     if (output === then[2]) return 'same';
     // The engine itself may have made other output of the same constructs.
-    if (then[3] !== String(FORMAT)) return 'unknown';
+    if (then[3] !== this.circumstances) return 'unknown';
     // A run that makes up a password differs from every other, its own repetition included.
     return (await sample()) === fresh ? 'differs' : 'unknown';
   }
@@ -106,7 +111,7 @@ export class Sampler {
       contentDigest(source.object),
       answers.length > 0 ? shortHash(answers.sort().join()) : NO_LOOKUPS,
       output,
-      FORMAT,
+      this.circumstances,
     ].join('/');
   }
 

@@ -1,6 +1,7 @@
 // Compares what the versions of a generator make of a source.
 import { compareText } from '../../json';
-import type { KubeObject } from '../../kube/objects';
+import { withoutAnnotations, type KubeObject } from '../../kube/objects';
+import { WITNESSED_ANNOTATION } from '../../output/witness';
 import { isBlocked } from '../blocks';
 import type { Source, Task } from '../task';
 
@@ -13,7 +14,8 @@ export function tasksOf({ task, parts }: Source): Task[] {
 export function outputOf(source: Source): { outcomes: string[]; objects: KubeObject[] } {
   const runs = tasksOf(source).map(({ run }) => run);
   const emitted = runs.flatMap((run) => run.emitted).sort((a, b) => compareText(a.key, b.key));
-  return { outcomes: runs.map(({ outcome }) => outcome.outcome), objects: emitted.map(({ object }) => object) };
+  const objects = emitted.map(({ object }) => withoutAnnotations(object, [WITNESSED_ANNOTATION]));
+  return { outcomes: runs.map(({ outcome }) => outcome.outcome), objects };
 }
 
 /** Whether a hook of the source hung or ended the process. */

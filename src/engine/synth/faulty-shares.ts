@@ -33,7 +33,7 @@ export async function gather(
   const secrets = [...sourceSet.sources.values()].flatMap(({ task }) => task.run.sharedSecrets ?? []);
   const provenance = { generator: sourceSet.generator.name, source: ALL_SOURCES };
   const record = recordIn(previous.at(refusalPath(provenance)));
-  if (!record?.suspects || isDue(record, now))
+  if (!record?.suspects || (isDue(record, now) && !record.among))
     return { shares: inOrder(values), good: recorded, secrets, suspects: record?.suspects ?? [], heldBack: new Map() };
 
   // Shares that are on trial are not good until the applier has taken them.

@@ -1,5 +1,5 @@
 // The limits on what one run may emit.
-import { isPlainForKustomize, kustomizeProblem } from '../../appliers/limits';
+import { isPlainForKustomize, kustomizeProblem, topLevelProblem } from '../../appliers/limits';
 import type { KubeObject } from '../../kube/objects';
 
 export const MAX_OBJECTS_PER_TASK = 10_000;
@@ -13,6 +13,8 @@ const MAX_TEXT_BYTES = 4 * 1024 * 1024;
 
 /** `text` is the object as YAML, where it has been written already. */
 export function limitProblem(object: KubeObject, text: string | undefined): string | undefined {
+  const misread = topLevelProblem(object);
+  if (misread) return misread;
   // Nearly every object is short and has nothing that needs an escape, and so need not be walked.
   if (text !== undefined && isPlainForKustomize(text)) return undefined;
   const bytes = Buffer.byteLength(JSON.stringify(object));

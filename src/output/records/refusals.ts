@@ -139,7 +139,7 @@ export function describeRefusal(
 ): string {
   const [first] = objects;
   const what = `${first?.object}${objects.length > 1 ? ` (and ${objects.length - 1} more)` : ''}`;
-  if (among) return `its change to ${what} is taken back until the applier works again, since ${first?.reason}`;
+  if (among) return `its change to ${what} waits for its turn, since ${first?.reason}`;
   const target = provenance.source === ALL_SOURCES ? generatorTarget(provenance.generator) : provenance.source;
   const [problem, remedy] = {
     refused: ['the API server refuses', 'change the source'],
@@ -152,4 +152,9 @@ export function describeRefusal(
 
 export function isDue({ retryAt }: RefusalRecord, now: Date): boolean {
   return !(Date.parse(retryAt) > now.getTime());
+}
+
+/** Not the present time, since the sidecar's clock may be behind. */
+export function dueNow(record: RefusalRecord): RefusalRecord {
+  return { ...record, retryAt: new Date(0).toISOString() };
 }

@@ -1,8 +1,9 @@
 // Holds back changes that look more like an accident than an intent, until someone approves them.
 import { namesOf } from '../../../api/define';
 import type { Generator, Guard, Limit } from '../../../api/generator';
-import { compareText } from '../../../json';
-import { isSecret, parseName } from '../../../kube/objects';
+import { compareText, sameJson } from '../../../json';
+import { isSecret, parseName, type KubeObject } from '../../../kube/objects';
+import { readOutputFile } from '../../../output/generated-files';
 import { clusterOfPath, isManifest, kindOfPath, PATCHES_PREFIX, shortHash } from '../../../output/layout';
 import { refusedHandOver } from '../../../output/leaving';
 import { ALL_SOURCES, type Provenance } from '../../../output/provenance';
@@ -225,12 +226,18 @@ class GeneratorGuard {
     ];
   }
 
-  /** A Secret that is made again has its values from git. */
-  private whyForced({ path, action, object }: Change): string | undefined {
+  /** A Secret that is made again has its values from git. Our own marks are annotations, and may be what protects it. */
+  private whyForced({ path, action, object, text = '' }: Change): string | undefined {
     const { feedback, previous } = this.builder.inputs;
     const verdict = action === 'changed' ? verdictOn(feedback, path) : undefined;
     const file = verdict?.hazards?.includes('forces') ? previous.at(path) : undefined;
     if (file?.type !== 'generated' || isSecret(file.object) || !this.builder.holdsData(file)) return undefined;
+    const next = readOutputFile(path, text);
+    const bare = (each: KubeObject): unknown => ({
+      ...each,
+      metadata: { ...each.metadata, annotations: undefined, ownerReferences: undefined },
+    });
+    if (next.type === 'generated' && sameJson(bare(next.object), bare(file.object))) return undefined;
     return `${verdict?.name} forces updates, and so would delete ${object} if this one is refused`;
   }
 

@@ -60,7 +60,7 @@ export async function recordOfRefusal(
     observer: { inGit },
   } = builder.inputs;
   const others = earlier?.objects.filter((entry) => !known.includes(entry)) ?? [];
-  const isKnown = known.some(Boolean);
+  const isKnown = known.some(Boolean) || earlier?.among !== undefined;
   // One failure may be an outage that has ended since, so a suspect must fail again. Its set shrinks each time, even if
   // other changes keep coming with it.
   const before = isKnown ? (earlier?.among ?? Infinity) : Infinity;

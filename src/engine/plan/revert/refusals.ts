@@ -1,6 +1,6 @@
 // Keeps content that the API server has refused from being written again before its retry is due.
 import { sameJson } from '../../../json';
-import { idOf, isSecret, type KubeObject } from '../../../kube/objects';
+import { displayName, idOf, isSecret, type KubeObject } from '../../../kube/objects';
 import { isEncrypted, KeyServiceError, unlessCallFailed } from '../../../output/encryption';
 import { fileText, pathsOf, readOutputFile } from '../../../output/generated-files';
 import { refusalPath, REFUSALS_PREFIX } from '../../../output/layout';
@@ -17,18 +17,18 @@ import {
 } from '../../../output/records/refusals';
 import { sameSecret } from '../../../output/stand-ins';
 import { blocked, type Standing } from '../../blocks';
-import { hasApplied, verdictOn } from '../../observe/feedback';
+import { failedFiles, hasApplied, isAsTried, isClean, verdictOn, type RefusedFile } from '../../observe/feedback';
 import { withoutNudges } from '../../observe/nudges';
 import { suspectsAmong } from '../../synth/faulty-shares';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
 import { reject } from '../validate/validate';
-import { isClean, suspectsOnTrial, type Unchanged } from './suspects';
+import { suspectFiles, trySuspects } from './suspects';
 
 /** The records in the output, as a round sees them. */
 export class Refusals {
-  /** The paths of the records of the suspects that are being sent again. */
-  private readonly onTrial = new Set<string>();
+  /** What the appliers have failed on, or may have, as it was then. */
+  failed: readonly RefusedFile[] = [];
 
   constructor(private readonly builder: PlanBuilder) {}
 
@@ -37,7 +37,7 @@ export class Refusals {
   }
 
   isDue(record: RefusalRecord): boolean {
-    return isDue(record, this.builder.inputs.now) || this.onTrial.has(refusalPath(record.provenance));
+    return isDue(record, this.builder.inputs.now);
   }
 
   /**
@@ -46,20 +46,49 @@ export class Refusals {
    */
   async failUnchanged(): Promise<void> {
     const { builder } = this;
-    const unlessKeyFails = async (task: Task, work: () => Promise<void>): Promise<void> =>
-      work().catch((error) => {
+    const { inventory, feedback } = builder.inputs;
+    const records = this.records();
+    const held = new Set(
+      trySuspects(
+        records.filter(({ among }) => among),
+        builder,
+      ),
+    );
+    for (const record of records) {
+      const task = builder.taskOf(record.provenance);
+      if (!task) continue;
+      inventory.reopen(task);
+      if (held.has(record)) reject(builder, task, refusedOutcome(record, record.objects));
+      if (record.among) continue;
+      await this.failIfUnchanged(task, record).catch((error) => {
         if (!(error instanceof KeyServiceError)) throw error;
         reject(builder, task, blocked('ReadFailed', error.message));
       });
-    const all: Unchanged[] = [];
-    for (const record of this.records()) {
-      const task = builder.taskOf(record.provenance);
-      if (!task) continue;
-      builder.inputs.inventory.reopen(task);
-      await unlessKeyFails(task, async () => void all.push(await this.unchangedOf(task, record)));
     }
-    for (const { record } of suspectsOnTrial(all, builder.inputs)) this.onTrial.add(refusalPath(record.provenance));
-    for (const each of all) await unlessKeyFails(each.task, () => this.failIfUnchanged(each));
+    this.failed = [...failedFiles(feedback), ...(await suspectFiles(builder.inputs))];
+    this.holdOvertaken();
+  }
+
+  /**
+   * A source that has changed again since it made an applier fail sends no more until that has tried what is in git.
+   * Otherwise one that changes faster than its applier runs would never be taken back.
+   */
+  private holdOvertaken(): void {
+    const { builder } = this;
+    const { inventory, observer } = builder.inputs;
+    for (const each of this.failed.filter((one) => one.is !== 'removal' && !isAsTried(one, observer.inGit))) {
+      const { provenance, object } = each.file;
+      const task = builder.taskOf(provenance);
+      if (!task || builder.planned.has(task)) continue;
+      const [last] = this.recordOf(provenance)?.objects ?? [];
+      const why = `${each.verdict.name} has failed with an earlier version of ${displayName(object)}`;
+      inventory.reopen(task);
+      reject(
+        builder,
+        task,
+        blocked('Held', `its changes wait for the next attempt, since ${why}${last ? `: ${last.reason}` : ''}`),
+      );
+    }
   }
 
   /** No task at rest has one. */
@@ -71,22 +100,14 @@ export class Refusals {
       .flatMap((path) => recordIn(previous.at(path)) ?? []);
   }
 
-  private async unchangedOf(task: Task, record: RefusalRecord): Promise<Unchanged> {
-    const { files } = this.builder.inputs.previous;
-    const entries: RefusedObject[] = [];
-    for (const { object } of task.run.emitted) {
-      const entry = await this.entryFor(record, object);
-      if (entry) entries.push(entry);
-    }
-    const [first] = record.among ? entries : [];
-    const isSent =
-      first !== undefined && (await this.entryForFile(record, first.path, files.get(first.path))) === first;
-    return { task, record, entries, isSent };
-  }
-
-  private async failIfUnchanged({ task, record, entries: unchanged }: Unchanged): Promise<void> {
+  private async failIfUnchanged(task: Task, record: RefusalRecord): Promise<void> {
     const { builder } = this;
     const { feedback, merged, previous } = builder.inputs;
+    const unchanged: RefusedObject[] = [];
+    for (const { object } of task.run.emitted) {
+      const entry = await this.entryFor(record, object);
+      if (entry) unchanged.push(entry);
+    }
     const hasPassed = async ({ path }: RefusedObject): Promise<boolean> => {
       const text = (merged ?? previous.files).get(path);
       return (
@@ -101,7 +122,7 @@ export class Refusals {
       return;
     }
     if (!isOver) reject(builder, task, refusedOutcome(record, unchanged));
-    this.narrowSuspects(task, record, !isOver && !record.among);
+    this.narrowSuspects(task, record, !isOver);
   }
 
   /** Keeps an aggregate's record for as long as a share is under suspicion, and tells the sources of those shares. */

@@ -1,4 +1,5 @@
 // Takes a source's files back when the applier cannot apply one of them, since it would otherwise hold up all sources.
+import { isPassedOver } from '../../../appliers/steering';
 import { messageOf } from '../../../errors';
 import { displayName } from '../../../kube/objects';
 import { groupBy } from '../../../maps';
@@ -7,13 +8,12 @@ import { readOutputFile } from '../../../output/generated-files';
 import { isManifest, PATCHES_PREFIX, refusalPath, SHARES_PREFIX } from '../../../output/layout';
 import type { Provenance } from '../../../output/provenance';
 import { recordIn, recordText } from '../../../output/records/refusals';
-import { gistOf, refusedFiles, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
+import { gistOf, isAsTried, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
 import type { PlanBuilder } from '../builder';
 import type { Change } from '../plan';
 import { reject } from '../validate/validate';
 import { recordOfRefusal } from './record';
 import { refusedOutcome, type Refusals } from './refusals';
-import { suspectFiles } from './suspects';
 import { undeletedObjects } from './undeleted';
 import { wayBack, type Texts } from './way-back';
 
@@ -26,25 +26,23 @@ export async function revertRefused(
   refusals: Refusals,
   planned: readonly Change[],
 ): Promise<Change[]> {
-  const { feedback, merged, observer } = builder.inputs;
-  const named = refusedFiles(feedback, observer.inGit).filter(
-    ({ file, is }) => is !== 'removal' || observer.mayBeLive(file),
+  const { merged, observer } = builder.inputs;
+  const current = refusals.failed.filter(
+    (each) => isAsTried(each, observer.inGit) && (each.is !== 'removal' || observer.mayBeLive(each.file)),
   );
-  const suspects = await suspectFiles(builder.inputs);
   const recordPathOf = ({ file }: RefusedFile): string => refusalPath(file.provenance);
-  const bySource = groupBy([...named, ...(await undeletedObjects(builder)), ...suspects], recordPathOf);
+  const bySource = groupBy([...current, ...(await undeletedObjects(builder))], recordPathOf);
   if (bySource.size === 0) return [...planned];
 
   const changes = new Map(planned.map((change) => [change.path, change]));
-  // A proposed change may wait for days, so there only the removal of an ownerless object ends the matter. Retiring an
-  // object or handing it over rewrites its file too, but carries the refused content along.
-  const isEnded = ({ file: { path } }: RefusedFile): boolean => {
+  // A proposed change may wait for days, so there only the removal of an ownerless object ends the matter. A newer
+  // version may be refused too, so it waits behind the way back, unless the file has gone as far back as it can.
+  const isEnded = ({ file: { path, object }, is }: RefusedFile): boolean => {
     const change = changes.get(path);
-    return (
-      change !== undefined &&
-      (merged ? change.ownerless === true : change.text === undefined || builder.claimed.has(path))
-    );
+    if (!change || merged) return change?.ownerless === true;
+    return change.text === undefined || (builder.claimed.has(path) && (is === 'removal' || isPassedOver(object)));
   };
+  const suspects = refusals.failed.filter(({ is }) => is === 'unnamed');
   const pathsOf = pathsBySource(builder, planned);
   const crowds = new Map(
     Array.from(

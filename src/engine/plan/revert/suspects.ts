@@ -5,43 +5,25 @@ import { isPassedOver } from '../../../appliers/steering';
 import { sameJson } from '../../../json';
 import { isSecret, type KubeObject } from '../../../kube/objects';
 import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
-import { isManifest, PATCHES_PREFIX } from '../../../output/layout';
+import { isManifest, PATCHES_PREFIX, refusalPath } from '../../../output/layout';
 import { isLeaving } from '../../../output/leaving';
-import type { RefusalRecord, RefusedObject } from '../../../output/records/refusals';
-import { verdictOn, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
+import { dueNow, isDue, recordText, type RefusalRecord } from '../../../output/records/refusals';
+import { isClean, verdictOn, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
 import { progressOf } from '../../observe/last-good';
-import type { Task } from '../../task';
-import type { PlanInputs } from '../builder';
+import type { PlanBuilder, PlanInputs } from '../builder';
 
-/** A task, with the entries of its record that it still emits. */
-export interface Unchanged {
-  readonly task: Task;
-  readonly record: RefusalRecord;
-  readonly entries: readonly RefusedObject[];
-  /** It is a suspect, and git has that content again. */
-  readonly isSent: boolean;
-}
-
-export function isClean(verdict: VerdictOnFiles | undefined): boolean {
-  return !verdict?.refusals.length && !verdict?.outage && !verdict?.busy;
-}
-
-/** The files that may be the cause of a failure: still as they were tried, new since the last good commit, and not live. */
+/** The files of a commit that has failed that may be the cause: new since the last good one, and not live. */
 export async function suspectFiles({ feedback, observer }: PlanInputs): Promise<RefusedFile[]> {
   const suspects: RefusedFile[] = [];
   for (const verdict of feedback?.verdicts ?? []) {
     const { isUnexplained, outage: reason = '', refusals, applied, triedFiles, appliedFiles } = verdict;
     if (!isUnexplained || refusals.length > 0 || !triedFiles || (applied && !appliedFiles)) continue;
-    const changed = [...triedFiles].filter(
-      ([path, text]) =>
-        text !== appliedFiles?.get(path) &&
-        isManifest(path) &&
-        !path.startsWith(PATCHES_PREFIX) &&
-        verdictOn(feedback, path) === verdict,
-    );
-    for (const [path, text] of changed) {
-      const file = observer.inGit.get(path) === text ? observer.fileInGit(path) : undefined;
-      if (!file || isPassedOver(file.object) || isOnlyStep(file, appliedFiles?.get(path))) continue;
+    for (const [path, text] of triedFiles) {
+      const old = appliedFiles?.get(path);
+      if (text === old || !isManifest(path) || path.startsWith(PATCHES_PREFIX) || verdictOn(feedback, path) !== verdict)
+        continue;
+      const file = text === observer.inGit.get(path) ? observer.fileInGit(path) : readOutputFile(path, text);
+      if (file?.type !== 'generated' || isPassedOver(file.object) || isOnlyStep(file, old)) continue;
       if ((await progressOf(observer, file)) !== 'applied') suspects.push({ file, reason, verdict, is: 'unnamed' });
     }
   }
@@ -63,29 +45,41 @@ function isOnlyStep({ path, object, sealed }: GeneratedFile, applied: string | n
   );
 }
 
-/** Those that have been sent again and, for each applier that has caught up with git, half of its smallest set. */
-export function suspectsOnTrial(all: readonly Unchanged[], { feedback, previous }: PlanInputs): Unchanged[] {
-  const suspects = all.filter(({ record, entries }) => record.among && entries.length > 0);
-  const lagging = new Set<VerdictOnFiles | undefined>();
-  for (const { entries, isSent } of suspects) {
-    for (const { path } of entries) {
-      const verdict = verdictOn(feedback, path);
+/**
+ * Moves the search on, and returns the suspects that must wait, whatever they now emit. To make a record due sends its
+ * source again. That stays still until its appliers have caught up, and then its record goes and the next half is sent.
+ */
+export function trySuspects(records: readonly RefusalRecord[], builder: PlanBuilder): RefusalRecord[] {
+  const { feedback, previous, now } = builder.inputs;
+  const verdictsOf = ({ objects }: RefusalRecord): (VerdictOnFiles | undefined)[] => [
+    ...new Set(objects.map(({ path }) => verdictOn(feedback, path))),
+  ];
+  const hasCaughtUp = (record: RefusalRecord): boolean =>
+    record.objects.every(({ path }) => {
+      const [verdict, text] = [verdictOn(feedback, path), previous.files.get(path)];
       // A unit goes when all its files have been taken back, and comes again with the first.
-      const isReady = verdict
-        ? isClean(verdict) && verdict.appliedFiles?.get(path) === previous.files.get(path)
-        : !isSent;
-      if (!isReady) lagging.add(verdict);
-    }
-  }
+      return verdict ? isClean(verdict) && verdict.appliedFiles?.get(path) === text : !text || !feedback?.roots?.length;
+    });
+  const lagging = new Set(records.filter((record) => !hasCaughtUp(record)).flatMap(verdictsOf));
   const turns = new Map<VerdictOnFiles | undefined, { readonly among: number; readonly left: number }>();
-  return suspects
-    .sort((a, b) => Number(a.record.among) - Number(b.record.among))
-    .filter(({ record: { among = 1 }, entries, isSent }) => {
-      const verdicts = [...new Set(entries.map(({ path }) => verdictOn(feedback, path)))];
-      if (isSent || verdicts.some((each) => lagging.has(each))) return isSent;
-      const own = verdicts.map((each) => turns.get(each) ?? { among, left: Math.ceil(among / 2) });
-      if (own.some((turn) => turn.among !== among || turn.left === 0)) return false;
-      own.forEach((turn, i) => turns.set(verdicts[i], { among, left: turn.left - 1 }));
-      return true;
+  const takesTurn = (record: RefusalRecord): boolean => {
+    const [verdicts, among] = [verdictsOf(record), Number(record.among)];
+    const own = verdicts.map(
+      (each) => turns.get(each) ?? { among, left: lagging.has(each) ? 0 : Math.ceil(among / 2) },
+    );
+    if (own.some((turn) => turn.among !== among || turn.left === 0)) return false;
+    own.forEach(({ left }, i) => turns.set(verdicts[i], { among, left: left - 1 }));
+    return true;
+  };
+
+  return records
+    .toSorted((a, b) => Number(a.among) - Number(b.among))
+    .filter((record) => {
+      const path = refusalPath(record.provenance);
+      if (isDue(record, now) && hasCaughtUp(record)) return false;
+      builder.claimed.add(path);
+      if (isDue(record, now) || !takesTurn(record)) return true;
+      builder.changes.push({ path, text: recordText(dueNow(record)), action: 'recorded', object: path });
+      return false;
     });
 }
