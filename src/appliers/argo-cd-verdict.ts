@@ -87,7 +87,7 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
   const [compared, isSynced] = [revisionOf(status.sync), status.sync?.status === 'Synced'];
   const [invalid] = messagesOf('InvalidSpecError');
   const unread = invalid
-    ? { outage: `cannot use its spec: ${invalid}` }
+    ? { ...comparisonFailure(invalid), isUnexplained: false }
     : comparisonFailure(messagesOf('ComparisonError')[0]);
   // The result of a sync that has given up stays in the status, even when a later commit needed no sync.
   const isCurrent =

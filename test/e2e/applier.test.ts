@@ -296,7 +296,11 @@ describeWith(ARGO, "with Argo CD's verdicts", () => {
       expect(await doctor()).toEqual([]);
 
       // By another name of the host, as inside a cluster, and on the default branch.
-      await scene.startApplier({ repoUrl: scene.repo.url.replace('127.0.0.1', 'localhost'), revision: 'HEAD' });
+      await scene.startApplier({
+        repoUrl: scene.repo.url.replace('127.0.0.1', 'localhost'),
+        revision: 'HEAD',
+        ignoreDifferences: [],
+      });
       await scene.untilApplied();
       const findings = await doctor();
       expect(findings).toMatchObject([

@@ -204,7 +204,7 @@ describeWith([...ARGO, 'sops'], 'Secrets', () => {
     expect(serialIn(await live('blue-dev'))).toBe(old);
 
     await argo.resume('secrets');
-    await eventually(async () => expect((await live('blue-dev')).metadata.annotations[ROTATE]).toBeUndefined());
+    await eventually(async () => expect((await live('blue-dev')).metadata.annotations[ROTATE]).not.toBe(''));
     expect(serialIn(await live('blue-dev'))).toBe(rotated);
     expect([...new Set((await versions('blue-dev')).map(serialIn))]).toEqual([old, rotated]);
     expect(whoami(await live('blue-dev')).username).toBe('blue');

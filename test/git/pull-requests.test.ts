@@ -329,6 +329,8 @@ describe('on any host', () => {
         host.merge(requestOn(REVERTS));
         expect(host.repo.read(map('a'))).toMatch(/value: .1./);
         await open.destination.refresh();
+        // The applier has got past the refusal.
+        feedback = { ...feedback, verdicts: [] };
         await round();
         expect(host.repo.read(map('a'), UPDATE)).toMatch(/value: .3./);
       });

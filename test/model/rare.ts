@@ -391,4 +391,13 @@ export const RARE: Record<string, History[]> = {
     ['put', 'shop/a', { has: ['pair'], clusters: ['hub', 'eu'], value: '3' }],
     ['put', 'bar/a', { has: ['pair'], clusters: ['eu'], value: '2' }],
   ),
+  'the guard holds a suspect that is sent again': exactly(
+    ['flux', 'verdicts', 'target clusters', 'unnamed failures', 'tight guard'],
+    ['put', 'shop/a', { has: ['pair', 'secret'], clusters: ['hub', 'eu'], value: '2' }], ['turn'],
+    ['edit', 'shop/a', { value: '3' }],
+  ),
+  'a witness is marked during a roll-out': exactly(
+    ['flux', 'verdicts', 'roll-outs', 'kept values', 'finalize', 'bugs'],
+    ['rollOut', { bug: 'renames' }], ['put', 'bar/a', { has: ['secret'], value: '1' }],
+  ),
 };

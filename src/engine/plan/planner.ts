@@ -24,6 +24,7 @@ import { Refusals } from './revert/refusals';
 import { withoutRefusedExits } from './revert/refused-exits';
 import { rememberLastGood } from './revert/remember';
 import { revertRefused } from './revert/revert';
+import { keepUntried } from './revert/suspects';
 import { planUnits } from './units/units';
 import { recordShardClaims } from './validate/shard-claims';
 import { keepWithinSize } from './validate/unit-size';
@@ -37,6 +38,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   await refusals.failUnchanged();
   await validate(builder);
   keepWithinSize(builder);
+  keepUntried(refusals.records(), builder);
   reportShares(builder);
   const newKeys = keepChecksumKeys(builder);
   const { certain, removals } = await withoutRefusedExits(builder, refusals, await prune(builder));

@@ -83,3 +83,10 @@ export function trySuspects(records: readonly RefusalRecord[], builder: PlanBuil
       return false;
     });
 }
+
+/** A suspect that has yet to send its change, as when the guard holds that, has not passed. Call it after validation. */
+export function keepUntried(records: readonly RefusalRecord[], { changes, claimed }: PlanBuilder): void {
+  const paths = new Set(records.flatMap(({ among, provenance }) => (among ? refusalPath(provenance) : [])));
+  for (const { provenance } of paths.size > 0 ? changes : [])
+    if (provenance && paths.has(refusalPath(provenance))) claimed.add(refusalPath(provenance));
+}
