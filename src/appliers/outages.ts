@@ -15,7 +15,9 @@ const OUTAGES = [
   /^conversion webhook for /,
   /^failed to (?:discover server|get (?:API group|restmapping|server))|^unable to retrieve the complete list/,
   // Somebody else wrote first.
-  /^Operation cannot be fulfilled on |^\S+ "[^"]*" (?:already exists|not found)$|^object is being deleted: /,
+  /^Operation cannot be fulfilled on |^\S+ "[^"]*" already exists$|^object is being deleted: /,
+  // Of a binding, this means that its role is missing.
+  /^(?!\w*rolebindings\.)\S+ "[^"]*" not found$/,
 ];
 
 /** The server's own words for an object, as in `Role.rbac.authorization.k8s.io "a \"b\"" is forbidden: `. */

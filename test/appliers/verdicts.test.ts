@@ -257,6 +257,8 @@ test.each([
   ['Patch "https://10.0.0.1/api/v1/namespaces/shop/services/a": dial tcp 10.0.0.1:443: connection refused', false],
   ['json: cannot unmarshal number into Go struct field EnvVar.value of type string', true],
   ['words that no version of anything has said yet, and a value: "context deadline exceeded"', true],
+  ['rolebindings.rbac.authorization.k8s.io "a" not found', true],
+  ['configmaps "a" not found', false],
   ['Timeout: request did not complete within requested timeout', false],
   ['Internal error occurred: failed calling webhook "w": Service "x" is invalid', false],
   ['ConfigMap "a" is invalid: metadata.labels: Invalid value: "failed calling webhook": no', true],

@@ -400,4 +400,29 @@ export const RARE: Record<string, History[]> = {
     ['flux', 'verdicts', 'roll-outs', 'kept values', 'finalize', 'bugs'],
     ['rollOut', { bug: 'renames' }], ['put', 'bar/a', { has: ['secret'], value: '1' }],
   ),
+  'a refusal comes with an edit that wants a retiring volume again': exactly(
+    ['argo-cd', 'verdicts', 'volumes', 'policies'],
+    ['put', 'shop/b', { has: ['volume'], value: '1' }], ['turn'], ['put', 'shop/b', { has: ['secret'], value: '3' }],
+    ['hurry'], ['turn'], ['put', 'shop/b', { has: ['pair', 'volume'], value: '2' }], ['policy', 'config', 'hub'],
+    ['turn'], ['turn'], ['put', 'shop/b', { has: [], value: '1' }],
+  ),
+  'the guard holds two suspects': exactly(
+    ['argo-cd', 'verdicts', 'unnamed failures', 'namespaces', 'tight guard'],
+    ['put', 'shop/a', { has: ['pair', 'tenant'], value: '3' }],
+    ['put', 'shop/b', { has: ['map', 'secret', 'tenant'], value: '1' }],
+    ['put', 'shop/a', { has: ['tenant'], value: '1' }], ['hurry'], ['undo'], ['edit', 'shop/b', { value: '3' }],
+  ),
+  'a source goes halfway through unsealing, while Secrets are unreadable': exactly(
+    ['flux', 'verdicts', 'sealing', 'policies'],
+    ['toggleSealing'], ['put', 'shop/a', { has: ['secret'], value: '2' }],
+    ['put', 'shop/b', { has: ['map'], value: '2' }], ['policy', 'all', 'hub'], ['edit', 'shop/a', { value: '1' }],
+    ['hurry'], ['toggleSealing'], ['turns', 2], ['deleteUnseen', 'shop/a', 'foreground'], ['forbid', 'Secret'],
+    ['turn'],
+  ),
+  'a refusal comes with a rotation in a cluster that is not read': exactly(
+    ['argo-cd', 'verdicts', 'target clusters', 'kept values', 'rotation', 'policies'],
+    ['put', 'shop/a', { has: ['secret'], clusters: ['hub', 'eu'], value: '1' }], ['turn'], ['policy', 'user', 'all'],
+    ['put', 'shop/a', { has: ['pair', 'secret'], clusters: ['hub', 'eu'], value: '2' }],
+    ['edit', 'shop/a', { rotation: 1 }],
+  ),
 };

@@ -1,14 +1,14 @@
 // What the garbage collector makes of an object whose owner, namespace or source has gone.
 import { wasLetGo } from '../../appliers/sealed-secrets';
-import { metadataPatchIn, patchIn } from '../../kube/patches/metadata-patch';
 import { isTerminating, storedKindOf, type KubeObject } from '../../kube/objects';
+import { metadataPatchIn, patchIn } from '../../kube/patches/metadata-patch';
 import { CARRIER_KEY, isCarrier } from '../../kube/patches/patches';
 import { appliedObject } from '../../output/generated-files';
 import { isHandedOver, isRetiring } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';
+import type { Deletions } from './deletions';
 import type { Live } from './live';
 import type { ObjectRecord } from './observation';
-import type { Deletions } from './deletions';
 
 /**
  * `collected`: the cluster deletes the object anyway. `orphaned`: it keeps it. `unreadable`: either may be so.
@@ -42,6 +42,7 @@ export function fateOf(record: ObjectRecord, circumstances: Circumstances): Fate
   // The SealedSecret goes, but no longer takes its Secret along.
   if (record.file.sealed && typeof secret !== 'string' && wasLetGo(secret) && !isTerminating(secret))
     return 'abandoned';
+  if (record.file.sealed?.lettingGo && secret === 'unknown') return 'unreadable';
   if (existing === 'unknown') return live.lacksKind(storedKindOf(object)) ? 'collected' : 'unreadable';
   // No applier prunes an object that it has never applied.
   if (existing === 'absent' || isTerminating(existing) || !provenanceOf(existing)) return 'collected';

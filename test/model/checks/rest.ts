@@ -179,7 +179,15 @@ function checkObjects(world: World): void {
       const key = inCluster(name, keyOf(object)).replace('SealedSecret.bitnami.com', 'Secret');
       const { finalizers, namespace, ownerReferences = [] } = object.metadata;
       const isInUse = finalizers?.includes(FINALIZER) && world.live(`Service/${namespace}/needed`);
-      if (isTerminating(object) && !isInUse && !world.ledger.isRemovalRefused(key))
+      const held =
+        object.kind === 'Namespace'
+          ? world.all('Widget').filter((each) => each.metadata.namespace === object.metadata.name)
+          : [];
+      if (
+        isTerminating(object) &&
+        !isInUse &&
+        ![key, ...held.map(keyOf)].some((each) => world.ledger.isRemovalRefused(each))
+      )
         world.report('a patch is wrong', `${key} is never released`);
       if (!provenanceOf(object) || entries.has(key) || isHandedOver(object) || isRetained(object)) continue;
       // It goes with an owner that somebody else added, with its SealedSecret, or with one that waits for a finalizer.

@@ -29,6 +29,8 @@ import { suspectFiles, trySuspects } from './suspects';
 export class Refusals {
   /** What the appliers have failed on, or may have, as it was then. */
   failed: readonly RefusedFile[] = [];
+  /** The records of the suspects whose turn it is. */
+  nextSuspects: readonly RefusalRecord[] = [];
 
   constructor(private readonly builder: PlanBuilder) {}
 
@@ -48,12 +50,12 @@ export class Refusals {
     const { builder } = this;
     const { inventory, feedback } = builder.inputs;
     const records = this.records();
-    const held = new Set(
-      trySuspects(
-        records.filter(({ among }) => among),
-        builder,
-      ),
+    const { waiting, next } = trySuspects(
+      records.filter(({ among }) => among),
+      builder,
     );
+    const held = new Set(waiting);
+    this.nextSuspects = next;
     for (const record of records) {
       const task = builder.taskOf(record.provenance);
       if (!task) continue;

@@ -11,6 +11,7 @@ import { dueNow, isDue, recordText, type RefusalRecord } from '../../../output/r
 import { isClean, verdictOn, type RefusedFile, type VerdictOnFiles } from '../../observe/feedback';
 import { progressOf } from '../../observe/last-good';
 import type { PlanBuilder, PlanInputs } from '../builder';
+import type { Change, HeldSet } from '../plan';
 
 /** The files of a commit that has failed that may be the cause: new since the last good one, and not live. */
 export async function suspectFiles({ feedback, observer }: PlanInputs): Promise<RefusedFile[]> {
@@ -46,10 +47,13 @@ function isOnlyStep({ path, object, sealed }: GeneratedFile, applied: string | n
 }
 
 /**
- * Moves the search on, and returns the suspects that must wait, whatever they now emit. To make a record due sends its
- * source again. That stays still until its appliers have caught up, and then its record goes and the next half is sent.
+ * Which suspects must wait, whatever they now emit, and whose turn it is. The record of one that is sent is made due. Its
+ * source then stays still until its appliers have caught up, and with that the record goes and the next half is sent.
  */
-export function trySuspects(records: readonly RefusalRecord[], builder: PlanBuilder): RefusalRecord[] {
+export function trySuspects(
+  records: readonly RefusalRecord[],
+  builder: PlanBuilder,
+): Record<'waiting' | 'next', RefusalRecord[]> {
   const { feedback, previous, now } = builder.inputs;
   const verdictsOf = ({ objects }: RefusalRecord): (VerdictOnFiles | undefined)[] => [
     ...new Set(objects.map(({ path }) => verdictOn(feedback, path))),
@@ -72,21 +76,24 @@ export function trySuspects(records: readonly RefusalRecord[], builder: PlanBuil
     return true;
   };
 
-  return records
+  const open = records.filter((record) => !isDue(record, now) || !hasCaughtUp(record));
+  for (const { provenance } of open) builder.claimed.add(refusalPath(provenance));
+  const next = open
     .toSorted((a, b) => Number(a.among) - Number(b.among))
-    .filter((record) => {
-      const path = refusalPath(record.provenance);
-      if (isDue(record, now) && hasCaughtUp(record)) return false;
-      builder.claimed.add(path);
-      if (isDue(record, now) || !takesTurn(record)) return true;
-      builder.changes.push({ path, text: recordText(dueNow(record)), action: 'recorded', object: path });
-      return false;
-    });
+    .filter((record) => !isDue(record, now) && takesTurn(record));
+  const sent = new Set(next);
+  return { waiting: open.filter((record) => !sent.has(record)), next };
 }
 
-/** A suspect that has yet to send its change, as when the guard holds that, has not passed. Call it after validation. */
-export function keepUntried(records: readonly RefusalRecord[], { changes, claimed }: PlanBuilder): void {
-  const paths = new Set(records.flatMap(({ among, provenance }) => (among ? refusalPath(provenance) : [])));
-  for (const { provenance } of paths.size > 0 ? changes : [])
-    if (provenance && paths.has(refusalPath(provenance))) claimed.add(refusalPath(provenance));
+/** One whose change the guard holds has not been sent, and keeps its turn. */
+export function recordTurns(next: readonly RefusalRecord[], held: readonly HeldSet[]): Change[] {
+  const unsent = new Set(
+    (next.length > 0 ? held : []).flatMap(({ changes }) =>
+      changes.flatMap(({ provenance }) => (provenance ? refusalPath(provenance) : [])),
+    ),
+  );
+  return next.flatMap((record): Change | [] => {
+    const path = refusalPath(record.provenance);
+    return unsent.has(path) ? [] : { path, text: recordText(dueNow(record)), action: 'recorded', object: path };
+  });
 }

@@ -6,7 +6,7 @@ import { groupKind, type KubeObject } from '../../../kube/objects';
 import { readOutputFile, type GeneratedFile } from '../../../output/generated-files';
 import { isRotated } from '../../../output/kept-versions';
 import { isManifest } from '../../../output/layout';
-import { isHandedOver, isLeaving } from '../../../output/leaving';
+import { isHandedOver, isLeaving, isRetiring } from '../../../output/leaving';
 import { provenanceOf } from '../../../output/provenance';
 import type { AppliedFile } from '../../../output/records/applied';
 import { homeOfSource, isInShard } from '../../../output/shards';
@@ -93,6 +93,10 @@ async function besideRefused(
   }
   // To seal or unseal a Secret in one commit would delete it, and an owner that is gone would too.
   if (!old.sealed !== !file.sealed || live.hasLostOwners(old.object)) return file.text;
+  // The approval of its removal has ended, since the source has wanted it again.
+  if (isRetiring(old.object) && !isRetiring(file.object) && builder.holdsData(file)) return file.text;
+  // Where it cannot be seen, a sync that has failed may have applied a rotation all the same.
+  if (isRotated(old.object, file.object) && backend.sight(file).secret === 'unknown') return file.text;
   // A Job that has been recreated meanwhile may be a migration, and a rotated password may be in use already.
   const isOneWay = [Job.id, Pod.id].includes(groupKind(old.object)) || isRotated(old.object, file.object);
   if (isAsRecorded && !isOneWay) return old.text;
