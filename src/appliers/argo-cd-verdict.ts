@@ -134,6 +134,8 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
     refusals,
     outage: failure?.outage,
     isUnexplained: failure?.isUnexplained,
+    isUntouched:
+      failure?.isUnexplained && phase === 'Succeeded' && revisionOf(syncResult) === revisionOf(status.history?.at(-1)),
     // Otherwise the health may be that of the objects as they were before the sync.
     unhealthy: isSynced ? unhealthyIn(status) : undefined,
     warnings: messagesOf('ExcludedResourceWarning'),

@@ -68,6 +68,8 @@ export interface Verdict {
   readonly outage?: string;
   /** Set when that failure names no object and is not known for an outage, so that any change may be its cause. */
   readonly isUnexplained?: boolean;
+  /** With such a failure, whether it has begun no sync since `applied`, and so made none of the newer objects. */
+  readonly isUntouched?: boolean;
   /** Set when that failure is only that nothing has been committed to its folder yet, as after an install. */
   readonly awaitsFolder?: true;
   /** The objects of `applied` that are not healthy. Undefined unless it has judged them all, and names each that is not. */

@@ -20,7 +20,30 @@ export function withMemory(latest: Verdict, before: Verdict | undefined): Verdic
 }
 
 function resultOf(verdict: Verdict): Partial<Verdict> {
-  const { busy, applied, remembered, tried, refusals, outage, isUnexplained, awaitsFolder, unhealthy, tracked } =
-    verdict;
-  return { busy, applied, remembered, tried, refusals, outage, isUnexplained, awaitsFolder, unhealthy, tracked };
+  const {
+    busy,
+    applied,
+    remembered,
+    tried,
+    refusals,
+    outage,
+    isUnexplained,
+    isUntouched,
+    awaitsFolder,
+    unhealthy,
+    tracked,
+  } = verdict;
+  return {
+    busy,
+    applied,
+    remembered,
+    tried,
+    refusals,
+    outage,
+    isUnexplained,
+    isUntouched,
+    awaitsFolder,
+    unhealthy,
+    tracked,
+  };
 }

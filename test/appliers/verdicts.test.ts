@@ -217,6 +217,18 @@ describe('Argo CD', () => {
     expect(next('reverted')).toMatchObject({ applied: 'reverted', outage: undefined });
   });
 
+  test('only a last sync that has succeeded shows that it has made nothing since', () => {
+    const conditions = [{ type: 'ComparisonError', message: 'Failed to compare desired state to live state' }];
+    const after = (phase, revision) =>
+      verdictFor({ conditions, history: [{ revision: 'good' }], operationState: { phase, syncResult: { revision } } })
+        .isUntouched;
+    expect([after('Succeeded', 'good'), after('Failed', 'later'), verdictFor({ conditions }).isUntouched]).toEqual([
+      true,
+      false,
+      false,
+    ]);
+  });
+
   test('a commit that cannot be rendered may be any, since Argo CD then gives only the branch', () => {
     const conditions = [
       { type: 'ComparisonError', message: 'Failed to load target state: failed to unmarshal manifests' },

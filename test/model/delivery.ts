@@ -2,6 +2,7 @@
 import { isPassedOver } from '../../src/appliers/steering';
 import type { Feedback } from '../../src/engine';
 import { clusterOfPath, locate, UNITS_PREFIX } from '../../src/output/layout';
+import { isLeaving } from '../../src/output/leaving';
 import { foldersOfUnit, unitFolderOf } from '../../src/output/unit-files';
 import type { Applier, Revision } from '../../src/testing/appliers/applier';
 import { ArgoCd } from '../../src/testing/appliers/argo-cd';
@@ -148,7 +149,7 @@ export class Delivery {
     if (applier instanceof ArgoCd && this.features.includes('restored owners')) applier.ignored = [];
     if (isHeard && this.features.includes('unnamed failures'))
       applier.stumblesOn = (manifests) =>
-        this.isGlitching || manifests.some((each) => !isPassedOver(each) && isStumbledOn(each))
+        this.isGlitching || manifests.some((each) => !isPassedOver(each) && !isLeaving(each) && isStumbledOn(each))
           ? 'it is odd'
           : undefined;
     this.units.set(name, { applier, folders, isHeard });

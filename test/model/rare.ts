@@ -425,4 +425,11 @@ export const RARE: Record<string, History[]> = {
     ['put', 'shop/a', { has: ['pair', 'secret'], clusters: ['hub', 'eu'], value: '2' }],
     ['edit', 'shop/a', { rotation: 1 }],
   ),
+  'a failure that names nothing follows a sync that has made some objects': exactly(
+    ['argo-cd', 'verdicts', 'target clusters', 'volumes', 'policies', 'unnamed failures'],
+    ['put', 'shop/a', { has: ['volume'], clusters: ['eu'], value: '2' }],
+    ['put', 'bar/c', { has: ['pair'], clusters: ['eu'], value: '2' }], ['policy', 'all', 'all'],
+    ['edit', 'bar/c', { value: '1' }], ['turn', 'unmerged'],
+    ['put', 'bar/c', { has: ['pair'], clusters: ['hub', 'eu'], value: '3' }],
+  ),
 };

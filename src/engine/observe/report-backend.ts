@@ -73,9 +73,10 @@ export class ReportBackend implements Backend {
     return old ?? ((await this.isMissing(file)) ? 'none' : 'present');
   }
 
-  /** A failed sync may have created the object all the same, unless the applier says that it would not prune it. */
+  /** A failed sync may have created the object all the same, unless there was none, or the applier would not prune it. */
   isMissing(file: GeneratedFile): Promise<boolean> {
-    const { tracked } = verdictOn(this.from.feedback, file.path) ?? {};
+    const { tracked, isUntouched } = verdictOn(this.from.feedback, file.path) ?? {};
+    if (isUntouched) return Promise.resolve(!this.wasApplied(file.path));
     return Promise.resolve(tracked !== undefined && !isMentioned(appliedObject(file), tracked));
   }
 

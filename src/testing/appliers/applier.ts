@@ -27,7 +27,10 @@ export interface Failure extends Objection {
 }
 
 /** What an applier's status says after a sync. */
-export interface Report extends Pick<VerdictOnFiles, 'tracked' | 'unhealthy' | 'outage' | 'isUnexplained'> {
+export interface Report extends Pick<
+  VerdictOnFiles,
+  'tracked' | 'unhealthy' | 'outage' | 'isUnexplained' | 'isUntouched'
+> {
   readonly applied?: Revision;
   readonly tried?: Revision;
   readonly failures: readonly Failure[];
@@ -42,6 +45,8 @@ export abstract class Applier {
   verdict: VerdictOnFiles;
   /** The objects that it would prune if their files went, if it tells. */
   protected inventory?: readonly KubeObject[];
+  /** Whether its last sync has succeeded. */
+  private isAsApplied = false;
   private last: Report = { failures: [] };
   /** The live object that each manifest was last found to match. */
   private readonly matches = new WeakMap<KubeObject, KubeObject>();
@@ -63,14 +68,17 @@ export abstract class Applier {
     const failed = { applied: this.last.applied, failures: [] };
     const reason = this.stumblesOn?.(revision.manifests);
     if (!this.isReachable) this.publish({ ...failed, outage: 'cannot reach the cluster' });
-    else if (!reason) this.publish(yield* this.work(revision));
-    else
+    else if (!reason) {
+      this.publish(yield* this.work(revision));
+      this.isAsApplied = !this.last.outage && this.last.failures.length === 0;
+    } else
       this.publish({
         ...failed,
         tried: revision,
         tracked: this.inventory?.map(mentionOf),
         outage: `cannot apply: ${reason}`,
         isUnexplained: true,
+        isUntouched: this.isAsApplied,
       });
   }
 
@@ -135,7 +143,7 @@ export abstract class Applier {
     const gist = ({ applied, tried, ...rest }: Report): unknown => ({ ...rest, ids: [applied?.id, tried?.id] });
     if (sameJson(gist(report), gist(this.last))) return;
     this.last = report;
-    const { applied, tried, failures, tracked, unhealthy, isUnexplained, busy = false } = report;
+    const { applied, tried, failures, tracked, unhealthy, isUnexplained, isUntouched, busy = false } = report;
     // In the sidecar's own cluster a missing namespace is no object's fault.
     const isJudged = ({ cause }: Failure): boolean =>
       cause === 'policy' || (cause === 'no-namespace' && this.props.cluster !== undefined);
@@ -151,6 +159,7 @@ export abstract class Applier {
         tracked: refusals.length > 0 || isUnexplained ? tracked : undefined,
         unhealthy,
         isUnexplained,
+        isUntouched,
         busy,
       },
       outage: report.outage ?? (manifest && `cannot apply ${manifest.kind}/${refKey(manifest.metadata)}: ${reason}`),

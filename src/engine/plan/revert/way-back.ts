@@ -42,14 +42,7 @@ export async function wayBack(
     const entry = lastGood.get(file.path);
     // The applier's last whole commit may be an old one, so it counts only where the live object bears it out.
     const earlier = versionsOf(file.path, entry ? entry.text : verdict.appliedFiles?.get(file.path));
-    // An applier may fail on a file that it passes over, too. Where it never said that it has made the object, that goes.
-    const isNew =
-      is === 'unnamed' &&
-      earlier.length === 0 &&
-      !builder.holdsData(file) &&
-      !isHandedOver(file.object) &&
-      (await progressOf(observer, file)) === 'absent';
-    const last = isNew ? 'none' : await observer.backendOf(file).lastApplied(file, earlier, reason);
+    const last = await observer.backendOf(file).lastApplied(file, earlier, reason);
     if (entry && last !== (earlier[0] ?? 'none') && entry.text !== undefined) isAsRecorded = false;
     texts.set(file.path, await textOf(last, file, builder));
   }
