@@ -58,6 +58,16 @@ test('a source is applied only once the controller has made this very Secret', a
   }
 });
 
+test('a source whose unsealed Secret has been edited is told the cure', async () => {
+  const world = await settled();
+  const live = await world.input.secret({ namespace: 'shop', name: 'a' });
+  world.put({ ...live, data: { password: btoa('edited') } });
+  expect(await resultOf(world)).toMatchObject({
+    applied: false,
+    message: expect.stringMatching(/somebody has edited it; delete it/),
+  });
+});
+
 test("the controller's failure comes back to the source, and rekey mends it", async () => {
   const world = await settled();
   await (await world.sealingFor(other.certificateFile)).round();
