@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Json } from '../support/api-client';
 import { Argo, ARGO } from '../support/argo';
 import { cli } from '../support/cli';
 import { ControlPlane } from '../support/control-plane';

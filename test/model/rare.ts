@@ -432,4 +432,9 @@ export const RARE: Record<string, History[]> = {
     ['edit', 'bar/c', { value: '1' }], ['turn', 'unmerged'],
     ['put', 'bar/c', { has: ['pair'], clusters: ['hub', 'eu'], value: '3' }],
   ),
+  'one applier refuses a Secret while another names nothing': exactly(
+    ['argo-cd', 'verdicts', 'target clusters', 'policies', 'unnamed failures'],
+    ['put', 'bar/c', { has: ['secret'], clusters: ['eu'], value: '2' }], ['round', 1], ['policy', 'all', 'all'],
+    ['put', 'bar/c', { has: ['pair'], value: '3' }],
+  ),
 };

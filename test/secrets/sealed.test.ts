@@ -60,7 +60,7 @@ test('a source is applied only once the controller has made this very Secret', a
 
 test('a source whose unsealed Secret has been edited is told the cure', async () => {
   const world = await settled();
-  const live = await world.input.secret({ namespace: 'shop', name: 'a' });
+  const live = world.live('Secret');
   world.put({ ...live, data: { password: btoa('edited') } });
   expect(await resultOf(world)).toMatchObject({
     applied: false,

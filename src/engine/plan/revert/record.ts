@@ -131,7 +131,7 @@ async function entryOf(
     path,
     object: displayName(object),
     // What the applier says may quote another suspect's values.
-    reason: isAmongOthers ? gistOf(`${verdict.name} ${reason}`) : shortReason(masked),
+    reason: isAmongOthers && is === 'unnamed' ? gistOf(`${verdict.name} ${reason}`) : shortReason(masked),
     is,
     ...(is !== 'removal' && (isSecret(object) ? { text } : { sha256: contentDigest(object) })),
   };
