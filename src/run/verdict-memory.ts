@@ -2,6 +2,21 @@
 import { CANNOT_COMPARE } from '../appliers/argo-cd-verdict';
 import type { Verdict } from '../appliers/verdict';
 
+/** What an attempt has come to. The other fields are about its settings, or about the present moment. */
+const RESULT = [
+  'busy',
+  'applied',
+  'remembered',
+  'tried',
+  'refusals',
+  'outage',
+  'isUnexplained',
+  'isUntouched',
+  'awaitsFolder',
+  'unhealthy',
+  'tracked',
+] as const;
+
 /** `before` is what this returned for the same Application or Kustomization the last time. */
 export function withMemory(latest: Verdict, before: Verdict | undefined): Verdict {
   if (!before) return latest;
@@ -20,30 +35,5 @@ export function withMemory(latest: Verdict, before: Verdict | undefined): Verdic
 }
 
 function resultOf(verdict: Verdict): Partial<Verdict> {
-  const {
-    busy,
-    applied,
-    remembered,
-    tried,
-    refusals,
-    outage,
-    isUnexplained,
-    isUntouched,
-    awaitsFolder,
-    unhealthy,
-    tracked,
-  } = verdict;
-  return {
-    busy,
-    applied,
-    remembered,
-    tried,
-    refusals,
-    outage,
-    isUnexplained,
-    isUntouched,
-    awaitsFolder,
-    unhealthy,
-    tracked,
-  };
+  return Object.fromEntries(RESULT.map((field) => [field, verdict[field]]));
 }

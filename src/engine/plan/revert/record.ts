@@ -46,25 +46,12 @@ export async function recordOfRefusal(
   refusals: Refusals,
   { refused, crowd, earlier, known, texts }: Refused,
 ): Promise<RefusalRecord> {
-  const [
-    {
-      file: { provenance },
-      verdict,
-    },
-  ] = refused;
-  const {
-    previous,
-    now,
-    proposedReverts,
-    settings,
-    observer: { inGit },
-  } = builder.inputs;
+  const { file: first, verdict } = refused[0];
+  const { provenance } = first;
+  const { previous, now, proposedReverts, settings, observer } = builder.inputs;
   const others = earlier?.objects.filter((entry) => !known.includes(entry)) ?? [];
   const isKnown = known.some(Boolean) || earlier?.among !== undefined;
-  // One failure may be an outage that has ended since, so a suspect must fail again. Its set shrinks each time, even if
-  // other changes keep coming with it.
-  const before = isKnown ? (earlier?.among ?? Infinity) : Infinity;
-  const suspected = (crowd && (crowd > 1 || !isKnown) && Math.min(crowd, before - 1)) || undefined;
+  const suspected = crowd === undefined ? undefined : suspectsLeft(crowd, isKnown, earlier?.among);
   // A refusal of what a suspect has gone back to says nothing of its change.
   const among = crowd || !earlier || refusals.isDue(earlier) ? suspected : earlier.among;
   const attempts = (isKnown ? Number(earlier?.attempts) : 0) + (suspected ? 0 : 1);
@@ -75,7 +62,7 @@ export async function recordOfRefusal(
     // What is in git may itself be a way back, and not what the source has written.
     const file =
       parkedFile(earlier, path, previous.files) ??
-      readOutputFile(path, previous.files.get(path) ?? inGit.get(path) ?? null);
+      readOutputFile(path, previous.files.get(path) ?? observer.inGit.get(path) ?? null);
     return file.type === 'generated' && isSecret(file.object) && isManifest(path)
       ? [{ path, text: file.text, replacedBy: digest(text) }]
       : [];
@@ -105,6 +92,15 @@ export async function recordOfRefusal(
     attempts,
     retryAt: new Date(retryAtMs).toISOString().replace(/\.\d+Z$/, 'Z'),
   });
+}
+
+/**
+ * Undefined once a source is at fault. One failure may be an outage that has ended since, so it must fail again. Its set
+ * shrinks each time, even if other changes keep coming with it.
+ */
+function suspectsLeft(crowd: number, hasFailedBefore: boolean, before = Infinity): number | undefined {
+  if (!hasFailedBefore) return crowd;
+  return crowd === 1 || before === 1 ? undefined : Math.min(crowd, before - 1);
 }
 
 /** The shares that an aggregate goes back on. */

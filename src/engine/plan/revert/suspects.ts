@@ -87,11 +87,9 @@ export function trySuspects(
 
 /** One whose change the guard holds has not been sent, and keeps its turn. */
 export function recordTurns(next: readonly RefusalRecord[], held: readonly HeldSet[]): Change[] {
-  const unsent = new Set(
-    (next.length > 0 ? held : []).flatMap(({ changes }) =>
-      changes.flatMap(({ provenance }) => (provenance ? refusalPath(provenance) : [])),
-    ),
-  );
+  if (next.length === 0) return [];
+  const sources = held.flatMap(({ changes }) => changes.flatMap(({ provenance }) => provenance ?? []));
+  const unsent = new Set(sources.map(refusalPath));
   return next.flatMap((record): Change | [] => {
     const path = refusalPath(record.provenance);
     return unsent.has(path) ? [] : { path, text: recordText(dueNow(record)), action: 'recorded', object: path };
