@@ -1,5 +1,6 @@
 // The database example, however its source is deleted or restored. No kubelet runs, so the tests complete the Jobs.
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Mutex } from 'async-mutex';
 import { Database } from '../../examples/database/database';
 import { Application, applicationSpec } from '../../src/appliers/argo-cd';
@@ -65,6 +66,8 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
       await until(async () => (await reason(name)) === 'Starting');
       const all = await uids(name);
       expect(Object.keys(all)).toHaveLength(OUTPUT.length);
+      // A witness must be older than the deletion, and timestamps have whole seconds.
+      await sleep(1000);
       return all;
     }
 
