@@ -437,10 +437,4 @@ export const RARE: Record<string, History[]> = {
     ['put', 'bar/c', { has: ['secret'], clusters: ['eu'], value: '2' }], ['round', 1], ['policy', 'all', 'all'],
     ['put', 'bar/c', { has: ['pair'], value: '3' }],
   ),
-  'a Secret that is passed over is to be unsealed': exactly(
-    ['flux', 'verdicts', 'sealing', 'target clusters', 'policies'],
-    ['toggleSealing'], ['put', 'bar/a', { has: ['secret'], clusters: ['eu'], value: '2' }], ['turn'],
-    ['policy', 'all', 'eu'], ['turn'], ['toggle', 'bar/a', 'secret'], ['toggleSealing'], ['policy', 'config', 'all'],
-    ['toggle', 'bar/a', 'secret'],
-  ),
 };

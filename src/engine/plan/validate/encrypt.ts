@@ -1,5 +1,4 @@
 // Gives a Secret its file, keeping the bytes that are in git for as long as the content stays the same.
-import { appliedAgain, isPassedOver } from '../../../appliers/steering';
 import { DeriveError } from '../../../errors';
 import { isSecret, type KubeObject } from '../../../kube/objects';
 import {
@@ -122,7 +121,6 @@ export class SecretFiles {
     const { secret, current } = await this.previous.decrypt(file);
     if (sealed) {
       await this.writer.checkUnsealing(file);
-      if (isPassedOver(secret)) return this.encrypt(appliedAgain(secret), { ...sealed, lettingGo: true });
       return sealedText(secret, { ...sealed, lettingGo: true }, sealed.copy);
     }
     if (current) return sameSecret(secret, object) ? file.text : this.encrypt(object);
