@@ -162,7 +162,11 @@ export class Ledger {
     return [...this.world.clusters].some(([name, cluster]) => {
       const isUnwanted = (object) =>
         sourceOf(object) === source && !this.wishes.get(source)?.sure.has(inCluster(name, keyOf(object)));
-      return [...cluster.objects.values()].some((each) => isUnwanted(each) && cluster.objectionTo(each));
+      const isRefused = (object) =>
+        [object, this.world.repository.head.entries.get(inCluster(name, keyOf(object)))?.manifest].some(
+          (each) => each && cluster.objectionTo(each),
+        );
+      return [...cluster.objects.values()].some((each) => isUnwanted(each) && isRefused(each));
     });
   }
 
