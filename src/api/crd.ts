@@ -6,6 +6,7 @@ import { defineKind, pluralOf, type Decoded, type Kind, type Schema } from '../k
 import { dnsSubdomainProblem, serviceNameProblem } from '../kube/names';
 import { groupOf, type KubeObject } from '../kube/objects';
 import { structural } from '../kube/schema/structural';
+import { STATUS_COLUMNS, statusSchema } from './crd-status';
 import type { Condition } from './status';
 
 /** What a library says of a value that does not fit. */
@@ -35,8 +36,8 @@ export interface CrdProps<Spec, Status> {
   /** Hooks get the spec as this schema parses it, with its defaults. A source that does not fit fails. */
   readonly spec: TypedSchema<Spec>;
   /**
-   * The fields of the status, all of which become optional. `conditions` is always there.
-   * @default only conditions
+   * The fields of the status, all of which become optional. `conditions` and `observedGeneration` are always there.
+   * @default only those two
    */
   readonly status?: TypedSchema<Status>;
   /**
@@ -49,7 +50,10 @@ export interface CrdProps<Spec, Status> {
 /** An object of a kind that `defineCrd` made. */
 export interface CustomResource<Spec, Status> extends KubeObject {
   readonly spec: Spec;
-  readonly status?: Partial<Status> & { readonly conditions?: readonly Condition[] };
+  readonly status?: Partial<Status> & {
+    readonly observedGeneration?: number;
+    readonly conditions?: readonly Condition[];
+  };
 }
 
 type Path = readonly (string | number)[];
@@ -59,26 +63,7 @@ interface Parsed {
   readonly issues: readonly { readonly path: Path; readonly message: string }[];
 }
 
-const text = { type: 'string' };
-const CONDITIONS = {
-  type: 'array',
-  'x-kubernetes-list-type': 'map',
-  'x-kubernetes-list-map-keys': ['type'],
-  items: {
-    type: 'object',
-    required: ['type', 'status'],
-    properties: {
-      ...{ type: text, status: text, reason: text, message: text },
-      observedGeneration: { type: 'integer' },
-      lastTransitionTime: { type: 'string', format: 'date-time' },
-    },
-  },
-};
-const LAST_COLUMNS = [
-  { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
-  { name: 'Reason', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].reason' },
-  { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
-];
+const LAST_COLUMNS = [...STATUS_COLUMNS, { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' }];
 
 /** Declares a kind of your own. Its `crd` is the CustomResourceDefinition, which `cdk8s-derive manifests` includes. */
 export function defineCrd<Spec, Status = object>(
@@ -101,9 +86,7 @@ function crdOf({ apiVersion, kind, plural, scope }: Kind, props: CrdProps<unknow
   if (badName) throw new DeriveError(`the name ${badName}`);
 
   const spec = withFittingDefaults(schemaOf(props.spec, 'spec'), props.spec);
-  const { required, ...status } = props.status ? schemaOf(props.status, 'status') : ({ type: 'object' } as Schema);
-  if (status.additionalProperties)
-    throw new DeriveError('status is a map, and has no place for conditions; name its fields');
+  const status = statusSchema(props.status && schemaOf(props.status, 'status'));
   // The API server fills in defaults only below fields that are there.
   const isOptional = spec.required === undefined && parsed(props.spec, {}).issues.length === 0;
   const openAPIV3Schema = {
@@ -111,7 +94,7 @@ function crdOf({ apiVersion, kind, plural, scope }: Kind, props: CrdProps<unknow
     required: isOptional ? undefined : ['spec'],
     properties: {
       spec: isOptional ? { default: {}, ...spec } : spec,
-      status: { ...status, properties: { ...(status.properties as object), conditions: CONDITIONS } },
+      status,
     },
   };
   const columns = Object.entries(props.columns ?? {}).map(([name, path]) => columnOf(openAPIV3Schema, name, path));

@@ -44,7 +44,7 @@ export {
   type ObjectOf,
   type PlusObjects,
 } from '../kube/classes/kind-classes';
-export { defineKind, type Decoded, type Kind, type KindProps, type Schema } from '../kube/kinds';
+export { defineKind, type Decoded, type HealthAnswer, type Kind, type KindProps, type Schema } from '../kube/kinds';
 export type { KubeObject, ManagedFields, ObjectMeta, ObjectRef, OutputRef, OwnerReference } from '../kube/objects';
 export type { PatchDelivery } from '../kube/patches/patches';
 export { labelMatcher, type LabelMatcher, type LabelRequirement, type LabelSelector } from '../kube/selectors';

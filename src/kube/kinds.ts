@@ -5,7 +5,7 @@ import { displayName, groupKind, type KubeObject } from './objects';
 export type Schema = Readonly<Record<string, unknown>>;
 
 /** What `defineKind` takes. Copy the values from the CRD. */
-export interface KindProps {
+export interface KindProps<T extends KubeObject = KubeObject> {
   /** The version that generators get. While a cluster does not serve it, they do not run, and their output is kept. */
   readonly apiVersion: string;
   /**
@@ -24,10 +24,22 @@ export interface KindProps {
    * @default no check
    */
   readonly schema?: Schema;
+  /**
+   * Whether a live object is healthy, as in `({ status }) => status?.phase === 'Running'`. It is not asked about one that
+   * is being deleted, or whose `status.observedGeneration` is behind.
+   * @default the rules of kstatus, and not without a status where the kind has one
+   */
+  healthy?(this: void, object: T): boolean | HealthAnswer;
+}
+
+/** `failed` is for what waiting will not mend. The message is shown to tenants. */
+export interface HealthAnswer {
+  readonly is: 'healthy' | 'progressing' | 'failed';
+  readonly message?: string;
 }
 
 /** A kind of Kubernetes object, which carries the TypeScript type of its objects. */
-export interface Kind<T extends KubeObject = KubeObject> extends KindProps {
+export interface Kind<T extends KubeObject = KubeObject> extends KindProps<T> {
   readonly scope: 'Namespaced' | 'Cluster';
   /** The kind and its group, without the version: `NetworkEgress.netbird.io`. */
   readonly id: string;
@@ -51,7 +63,7 @@ export interface Decoded {
  * Declares a kind for `for`, `reads`, `creates` and lookups. `T` is the type of its objects, and is not checked unless
  * `schema` is given. Throws if a field is missing.
  */
-export function defineKind<T extends KubeObject = KubeObject>(props: KindProps): Kind<T> {
+export function defineKind<T extends KubeObject = KubeObject>(props: KindProps<T>): Kind<T> {
   for (const field of ['apiVersion', 'kind', 'plural'] as const) {
     if (!props[field]) throw new DeriveError(`defineKind: ${field} is missing; copy it from the kind's CRD`);
   }

@@ -6,7 +6,7 @@ import type { KindProps, Schema } from '../kube/kinds';
 import { dnsSubdomainProblem, serviceNameProblem } from '../kube/names';
 import { groupKind, type KubeObject } from '../kube/objects';
 
-export type CrdKind = Required<Omit<KindProps, 'otherVersions'>>;
+export type CrdKind = Required<Omit<KindProps, 'otherVersions' | 'healthy'>>;
 
 interface CrdVersion {
   readonly name?: string;
