@@ -68,6 +68,10 @@ export interface Input {
   locate?(object: KubeObject): string | undefined;
   /** The API server's objection to an object, if it has one. Throws when the server could not be asked. */
   dryRun?(object: KubeObject): Promise<string | undefined>;
+  /** What an earlier round has accepted, where rounds are repeated before anything is written. `previous` answers with it. */
+  draft?(id: ObjectId): KubeObject | undefined;
+  /** Whether a hook is to be told that an object of its output is healthy although it is not. Only a preview says yes. */
+  presumesHealthy?(object: KubeObject): boolean;
 }
 
 /** The input that has the objects of a target cluster, or of the hub. Throws if that cluster is not read. */

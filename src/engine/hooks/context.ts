@@ -184,7 +184,8 @@ export class RunContext extends RecordedLookups implements Context {
       this.reads.push({ type: 'object', kindId: storedKindOf(emitted.object), key: emitted.ref });
       const observation = await this.recordingFailure(this.environment.observer.observe(emitted).then(unlessUnknown));
       if (observation.needsVerdict) this.noteRead({ type: 'file', path: VERDICT_PATH });
-      if (observation.is !== 'applied' || (healthy && !observation.healthy)) return emitted;
+      if (observation.is === 'applied' && (!healthy || observation.healthy)) continue;
+      if (!healthy || !this.environment.observer.live.input.presumesHealthy?.(emitted.object)) return emitted;
     }
     return undefined;
   }
@@ -242,6 +243,8 @@ export class RunContext extends RecordedLookups implements Context {
     const read = async (): Promise<KubeObject | undefined> => {
       const supposed = this.supposedlyWritten.find(({ key }) => key === idKey(id));
       if (supposed) return asJson(supposed.object);
+      const draft = this.environment.observer.live.input.draft?.(id);
+      if (draft && this.isOurs(draft)) return asJson(draft);
       const isIt = ({ object }: GeneratedFile): boolean => idKey(idOf(object)) === idKey(id) && this.isOurs(object);
       const file = (orRefused ? this.parked(paths).find(isIt) : undefined) ?? previous.find(paths, isIt);
       return file && (await previous.decrypt(file)).secret;
