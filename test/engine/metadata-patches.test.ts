@@ -1,7 +1,7 @@
 import { JsonPatch } from 'cdk8s';
 import { ConfigMap, CronJob, Deployment, Job, MetadataPatch, Namespace, Secret } from '../../src/index';
 import { Scenario } from '../../src/testing';
-import { emit, namespace, newEncryption, Widget, widget, widgets, World } from './world';
+import { emit, namespace, newEncryption, settle, Widget, widget, widgets, World } from './world';
 
 const web = { namespace: 'shop', name: 'web' };
 const template = { spec: { containers: [{ name: 'web', image: 'web' }] } };
@@ -238,6 +238,15 @@ describe('a checksum', () => {
     world.files.delete('_keys/widgets.checksum-key');
     await world.round();
     expect(await sumsIn(world.restart())).toEqual(sums);
+  });
+
+  test('stays the same when a former name is dropped after a rename', async () => {
+    const world = await worldWith(widget('a'));
+    const sums = await sumsIn(world);
+    await settle(world.restart({ ...summing, name: 'gadgets', formerNames: ['widgets'] }));
+    const { warnings, plan } = await world.restart({ ...summing, name: 'gadgets' }).round();
+    expect([warnings, plan.changes, await sumsIn(world)]).toEqual([[], [], sums]);
+    expect([...world.files.keys()].filter((path) => path.startsWith('_keys/'))).toEqual(['_keys/gadgets.checksum-key']);
   });
 
   test('fails its source while there is no way to encrypt or read the key', async () => {

@@ -39,10 +39,17 @@ export class ChecksumKeys {
     return found.key;
   }
 
-  /** The key of a generator that has used one, if git lacks it. */
-  unsaved(generator: Generator): ChecksumKey | undefined {
-    const used = this.used.get(generator);
-    if (!ChecksumKeys.pathsOf(generator).some((path) => this.previous.files.has(path))) return used;
+  /** The file that a generator's key is read from. */
+  pathOf(generator: Generator): string | undefined {
+    return ChecksumKeys.pathsOf(generator).find((path) => this.previous.files.has(path));
+  }
+
+  /** The key of a generator that has used one, if git lacks it or has it only under a former name. */
+  async unsaved(generator: Generator): Promise<ChecksumKey | undefined> {
+    const [used, path] = [this.used.get(generator), this.pathOf(generator)];
+    if (path === undefined) return used;
+    // Where it cannot be written, the former file still serves.
+    if (path !== checksumKeyPath(generator.name)) return this.renamed(generator).catch(() => undefined);
     // After a `rekey`, the text that we last read has recipients that must not come back.
     const file = used && this.previous.files.get(used.path) !== used.text ? this.previous.at(used.path) : undefined;
     if (used && file?.type === 'generated') this.used.set(generator, { ...used, text: file.text });
@@ -50,7 +57,7 @@ export class ChecksumKeys {
   }
 
   private async read(generator: Generator): Promise<ChecksumKey | undefined> {
-    const [path] = ChecksumKeys.pathsOf(generator).filter((each) => this.previous.files.has(each));
+    const path = this.pathOf(generator);
     if (path === undefined) return undefined;
     const file = this.previous.find([path], () => true);
     const secret: Secret | undefined = file && (await this.previous.decrypt(file)).secret;
@@ -59,21 +66,26 @@ export class ChecksumKeys {
     return { key, path, text: file.text };
   }
 
+  private async renamed(generator: Generator): Promise<ChecksumKey | undefined> {
+    const former = await this.read(generator);
+    return former && this.fileFor(generator, former.key);
+  }
+
   /** Runs that ask at the same time get the same key. */
   private make(generator: Generator): Promise<ChecksumKey> {
-    const { name } = generator;
-    const fresh = async (): Promise<ChecksumKey> => {
-      const key = Buffer.from(this.newSecret({ name, key: FIELD })).toString('base64');
-      const metadata = {
-        name: `${name}-checksum-key`,
-        annotations: annotationsFor({ generator: name, source: ALL_SOURCES }),
-      };
-      const text = await this.encrypt({ apiVersion: 'v1', kind: 'Secret', metadata, data: { [FIELD]: key } });
-      return { key, path: checksumKeyPath(name), text };
-    };
-    const making = this.making.get(generator) ?? fresh();
+    const fresh = (): string => Buffer.from(this.newSecret({ name: generator.name, key: FIELD })).toString('base64');
+    const making = this.making.get(generator) ?? this.fileFor(generator, fresh());
     this.making.set(generator, making);
     making.catch(() => this.making.delete(generator));
     return making;
+  }
+
+  private async fileFor({ name }: Generator, key: string): Promise<ChecksumKey> {
+    const metadata = {
+      name: `${name}-checksum-key`,
+      annotations: annotationsFor({ generator: name, source: ALL_SOURCES }),
+    };
+    const text = await this.encrypt({ apiVersion: 'v1', kind: 'Secret', metadata, data: { [FIELD]: key } });
+    return { key, path: checksumKeyPath(name), text };
   }
 }

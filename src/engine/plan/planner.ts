@@ -39,7 +39,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   await validate(builder);
   keepWithinSize(builder);
   reportShares(builder);
-  const newKeys = keepChecksumKeys(builder);
+  const newKeys = await keepChecksumKeys(builder);
   const { certain, removals } = await withoutRefusedExits(builder, refusals, await prune(builder));
   const refiled = refileStrays(builder);
   const { passed, held } = await guard(builder, removals, options);
@@ -71,13 +71,19 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   };
 }
 
-/** A generator's key stays for as long as the generator is loaded. Returns those that git does not have yet. */
-function keepChecksumKeys({ inputs, claimed }: PlanBuilder): Change[] {
-  return inputs.sourceSets.flatMap(({ generator }) => {
-    for (const path of ChecksumKeys.pathsOf(generator)) claimed.add(path);
-    const key = inputs.checksumKeys.unsaved(generator);
-    return key ? { path: key.path, text: key.text, action: 'recorded', object: key.path } : [];
-  });
+/**
+ * A generator's key stays for as long as the generator is loaded. Returns those that git does not have yet. The file of
+ * a former name goes once the present name has one, unless another shard may still run under that name.
+ */
+async function keepChecksumKeys({ inputs, claimed }: PlanBuilder): Promise<Change[]> {
+  const changes: Change[] = [];
+  for (const { generator } of inputs.sourceSets) {
+    const inUse = inputs.checksumKeys.pathOf(generator);
+    for (const path of ChecksumKeys.pathsOf(generator)) if (path === inUse || inputs.shardCount > 1) claimed.add(path);
+    const key = await inputs.checksumKeys.unsaved(generator);
+    if (key) changes.push({ path: key.path, text: key.text, action: 'recorded', object: key.path });
+  }
+  return changes;
 }
 
 function keepUnits(builder: PlanBuilder, changes: readonly Change[]): readonly Change[] {
