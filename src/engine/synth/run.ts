@@ -257,7 +257,8 @@ class Synthesis {
       copiedMarks,
       generator: task.source.generator,
       provenance: task.provenance,
-      source,
+      // Hooks get the newest version of a kind, which the cluster may not serve yet.
+      source: source && { ...source, apiVersion: task.source.object?.apiVersion ?? source.apiVersion },
       settings: environment.settings,
       hazards: environment.observer.hazards,
       context,
