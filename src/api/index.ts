@@ -1,5 +1,5 @@
 // All that a generator is written with. The built-in generators import nothing else from this package.
-export { Manifest } from '../constructs/manifest';
+export { Manifest, type Written } from '../constructs/manifest';
 export { MetadataPatch, type MetadataPatchProps } from '../constructs/metadata-patch';
 export { ownedBy, type OwnedByOptions } from '../constructs/owners';
 export {
@@ -11,7 +11,9 @@ export {
 } from '../constructs/patches';
 export { retain } from '../constructs/retain';
 export { TargetCluster, type TargetClusterProps } from '../constructs/target-cluster';
-export { defineCrd, type CrdProps, type CustomResource, type SchemaIssue, type TypedSchema } from './crd';
+export { defineCrd, type CrdProps, type CustomResource } from './crd';
+export type { FormerVersions } from './crd-versions';
+export type { SchemaIssue, TypedSchema } from './typed-schema';
 export { defineAggregate, defineChart, defineGenerator } from './define';
 export type { Awaitable, Context, ListQuery, Lookups, SecretKeyRef } from './context';
 export type {

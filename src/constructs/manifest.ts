@@ -2,6 +2,13 @@ import { ApiObject, JsonPatch } from 'cdk8s';
 import type { Construct } from 'constructs';
 import type { KubeObject } from '../kube/objects';
 
+/** An object as a manifest has it. For a kind from `defineCrd`, that is before the defaults are filled in. */
+export type Written<T extends KubeObject> = T extends { readonly writtenSpec?: infer Spec }
+  ? unknown extends Spec
+    ? T
+    : Omit<T, 'spec'> & (object extends Spec ? { readonly spec?: Spec } : { readonly spec: Spec })
+  : T;
+
 /**
  * An object that is emitted exactly as given. Constructs made by `cdk8s import` drop fields that their schema lacks,
  * and every ApiObject drops nulls, so use this to pass someone else's JSON through. The namespace defaults to the
@@ -13,7 +20,7 @@ export class Manifest<T extends KubeObject = KubeObject> extends ApiObject {
   constructor(
     scope: Construct,
     id: string,
-    private readonly object: T,
+    private readonly object: T | Written<T>,
   ) {
     // A List has none.
     const { name, namespace } = object.metadata ?? {};

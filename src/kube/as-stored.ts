@@ -26,10 +26,16 @@ export function asStored<T extends KubeObject>(object: KubeObject, kind: Kind<T>
   if (kind.id === 'Secret' || kind.id === 'ConfigMap') {
     for (const key of DATA_FIELDS) if (body[key] != null) body[key] = stringMap(body[key], key);
   }
-  const stored = withoutNulls(body, kind.schema) as Fields;
+  const stored = withoutNulls(body, kind.schema ?? schemaIn(kind.crd)) as Fields;
   stored.metadata = storedMetadata(metadata, kind, keepManagedFields);
   if (isSecret(object)) foldStringData(stored);
   return stored as unknown as T;
+}
+
+/** The versions of a CRD from `defineCrd` have one schema. */
+function schemaIn(crd: KubeObject | undefined): Schema | undefined {
+  type Crd = KubeObject & { spec: { versions: { schema: { openAPIV3Schema: Schema } }[] } };
+  return (crd as Crd | undefined)?.spec.versions[0]?.schema.openAPIV3Schema;
 }
 
 function storedMetadata(given: unknown, kind: Kind, keepManagedFields: boolean): Fields {
@@ -119,6 +125,7 @@ function foldStringData(secret: Fields): void {
  */
 function withoutNulls(value: unknown, schema: Schema | undefined): unknown {
   if (Array.isArray(value)) {
+    if (!schema?.items && schema?.['x-kubernetes-preserve-unknown-fields']) return value;
     const items = value.map((item) => withoutNulls(item, schema?.items as Schema | undefined));
     return items.every((item, i) => item === value[i]) ? value : items;
   }

@@ -128,7 +128,8 @@ export function fieldRules(rules: Rules, key: string): Rules | undefined {
 /** A value as the API server validates it: a null is dropped unless it is allowed, and defaults are filled in. */
 export function withDefaults(value: unknown, rules: Rules | undefined): unknown {
   if (!rules) return value;
-  if (value === undefined || (value === null && !rules.nullable)) return rules.default;
+  if (value === undefined || (value === null && !rules.nullable))
+    return rules.default == null ? rules.default : withDefaults(rules.default, rules);
   if (Array.isArray(value)) return value.map((item) => withDefaults(item, rules.items && rulesOf(rules.items)) ?? null);
   if (!isRecord(value)) return value;
   // No prototype, since `__proto__` and `constructor` are legal keys.
@@ -138,8 +139,8 @@ export function withDefaults(value: unknown, rules: Rules | undefined): unknown 
     if (field !== undefined) filled[key] = field;
   }
   for (const [key, property] of rules.properties) {
-    const fallback = rulesOf(property).default;
-    if (fallback !== undefined && !(key in filled)) filled[key] = fallback;
+    const fallback = key in filled ? undefined : withDefaults(undefined, rulesOf(property));
+    if (fallback !== undefined) filled[key] = fallback;
   }
   return filled;
 }
