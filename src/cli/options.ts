@@ -63,6 +63,12 @@ export function generatorsNamed(named: readonly string[], loaded: readonly Gener
   return loaded.filter(({ name }) => named.length === 0 || named.includes(name));
 }
 
+export function overlayOption(): Option {
+  const help =
+    'lay a file or folder over the input, as applying it would, and show only what follows from that (repeatable)';
+  return new Option('--overlay <path>', help).argParser((path: string, earlier: string[] = []) => [...earlier, path]);
+}
+
 export const JSON_FLAG = ['--json', 'print JSON'] as const;
 export const DRY_RUN_FLAG = ['--dry-run', 'show what would be done, and write nothing'] as const;
 export const ALLOW_DELETES_FLAG = [

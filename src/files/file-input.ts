@@ -32,13 +32,7 @@ export async function readFileInput(
   watchSpecs: readonly WatchSpec[],
   options: FileInputOptions = {},
 ): Promise<Input> {
-  const exclude = (options.exclude ?? []).flatMap((folder) => directoriesOf(resolve(folder)));
-  const parts: Manifests[] = [];
-  for (const path of new Set(paths)) {
-    if (path !== '-') parts.push(readPath(path, exclude));
-    else parts.push(readNamedText(await readStream(process.stdin, STANDARD_INPUT), STANDARD_INPUT));
-  }
-  const { manifests, incomplete } = combine(parts);
+  const { manifests, incomplete } = await readPaths(paths, options);
   const input = placedInputOf(manifests, watchSpecs);
   const kinds = new Map(watchSpecs.map(({ kind }) => [kind.id, kind]));
   for (const manifest of manifests) if (kinds.has(groupKind(manifest.object))) checkMetadataFields(manifest);
@@ -49,15 +43,29 @@ export async function readFileInput(
   };
 }
 
+/** The manifests in files and folders, of whatever kind. The path `-` is standard input. */
+export async function readPaths(paths: readonly string[], options: FileInputOptions): Promise<Manifests> {
+  const exclude = (options.exclude ?? []).flatMap((folder) => directoriesOf(resolve(folder)));
+  const parts: Manifests[] = [];
+  for (const path of new Set(paths)) {
+    if (path !== '-') parts.push(readPath(path, exclude));
+    else parts.push(readNamedText(await readStream(process.stdin, STANDARD_INPUT), STANDARD_INPUT));
+  }
+  return combine(parts);
+}
+
 /** With `namepsace`, a source would move to `default` and lose its output. A cluster's own fields are no slips. */
-function checkMetadataFields({ object: { kind, metadata }, place }: Manifest): void {
+export function checkMetadataFields({ object: { kind, metadata }, place }: Manifest): void {
   const unknown = metadata.uid ? undefined : Object.keys(metadata).find((key) => !METADATA_FIELDS.has(key));
   if (unknown === undefined) return;
   throw new DeriveError(`${place}: ${kind}: Kubernetes has no field metadata.${unknown}; correct or remove it`);
 }
 
 /** A doubt that takes knowledge of the kinds. */
-function doubtAbout({ object, place, openEnded }: Manifest, kinds: ReadonlyMap<string, Kind>): string | undefined {
+export function doubtAbout(
+  { object, place, openEnded }: Manifest,
+  kinds: ReadonlyMap<string, Kind>,
+): string | undefined {
   const kind = kinds.get(groupKind(object));
   if (!kind) {
     const id = groupKind(object).toLowerCase();

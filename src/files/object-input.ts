@@ -28,19 +28,14 @@ export function inputOf(objects: readonly KubeObject[], watchSpecs: readonly Wat
   return placedInputOf(given, watchSpecs);
 }
 
+/** The objects of the needed kinds as they would be stored, each once. */
+export function storedAmong(all: readonly Given[], watchSpecs: readonly WatchSpec[]): Given[] {
+  return [...tablesOf(all, watchSpecs).values()].flatMap(({ found }) => [...found.values()]);
+}
+
 /** As `inputOf`, with the place of each object for errors and for `locate`. */
 export function placedInputOf(all: readonly Given[], watchSpecs: readonly WatchSpec[]): Input {
-  const tables = new Map<string, Table>();
-  for (const watchSpec of watchSpecs) {
-    const table = tables.get(watchSpec.kind.id);
-    if (table) table.watchSpecs.push(watchSpec);
-    else tables.set(watchSpec.kind.id, { kind: watchSpec.kind, watchSpecs: [watchSpec], found: new Map() });
-  }
-  for (const given of all) {
-    const table = tables.get(groupKind(given.object));
-    if (table) add(table, given);
-  }
-
+  const tables = tablesOf(all, watchSpecs);
   const store = new ObjectStore();
   for (const [id, { found }] of tables) {
     for (const { object } of found.values()) store.put(id, id === 'Secret' ? withoutData(object) : object);
@@ -51,6 +46,20 @@ export function placedInputOf(all: readonly Given[], watchSpecs: readonly WatchS
     secret: (ref) => Promise.resolve(tables.get('Secret')?.found.get(refKey(ref))).then(clearSecret),
     locate: (object) => tables.get(groupKind(object))?.found.get(refKey(object.metadata))?.place,
   };
+}
+
+function tablesOf(all: readonly Given[], watchSpecs: readonly WatchSpec[]): Map<string, Table> {
+  const tables = new Map<string, Table>();
+  for (const watchSpec of watchSpecs) {
+    const table = tables.get(watchSpec.kind.id);
+    if (table) table.watchSpecs.push(watchSpec);
+    else tables.set(watchSpec.kind.id, { kind: watchSpec.kind, watchSpecs: [watchSpec], found: new Map() });
+  }
+  for (const given of all) {
+    const table = tables.get(groupKind(given.object));
+    if (table) add(table, given);
+  }
+  return tables;
 }
 
 function add({ kind, watchSpecs, found }: Table, given: Given): void {
@@ -85,12 +94,12 @@ function withoutVersion(object: KubeObject): KubeObject {
 }
 
 /** As from a cluster, the data is only to be had from `secret`. */
-function withoutData({ apiVersion, kind, metadata }: KubeObject): KubeObject {
+export function withoutData({ apiVersion, kind, metadata }: KubeObject): KubeObject {
   return { apiVersion, kind, metadata };
 }
 
 /** Refused only when it is asked for, since a GitOps folder holds many encrypted Secrets that no generator reads. */
-function clearSecret(found: Given | undefined): KubeObject | undefined {
+export function clearSecret(found: Given | undefined): KubeObject | undefined {
   if (!found || !('sops' in found.object)) return found?.object;
   throw new DeriveError(
     `${found.place ?? displayName(found.object)}: this Secret is encrypted; pass the output of \`sops decrypt\` instead`,

@@ -157,9 +157,9 @@ export class ObjectStore {
     this.record({ kindId });
   }
 
-  /** Notes that `omits` or `gapsOf` has other answers for a kind. */
-  touch(kindId: string): void {
-    this.record({ kindId });
+  /** Notes that `omits` or `gapsOf` has other answers for a kind, or that something else has for one object. */
+  touch(kindId: string, object?: KubeObject): void {
+    this.record(object ? { kindId, before: object, after: object } : { kindId });
   }
 
   /** Returns the changes since the last call. */

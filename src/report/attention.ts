@@ -60,7 +60,7 @@ export function textRows(label: string, messages: readonly string[]): Row[] {
   })).map((cause) => [label, cause[0], othersOf(cause, subjectOf)]);
 }
 
-function othersOf<T>([, ...others]: Cause<T>, nameOf: (item: T) => string): string | undefined {
+export function othersOf<T>([, ...others]: Cause<T>, nameOf: (item: T) => string): string | undefined {
   const names = [...others.slice(0, MAX_NAMED).map(nameOf), ...(others.length > MAX_NAMED ? ['...'] : [])];
   return others.length > 0 ? `and ${others.length} more alike: ${names.join(', ')}` : undefined;
 }

@@ -5,12 +5,21 @@ import { inCluster, parseName } from '../kube/objects';
 import { listed } from '../listing';
 import { describeSource } from '../output/provenance';
 import { toYaml } from '../yaml/stringify';
-import { attentionRows, outcomeRows } from './attention';
-import type { Difference, Group, Uncompared, WavePreview } from './differences';
+import { attentionRows, othersOf, outcomeRows } from './attention';
+import { byCause } from './causes';
+import {
+  describeGate,
+  describeUncompared,
+  type Difference,
+  type Group,
+  type SchemaBreak,
+  type Uncompared,
+  type WavePreview,
+} from './differences';
 import { MAX_EDITS } from './fields';
 import { code, codeBlock } from './markdown';
 import type { Report } from './report';
-import { atMost, rowLines, rows, type Row } from './rows';
+import { atMost, rowLines, type Row } from './rows';
 import { counted, printable, unpainted, type Colour, type Paint } from './text';
 
 const MAX_NAMED = 3;
@@ -41,6 +50,7 @@ export interface DiffView {
   readonly waves?: readonly WaveView[];
   readonly report: Report;
   readonly uncompared?: readonly Uncompared[];
+  readonly schemaBreaks?: readonly SchemaBreak[];
   /** The last line. */
   readonly conclusion: string;
 }
@@ -48,11 +58,12 @@ export interface DiffView {
 export function diffLines(view: DiffView, paint: Paint): string[] {
   const { groups, waves = [], conclusion } = view;
   const linesOf = (group: Group): string[] => {
-    const { action, held } = group.shown;
+    const { action } = group.shown;
+    const marks = marksOf(group.shown).map((mark) => paint('yellow', ` (${mark})`));
     const label = paint(COLOURS[action] ?? 'cyan', action.padEnd(8));
     const indent = ' '.repeat(10);
     return [
-      `${label}  ${paint('bold', printable(title(group, String)))}${held ? paint('yellow', ' (held)') : ''}`,
+      `${label}  ${paint('bold', printable(title(group, String)))}${marks.join('')}`,
       ...captions(group, String).map((caption) => indent + paint('dim', printable(caption))),
       ...body(group.shown).map((line) => indent.slice(2) + paint(COLOURS[line.charAt(0)] ?? 'dim', printable(line))),
     ];
@@ -90,7 +101,7 @@ export function diffMarkdown(view: DiffView): string {
     if ('wave' in item) {
       return [`#### ${waveHeading(item, code)}`, ...block(rowLines(failureRows(item), unpainted), 'text')];
     }
-    const heading = `**${item.shown.action}${item.shown.held ? ', held' : ''}** ${title(item, code)}`;
+    const heading = `**${[item.shown.action, ...marksOf(item.shown)].join(', ')}** ${title(item, code)}`;
     return [heading, ...captions(item, code), ...block(body(item.shown), 'diff')];
   };
   const items = [...groups, ...waves.flatMap((wave) => [wave, ...wave.groups])];
@@ -116,9 +127,34 @@ function failureRows({ failures }: WavePreview): readonly Row[] {
   return atMost(MAX_UNCOMPARED, outcomeRows('failed', failures));
 }
 
-function remarks({ report, uncompared = [] }: DiffView): Row[] {
-  const lines = uncompared.map(({ object, what, why }) => `${object}: not compared: ${what}, since ${why}`);
-  return [...atMost(MAX_UNCOMPARED, rows('no key', lines)), ...attentionRows(report)];
+function marksOf({ held, behindHealthGate }: Difference): string[] {
+  return [...(held ? ['held'] : []), ...(behindHealthGate ? ['behind a health gate'] : [])];
+}
+
+function remarks({ report, uncompared = [], schemaBreaks = [] }: DiffView): Row[] {
+  return [
+    ...[true, undefined].flatMap((lacks) => {
+      const some = uncompared.filter(({ lacksRight }) => lacksRight === lacks);
+      return atMost(MAX_UNCOMPARED, rowsByCause(lacks ? 'no right' : 'no key', some, describeUncompared));
+    }),
+    ...attentionRows(report),
+    ...atMost(
+      MAX_UNCOMPARED,
+      rowsByCause('schema', schemaBreaks, ({ object, message }) => `${object}: ${message}`),
+    ),
+  ];
+}
+
+function rowsByCause<T extends { readonly object: string }>(
+  label: string,
+  items: readonly T[],
+  describe: (item: T) => string,
+): Row[] {
+  return byCause(items, (item) => ({ names: [item.object], message: describe(item) })).map((cause) => [
+    label,
+    describe(cause[0]),
+    othersOf(cause, ({ object }) => object),
+  ]);
 }
 
 /** As in `2 changed, 1 removed`. */
@@ -145,7 +181,7 @@ function title({ members, shown: { object, generator, source, part } }: Group, q
 }
 
 function captions({ members, shown, isExample }: Group, quote: Quote): string[] {
-  if (members.length === 1) return [];
+  if (members.length === 1) return shown.behindHealthGate ? [describeGate(shown.behindHealthGate, quote)] : [];
   const named = members.slice(0, members.length > MAX_NAMED + 1 ? MAX_NAMED : undefined);
   const names = named
     .map(({ object }) => parseName(object))

@@ -3,6 +3,7 @@ import type { Change, Plan } from '../engine';
 import { compareText, type FieldChange } from '../json';
 import { MASK } from '../kube/secrets/mask';
 import { parseName, type KubeObject } from '../kube/objects';
+import { listed } from '../listing';
 import type { Provenance } from '../output/provenance';
 import { byCommonReading, standIn } from './alike';
 import type { SourceReport } from './report';
@@ -16,23 +17,46 @@ export interface Difference extends Partial<Provenance> {
   readonly path?: string;
   /** The id of the set that it is held in. */
   readonly held?: string;
+  /** Set if it comes only once a health gate opens: the objects that have to be healthy first, as far as they are known. */
+  readonly behindHealthGate?: readonly string[];
   readonly fields: readonly FieldChange[];
   /** An object that is new. */
   readonly content?: KubeObject;
 }
 
-/** What could not be compared for want of a key. */
+/** What could not be compared for want of a key or a right. */
 export interface Uncompared {
   readonly object: string;
   /** `its values`, a field, or `the whole object`. */
   readonly what: string;
   readonly why: string;
+  /** Set if it is a right that is missing, and not a key. */
+  readonly lacksRight?: true;
 }
 
 export interface Comparison {
   readonly plan: Plan;
   readonly differences: readonly Difference[];
   readonly uncompared: readonly Uncompared[];
+  /** How many sources and parts keep their output for a reason that no health gate explains. */
+  readonly standing: number;
+}
+
+/** What the project's CRD would do to the cluster's objects, or the cluster would hold against it. */
+export interface SchemaBreak {
+  /** A source, or the CRD itself. */
+  readonly object: string;
+  readonly effect: 'invalid' | 'pruned' | 'refused';
+  readonly field: string;
+  readonly message: string;
+}
+
+export function describeUncompared({ object, what, why }: Uncompared): string {
+  return `${object}: not compared: ${what}, since ${why}`;
+}
+
+export function describeGate(objects: readonly string[], quote: (text: string) => string = String): string {
+  return `once ${listed(objects.map(quote), 3) || 'its gate'} ${objects.length > 1 ? 'are' : 'is'} healthy`;
 }
 
 /** What a wave of a roll-out will do when it begins. */
@@ -71,7 +95,7 @@ export function alone(difference: Difference): Group {
   return { members: [difference], shown: difference, isExample: false };
 }
 
-/** Removals first, and then the larger groups. */
+/** Removals first, and then the larger groups. What lies behind a health gate comes last. */
 export function grouped(differences: readonly Difference[]): Group[] {
   const byShape = new Map<string, Group[]>();
   for (const [reading, members] of byCommonReading(differences, readingsOf)) {
@@ -82,7 +106,7 @@ export function grouped(differences: readonly Difference[]): Group[] {
     append(byShape, shape, group);
   }
   const groups = [...byShape.values()].flatMap(abridged);
-  const rank = ({ shown }: Group): number => ORDER.indexOf(shown.action);
+  const rank = ({ shown }: Group): number => ORDER.indexOf(shown.action) + (shown.behindHealthGate ? ORDER.length : 0);
   return groups.sort(
     (a, b) => rank(a) - rank(b) || b.members.length - a.members.length || compareText(a.shown.object, b.shown.object),
   );
@@ -100,8 +124,8 @@ function abridged(variants: readonly Group[]): readonly Group[] {
 
 type Body = Pick<Difference, 'fields' | 'content'>;
 
-function headOf({ action, object, generator, held }: Difference): unknown {
-  return [action, parseName(object).kind, generator, held];
+function headOf({ action, object, generator, held, behindHealthGate }: Difference): unknown {
+  return [action, parseName(object).kind, generator, held, Boolean(behindHealthGate)];
 }
 
 function shapeOf({ field, before, after }: FieldChange): unknown {

@@ -5,6 +5,7 @@ import { describePause, type Pause } from '../output/records/control';
 import type { CommitInfo } from '../output/destination';
 import { describeSource } from '../output/provenance';
 import { fieldLines } from './diff-text';
+import { describeGate } from './differences';
 import { STATE_COLOURS, type SourceStatus } from './status';
 import { printable, type Colour, type Paint } from './text';
 
@@ -25,6 +26,8 @@ export interface ObjectFacts {
   /** What the next round does to it, as in `changed`, once `held` is approved. */
   readonly next?: string;
   readonly held?: string;
+  /** Set if `next` waits for these objects to be healthy. */
+  readonly behindHealthGate?: readonly string[];
   readonly pause?: Pause;
   readonly lastChange?: CommitInfo;
   /** How the cluster stands to the file. Undefined when there is no file, or the input is files. */
@@ -64,7 +67,10 @@ export function explanationLines({ derivations }: Explanation, paint: Paint): st
   ];
   const aboutObject = (facts: ObjectFacts): string[] => {
     const { path, next, held, pause, lastChange: last, live, unapplied = [] } = facts;
-    const when = held ? `once you run "cdk8s-derive approve ${held}"` : 'by the next round';
+    const soonest = facts.behindHealthGate
+      ? `behind a health gate, ${describeGate(facts.behindHealthGate)}`
+      : 'by the next round';
+    const when = held ? `once you run "cdk8s-derive approve ${held}"` : soonest;
     return [
       paint('bold', printable(facts.object)),
       row('file', facts.written ? path : `${path} (not written)`),
@@ -116,9 +122,11 @@ export function explanationMermaid({ derivations }: Explanation): string[] {
       const label = read.whyUnknown ? 'unknown' : read.found ? 'read' : 'missing';
       lines.push(`${node(read.what, [read.what, found])} -. ${label} .-> ${run}`);
     }
-    for (const { object, written, pause, held, live } of each.objects) {
+    for (const { object, written, pause, held, live, behindHealthGate } of each.objects) {
       const restraint = pause ? (pause.pinnedTo ? 'pinned' : 'paused') : held && 'held';
-      lines.push(`${run} --> ${node(object, [object, restraint, written ? live : 'not written'])}`);
+      lines.push(
+        `${run} --> ${node(object, [object, restraint, behindHealthGate && 'behind a health gate', written ? live : 'not written'])}`,
+      );
     }
   }
   return ['flowchart LR', ...lines.map((line) => `  ${line}`)];

@@ -21,6 +21,7 @@ const COLOURS: Readonly<Record<string, Colour>> = {
   remove: 'red',
   missing: 'red',
   failed: 'red',
+  schema: 'red',
   'roll-out': 'cyan',
   stopped: 'red',
 };

@@ -1,40 +1,195 @@
-// What a round would change in the output, field by field.
-import type { Change, Decision } from '../engine';
+// What a preview would change in the output, and what kept parts of it from being compared.
+import type { Decision, Task } from '../engine';
 import { compareText, sameJson } from '../json';
-import { masked } from '../kube/secrets/mask';
-import { displayName, isSecret, type KubeObject } from '../kube/objects';
-import { decryptFile, isEncrypted, type Encryption } from '../output/encryption';
+import { displayName } from '../kube/objects';
+import { listed } from '../listing';
 import { readOutputFile } from '../output/generated-files';
-import { hasStandIns } from '../output/stand-ins';
-import { maskedFields, type Comparison, type Difference, type Uncompared } from '../report/differences';
-import { diffFields } from '../report/fields';
-import { changeReport } from '../report/report';
-import { recipientsOf } from '../secrets/rewrite';
-import { Keyless } from './keyless';
-import type { Review } from './review';
+import { describeSource } from '../output/provenance';
+import { describePause } from '../output/records/control';
+import type { Comparison, Difference, Uncompared } from '../report/differences';
+import { agreedOn, type Agreement } from './agreement';
+import { differencesOf, hasHadStandIns } from './differences';
+import { lineageOf, standsStill, type Stage } from './preview';
+import type { Outlook, Review } from './review';
+import { NOT_LISTED } from './unread-secrets';
 
-/** The differences of a review, and what a missing key has kept out of them. */
-export async function compareWithOutput(review: Review): Promise<Comparison> {
-  const { round, encryption } = review;
-  const differences = await outputDifferences(review);
-  const unopened = encryption instanceof Keyless ? encryption.unopened : new Map<string, string>();
-  if (unopened.size === 0) return { plan: round, differences, uncompared: [] };
+export async function compareWithOutput(outlook: Outlook): Promise<Comparison> {
+  const { next, last, before, overlay, refusals, unread } = outlook;
+  const all = await differencesOf(outlook);
+  const tasks = tasksToShow(outlook, all);
+  let { differences, uncompared }: Agreement = { differences: all, uncompared: [] };
+  if (all.length > 0 && tasks.some((task) => hasHadStandIns(task, outlook))) {
+    const second = await differencesOf(await outlook.again());
+    ({ differences, uncompared } = agreedOn(all, second));
+  }
+  const guessing = new Set(tasks.filter((task) => unread.guessedFor(task).length > 0));
+  const hasFailed = (task: Task): boolean => last.round.decisions.get(task)?.outcome.outcome === 'failed';
+  const needsLacking = guessing.size > 0 && ((!overlay && differences.length > 0) || [...guessing].some(hasFailed));
+  const lacking = needsLacking ? await outlook.again({ lacksSecrets: true }) : undefined;
+  // Under an overlay both sides rest on the same guess.
+  if (lacking && !overlay) {
+    const agreed = await whetherThereOrNot(differences, outlook, lacking);
+    [differences, uncompared] = [agreed.differences, [...uncompared, ...agreed.uncompared]];
+  }
+  // The bookkeeping files record changes that have all turned out to be none.
+  const isRecord = ({ action }: Pick<Difference, 'action'>): boolean => action === 'recorded';
+  if (differences.every(isRecord) && !next.round.changes.every(isRecord)) differences = [];
 
-  const secrets = [...round.decisions.values()]
-    .flatMap(({ accepted }) => accepted.filter(({ role }) => role === 'object'))
+  const [earlier, without] = [outcomesIn(before), lacking && outcomesIn(lacking.last)];
+  const decisions = new Map<Task, Decision>();
+  let standing = 0;
+  for (const task of tasks) {
+    const decision = decisionOn(task, outlook);
+    const { outcome } = decision;
+    const [name, guessed] = [describeSource(task.provenance), unread.guessedFor(task)];
+    if (standsStill(last.round.decisions.get(task) ?? decision)) standing++;
+    const hasPassed = earlier.get(keyOf(task))?.outcome === 'generated';
+    const isSure = hasPassed || !standsStill(decision) || sameJson(without?.get(keyOf(task)), outcome);
+    if (outcome.message?.includes(NOT_LISTED)) {
+      uncompared.push({ object: name, what: 'its output', why: NOT_LISTED, lacksRight: true });
+    } else if (guessed.length > 0 && !isSure && standsStill(last.round.decisions.get(task) ?? decision)) {
+      const why = `it reads ${listed(guessed, 3)}, which may not be read, and with made-up values it says: ${outcome.message}`;
+      uncompared.push({ object: name, what: 'its output', why, lacksRight: true });
+    } else {
+      decisions.set(task, hasPassed ? decision : blamingStandIns(decision, outlook));
+      const why = 'it may not be read, and is taken to exist';
+      uncompared.push(
+        ...guessed.map((object) => ({ object, what: 'what follows from it', why, lacksRight: true as const })),
+      );
+    }
+  }
+  uncompared.push(...unopenedAmong(tasks, outlook));
+
+  const problems = [...new Set([...next.round.problems, ...last.round.problems])];
+  for (const problem of problems.filter((each) => each.includes(NOT_LISTED))) {
+    uncompared.push({
+      object: `generator/${problem.split(':')[0]}`,
+      what: 'the sources that are Secrets',
+      why: NOT_LISTED,
+      lacksRight: true,
+    });
+  }
+  // The source says the same, in the words of its own schema.
+  const invalid = new Set(
+    [...decisions.values()].flatMap(({ task, outcome }) =>
+      outcome.reason === 'InvalidSource' ? task.source.name : [],
+    ),
+  );
+  const held = new Map([...next.round.held, ...last.round.held].map((set) => [set.id, set]));
+  const messages = new Set([...decisions.values()].map(({ outcome }) => outcome.message));
+  const plan = {
+    ...next.round,
+    decisions,
+    held: [...held.values()].filter(({ id }) => differences.some((each) => each.held === id)),
+    problems: [
+      ...problems.filter((each) => !each.includes(NOT_LISTED)),
+      ...[...refusals].flatMap(([name, refusal]) => (invalid.has(name) ? [] : refusal)),
+    ],
+    ...(overlay && {
+      warnings: [...overlay.warnings, ...next.round.warnings.filter((each) => !before.round?.warnings.includes(each))],
+      control: {
+        ...next.round.control,
+        paused: next.round.control.paused.filter((each) => messages.has(describePause(each))),
+      },
+      rollouts: undefined,
+      idle: [],
+    }),
+  };
+  const once = new Map(uncompared.map((each) => [`${each.object} ${each.what}`, each]));
+  return {
+    plan,
+    differences,
+    standing,
+    uncompared: [...once.values()].sort((a, b) => compareText(a.object, b.object)),
+  };
+}
+
+/** Under an overlay, the rest of the cluster is nobody's business. */
+function tasksToShow(outlook: Outlook, differences: readonly Difference[]): Task[] {
+  const { overlay, before, next, last, unread } = outlook;
+  const all = [...new Set([...next.round.decisions.keys(), ...last.round.decisions.keys()])];
+  if (!overlay) return all;
+  const concerned = new Set([
+    ...overlay.objects.map(({ object }) => displayName(object)),
+    ...differences.map(({ source }) => source),
+  ]);
+  const ran = new Set([...next.round.ran, ...last.round.ran]);
+  return all.filter((task) => {
+    const [was, is] = [before.round?.decisions.get(task), decisionOn(task, outlook)];
+    if (concerned.has(task.source.name) || !sameJson([was?.outcome, was?.warnings], [is.outcome, is.warnings]))
+      return true;
+    // What it has read is other than before, and nothing shows what it makes of that.
+    return ran.has(task) && (standsStill(is) || unread.guessedFor(task).length > 0);
+  });
+}
+
+/** A source stands as it will after the next round, unless it goes on to fail behind a gate. */
+function decisionOn(task: Task, { next, last }: Outlook): Decision {
+  const [now, later] = [next.round.decisions.get(task), last.round.decisions.get(task)];
+  if (!later || !standsStill(later) || now?.outcome.outcome === 'failed' || sameJson(now?.outcome, later.outcome))
+    return (now ?? later) as Decision;
+  return { ...later, outcome: { ...later.outcome, message: `behind a health gate: ${later.outcome.message}` } };
+}
+
+function keyOf({ provenance }: Task): string {
+  return `${provenance.generator} ${describeSource(provenance)}`;
+}
+
+function outcomesIn({ round }: Stage): Map<string, Decision['outcome']> {
+  return new Map(Array.from(round?.decisions ?? [], ([task, { outcome }]) => [keyOf(task), outcome]));
+}
+
+/**
+ * A change is none if it depends on whether a Secret exists. But a source that has output, and would have none without
+ * the Secret, shows that it does.
+ */
+async function whetherThereOrNot(
+  differences: readonly Difference[],
+  outlook: Outlook,
+  lacking: Outlook,
+): Promise<Agreement> {
+  const needing = new Set(
+    [...lacking.last.round.decisions].flatMap(([task, { outcome }]) =>
+      outcome.outcome !== 'generated' && lacking.unread.guessedFor(task).length > 0 ? task.source.name : [],
+    ),
+  );
+  const proven = new Set(
+    [...outlook.last.round.decisions].flatMap(([{ source }, { accepted }]) =>
+      needing.has(source.name) && accepted.some(({ path, role }) => role === 'object' && outlook.files.has(path))
+        ? source.name
+        : [],
+    ),
+  );
+  const others = new Map((await differencesOf(lacking)).map((each) => [each.path, each]));
+  const result: Agreement = { differences: [], uncompared: [] };
+  const why = 'it depends on whether a Secret exists that may not be read';
+  for (const difference of differences) {
+    const { object, source, path, action, fields } = difference;
+    const other = others.get(path);
+    const isProven = lineageOf(source, outlook).some((name) => proven.has(name));
+    const sure = fields.filter(({ field }) => isProven || other?.fields.some((each) => each.field === field));
+    const doubtful =
+      other || isProven
+        ? fields.filter((each) => !sure.includes(each)).map(({ field }) => field)
+        : ['the whole object'];
+    if (action !== 'recorded')
+      result.uncompared.push(...doubtful.map((what) => ({ object, what, why, lacksRight: true as const })));
+    if (sure.length > 0 || doubtful.length === 0) result.differences.push({ ...difference, fields: sure });
+  }
+  return result;
+}
+
+function unopenedAmong(tasks: readonly Task[], { last, encryption: { unopened }, overlay }: Outlook): Uncompared[] {
+  if (unopened.size === 0) return [];
+  return tasks
+    .flatMap((task) => last.round.decisions.get(task)?.accepted.filter(({ role }) => role === 'object') ?? [])
     .map(({ object }) => displayName(object))
     .filter((object) => unopened.has(object))
-    .map((object) => ({ object, what: 'its values', why: `its file ${unopened.get(object)}` }));
-  const again = differences.length > 0 ? await outputDifferences({ ...review, round: await review.again() }) : [];
-  const { steady, derived } = inBoth(differences, again);
-  const decisions = new Map(
-    [...round.decisions].map(([task, each]) => [task, blamingStandIns(each, review, unopened)]),
-  );
-  return {
-    plan: { ...round, decisions, held: round.held.filter(({ id }) => steady.some(({ held }) => held === id)) },
-    differences: steady,
-    uncompared: [...secrets, ...derived].sort((a, b) => compareText(a.object, b.object)),
-  };
+    .map((object) => ({
+      object,
+      what: overlay ? 'the values that it keeps' : 'its values',
+      why: `its file ${unopened.get(object)}`,
+    }));
 }
 
 /** Leaves out the files of the sources that are outside `--namespace` or `--selector`, and counts them. */
@@ -50,74 +205,8 @@ export function withinScope(whole: Comparison, { engine }: Review): { comparison
   return { comparison: { ...whole, differences, plan: { ...whole.plan, held } }, leftOut };
 }
 
-async function outputDifferences({ round, files, encryption }: Review): Promise<Difference[]> {
-  const describe = async (change: Change, held?: string): Promise<Difference> => {
-    const { action, path, text } = change;
-    const bare = { ...changeReport(change), held, fields: [] };
-    if (action === 'recorded' || action === 'removed' || action === 'retiring') return bare;
-    const [before, after] = await Promise.all([files.get(path), text].map((each) => read(path, each, encryption)));
-    if (!after) return bare;
-    if (!before) return { ...bare, content: masked(after.object) };
-    const sealing = diffFields(before.sealedFor, after.sealedFor, '(sealed for)');
-    if (hasStandIns(before.object)) {
-      return { ...bare, fields: [...diffFields(masked(before.object), masked(after.object)), ...sealing] };
-    }
-    const fields = diffFields(before.object, after.object);
-    if (!isSecret(after.object)) return { ...bare, fields };
-    const readers = diffFields(before.readers, after.readers, '(readable by)');
-    return { ...bare, fields: [...maskedFields(fields), ...readers, ...sealing] };
-  };
-  const differences: Difference[] = [];
-  for (const change of round.changes) differences.push(await describe(change));
-  for (const { id, changes } of round.held) for (const change of changes) differences.push(await describe(change, id));
-  return differences;
-}
-
-/** The object in a file, in clear, and who can read the file. Undefined if the file is absent or damaged. */
-async function read(
-  path: string,
-  text: string | null | undefined,
-  encryption: Encryption | undefined,
-): Promise<{ object: KubeObject; readers: string; sealedFor?: string } | undefined> {
-  const file = readOutputFile(path, text ?? null);
-  if (file.type !== 'generated') return undefined;
-  const readers = isEncrypted(file.object) ? recipientsOf(file.object).join(', ') : 'anyone';
-  const sealedFor = file.sealed && `${file.sealed.certificate}${file.sealed.lettingGo ? ', letting go' : ''}`;
-  return { object: (await decryptFile(file, encryption)).secret, readers, sealedFor };
-}
-
-/**
- * Two rounds get different stand-ins. What they disagree on, such as a checksum of a password or a name with a hash in
- * it, follows from a value that is not known, and is no change.
- */
-function inBoth(
-  first: readonly Difference[],
-  second: readonly Difference[],
-): { steady: Difference[]; derived: Uncompared[] } {
-  const others = new Map(second.map((difference) => [difference.path, difference]));
-  const family = ({ generator, source, part, object }: Difference): string =>
-    JSON.stringify([generator, source, part, object.split('/')[0]]);
-  const renamed = new Set(first.filter(({ path }) => !others.has(path)).map(family));
-  const why = 'it follows from a value that was not decrypted';
-  const [steady, derived]: [Difference[], Uncompared[]] = [[], []];
-  for (const difference of first) {
-    const { action, object, path } = difference;
-    const other = others.get(path);
-    if (!other) continue;
-    if ((action === 'removed' || action === 'retiring') && renamed.has(family(difference))) {
-      derived.push({ object, what: 'the whole object', why: 'its name follows from a value that was not decrypted' });
-      continue;
-    }
-    const fields = difference.fields.filter((field) => other.fields.some((each) => sameJson(each, field)));
-    const varying = difference.fields.filter((field) => !fields.includes(field));
-    derived.push(...varying.map(({ field }) => ({ object, what: field, why })));
-    if (fields.length > 0 || varying.length === 0) steady.push({ ...difference, fields });
-  }
-  return { steady, derived };
-}
-
 /** A generator that parses an earlier value fails on a stand-in, through no fault of the change under review. */
-function blamingStandIns(decision: Decision, { files }: Review, unopened: ReadonlyMap<string, string>): Decision {
+function blamingStandIns(decision: Decision, { files, encryption: { unopened } }: Outlook): Decision {
   const { task, outcome } = decision;
   if (!task.run.error) return decision;
   const secret = task.run.reads

@@ -11,6 +11,7 @@ import type { GeneratedFile } from '../output/generated-files';
 import { PATCHES_PREFIX } from '../output/layout';
 import { FROM_FILES } from '../output/records/marker';
 import { ALL_SOURCES } from '../output/provenance';
+import { hasStandIns } from '../output/stand-ins';
 import type { Derivation, Explanation, ObjectFacts, ReadFacts } from '../report/explanation';
 import { historyOf, type History } from './history';
 import { Names, type Named } from './names';
@@ -35,8 +36,8 @@ export async function explain(typed: string, review: Review): Promise<Explanatio
   });
   const subject = new Names(known, review.options.generators).demand(
     typed,
-    'is no source, and no object of the output',
-    '"cdk8s-derive status" lists the sources',
+    review.concern ? 'is nothing that the overlay concerns' : 'is no source, and no object of the output',
+    `"cdk8s-derive status${review.concern ? ' --overlay' : ''}" lists the sources`,
   );
 
   const history = await historyOf(review.open);
@@ -87,6 +88,7 @@ async function factsOf(
     written: file !== undefined,
     next: pending && verb(pending.change),
     held: pending?.held,
+    behindHealthGate: review.concern?.gated.get(path),
     pause: pauseOfObject(review.round.control, name),
     lastChange: file && (await history?.history(path)),
     ...(file && review.input.origin !== FROM_FILES && (await liveFacts(file, source, review))),
@@ -97,7 +99,7 @@ async function factsOf(
 async function liveFacts(
   file: GeneratedFile,
   { task }: SourceFacts,
-  { input, encryption, options, engine, round, feedback }: Review,
+  { live: input, encryption, options, engine, round, feedback, concern }: Review,
 ): Promise<Pick<ObjectFacts, 'live' | 'unapplied' | 'whyUnknown'>> {
   const { path } = file;
   const cluster = clusterOf(file.object);
@@ -115,13 +117,15 @@ async function liveFacts(
       throw new DeriveError(`no generator declares ${kindId}`);
     }
     const { secret: object } = await decryptFile(file, encryption);
+    if (hasStandIns(object)) throw new DeriveError('its values are not known without the key');
     let unapplied = path.startsWith(PATCHES_PREFIX) ? patchChanges(object, input) : await liveChanges(object, input);
     if (patch && unapplied?.length === 0) unapplied = patchChanges(patch, input);
     const keys = metadataPatchIn(object);
     if (keys && unapplied?.length === 0) unapplied = keyDifferences(keys, input);
     // The engine knows more than a comparison shows: fields that the server has rewritten, and those that are left over.
     const accepted = task && round.decisions.get(task)?.accepted.find((each) => sameJson(each.object, object));
-    const arrival = accepted && (await engine.observe(accepted));
+    // Under an overlay it would go by what is only laid over the cluster.
+    const arrival = accepted && !concern ? await engine.observe(accepted) : undefined;
     if (arrival?.is === 'applied') return { live: 'applied', unapplied: [] };
     if (arrival && unapplied) return { live: 'differs', unapplied };
     return { live: !unapplied ? 'absent' : unapplied.length > 0 ? 'differs' : 'applied', unapplied };

@@ -10,8 +10,8 @@ import { toYaml } from '../yaml/stringify';
 export class Keyless implements Encryption {
   /** Why each Secret was not opened, by its name. */
   readonly unopened = new Map<string, string>();
-  /** The files that `encrypt` made without a key. They hold no value. */
-  private readonly drafts = new Map<string, KubeObject>();
+  /** By text, the Secrets that `encrypt` was given, and the stand-ins so far. A file that is made without a key holds no value. */
+  private readonly known = new Map<string, KubeObject>();
 
   constructor(
     readonly sealerFor: SealerFor,
@@ -32,26 +32,29 @@ export class Keyless implements Encryption {
   }
 
   async encrypt(secret: KubeObject, keeping?: readonly string[]): Promise<string> {
-    try {
-      return await this.keys.encrypt(secret, keeping);
-    } catch (error) {
+    const text = await this.keys.encrypt(secret, keeping).catch((error: unknown) => {
       if (!isKeyProblem(error)) throw error;
-      const draft = toYaml({ ...secret, data: undefined, sops: { draft: this.drafts.size } });
-      this.drafts.set(draft, secret);
-      return draft;
-    }
+      return toYaml({ ...secret, data: undefined, sops: { draft: this.known.size } });
+    });
+    this.known.set(withoutComments(text), secret);
+    return text;
   }
 
+  /** A file gets the same stand-ins whenever it is asked for. */
   async decrypt(text: string): Promise<Decrypted> {
-    const drafted = this.drafts.get(text.replace(/^(#.*\n)+/, ''));
-    if (drafted) return { secret: drafted, current: true };
+    const body = withoutComments(text);
     try {
-      return await this.keys.decrypt(text);
+      if (!this.known.has(body)) return await this.keys.decrypt(text);
     } catch (error) {
       if (!isKeyProblem(error)) throw error;
-      const secret = withStandIns(parseYaml(text, 'the Secret')[0]?.value as KubeObject);
+      const secret = this.known.get(body) ?? withStandIns(parseYaml(text, 'the Secret')[0]?.value as KubeObject);
+      this.known.set(body, secret);
       this.unopened.set(displayName(secret), error.message);
-      return { secret, current: true };
     }
+    return { secret: this.known.get(body) as KubeObject, current: true };
   }
+}
+
+function withoutComments(text: string): string {
+  return text.replace(/^(#.*\n)+/, '');
 }

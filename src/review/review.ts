@@ -1,55 +1,141 @@
 // A round that is planned and not written: what diff, status, explain and approve look at.
+import type { ClusterClient } from '../cluster/client';
 import type { Options } from '../config/resolve';
-import type { Engine, Feedback, Input, Round, RoundOptions } from '../engine';
+import {
+  watchSpecsOf,
+  type Engine,
+  type Feedback,
+  type Input,
+  type Round,
+  type RoundOptions,
+  type WatchSpec,
+} from '../engine';
+import { Secret } from '../kube/core';
+import { groupKind } from '../kube/objects';
 import type { Log } from '../log';
 import type { OutputFiles } from '../output/destination';
 import { unlessNoKey, type Encryption } from '../output/encryption';
 import { ApplierReader } from '../run/applier';
 import { withDestination, type OpenDestination } from '../run/destination';
-import { engineFor, openEncryption, openSealers, withInput } from '../run/input';
+import { openEncryption, openSealers, withInput } from '../run/input';
+import { plannerFor } from '../run/rehearsal';
 import { Keyless } from './keyless';
+import { readOverlay, type Overlay } from './overlay';
+import { preview, type Preview } from './preview';
+import { UnreadSecrets } from './unread-secrets';
 
 export interface Review {
   readonly options: Options;
   readonly open: OpenDestination;
   /** The output as it stands. */
   readonly files: OutputFiles;
+  /** As the engine has read it, with all that is laid over it. */
   readonly input: Input;
+  /** As it is. */
+  readonly live: Input;
   readonly encryption: Encryption | undefined;
   /** What the applier says, where it is being read. */
   readonly feedback: Feedback | undefined;
   readonly engine: Engine;
   readonly round: Round;
-  /** Plans the round once more, with a new engine. */
-  readonly again: (options?: Pick<RoundOptions, 'allWaves' | 'allowDeletes'>) => Promise<Round>;
+  /** Set under an overlay: the sources that it concerns, and by path the health gates that changes wait for. */
+  readonly concern?: { readonly sources: ReadonlySet<string>; readonly gated: ReadonlyMap<string, readonly string[]> };
+}
+
+/** A review that needs neither a key nor the right to read Secrets, and that looks past the next round. */
+export interface Outlook extends Review, Preview {
+  readonly encryption: Keyless;
+  readonly unread: UnreadSecrets;
+  readonly overlay: Overlay | undefined;
+  /** Undefined with files as input. */
+  readonly client: ClusterClient | undefined;
+  /** Plans it once more, with a new engine, other stand-ins and other guesses. */
+  readonly again: (variant?: Variant) => Promise<Outlook>;
+}
+
+export interface Variant extends Pick<RoundOptions, 'allWaves' | 'allowDeletes'> {
+  /** Guess that a Secret which may not be read does not exist. */
+  readonly lacksSecrets?: boolean;
 }
 
 export interface ReviewOptions extends Pick<RoundOptions, 'allowDeletes' | 'onProgress'> {
   readonly log: Log;
-  /** Go on with stand-ins for the values of Secrets that no key opens. */
-  readonly keyless?: boolean;
+}
+
+/** What a review starts from. */
+export interface Opened extends Pick<Review, 'options' | 'open' | 'files' | 'live' | 'feedback'> {
+  readonly client: ClusterClient | undefined;
+  readonly circumstances: RoundOptions;
 }
 
 export async function withReview<T>(
   options: Options,
-  { log, keyless, ...roundOptions }: ReviewOptions,
+  reviewOptions: ReviewOptions,
   use: (review: Review) => Promise<T> | T,
 ): Promise<T> {
-  const encryption = keyless
-    ? new Keyless(openSealers(options), await openEncryption(options).catch(unlessNoKey))
-    : await openEncryption(options);
+  const encryption = await openEncryption(options);
+  return withOpened(options, reviewOptions, undefined, async (opened) => {
+    const planner = plannerFor({ options, input: opened.live, encryption });
+    const round = await planner.round(opened.files, opened.circumstances);
+    return use({ ...opened, input: planner.input, engine: planner.engine, encryption, round });
+  });
+}
+
+/** `paths` are those of `--overlay`. */
+export async function withOutlook<T>(
+  options: Options,
+  { log, paths, ...roundOptions }: ReviewOptions & { readonly paths?: readonly string[] },
+  use: (outlook: Outlook) => Promise<T> | T,
+): Promise<T> {
+  const keys = await openEncryption(options).catch(unlessNoKey);
+  const usual = watchSpecsOf(options.generators, options.settings);
+  const overlay = paths && (await readOverlay(paths, options, usual));
+  const laid = new Set(overlay?.objects.map(({ object }) => groupKind(object)));
+  // To apply a manifest takes its schema, and who has set which field. The latter also tells a choice from a default.
+  const watchSpecs = usual.map((each) =>
+    laid.has(each.kind.id)
+      ? { ...each, schema: true, patched: true }
+      : each.kind.crd && !overlay
+        ? { ...each, patched: true }
+        : each,
+  );
+  const warn: Log['warn'] = (message, fields) => (fields?.kind === Secret.id ? undefined : log.warn(message, fields));
+  return withOpened(options, { ...roundOptions, log: { ...log, warn } }, watchSpecs, async (opened) =>
+    use(await outlookOf(opened, keys, overlay)),
+  );
+}
+
+export async function outlookOf(
+  opened: Opened,
+  keys: Encryption | undefined,
+  overlay: Overlay | undefined,
+  { lacksSecrets, ...variant }: Variant = {},
+): Promise<Outlook> {
+  const { options, files, live, circumstances } = opened;
+  const encryption = new Keyless(openSealers(options), keys);
+  const unread = new UnreadSecrets(circumstances.merged ?? files, encryption, !lacksSecrets);
+  const props = { options, input: live, encryption, layerFor: unread.layerFor };
+  const previewed = await preview(props, files, { ...circumstances, ...variant }, overlay);
+  const { input, engine } = previewed.rehearsal;
+  const again: Outlook['again'] = (more) => outlookOf(opened, keys, overlay, { ...variant, ...more });
+  return { ...opened, ...previewed, input, engine, round: previewed.next.round, encryption, unread, overlay, again };
+}
+
+function withOpened<T>(
+  options: Options,
+  { log, ...roundOptions }: ReviewOptions,
+  watchSpecs: readonly WatchSpec[] | undefined,
+  use: (opened: Opened) => Promise<T>,
+): Promise<T> {
   return withDestination(options, { log }, async (open) => {
     // Git is read first. What is in it then cannot be newer than our view of the cluster.
     await open.destination.refresh();
-    const { files } = open.destination;
-    return withInput(options, log, async (input, client) => {
-      const engine = engineFor(options, input, encryption);
+    const { files, merged } = open.destination;
+    const read = async (live: Input, client: ClusterClient | undefined): Promise<T> => {
       const feedback = await (await ApplierReader.open(options, open, client, log))?.feedback();
-      const circumstances = { ...roundOptions, now: new Date(), merged: open.destination.merged, feedback };
-      const round = await engine.round(files, circumstances);
-      const again: Review['again'] = (more) =>
-        engineFor(options, input, encryption).round(files, { ...circumstances, ...more });
-      return use({ options, open, files, input, encryption, feedback, engine, round, again });
-    });
+      const circumstances = { ...roundOptions, now: new Date(), merged, feedback };
+      return use({ options, open, files, live, client, feedback, circumstances });
+    };
+    return withInput(options, log, read, watchSpecs);
   });
 }

@@ -12,6 +12,7 @@ import { ALL_SOURCES, describeSource, type Provenance } from '../output/provenan
 import { describeOverdue } from '../report/attention';
 import { sourceReport } from '../report/report';
 import type { SourceStatus } from '../report/status';
+import { concerned } from './concerned';
 import type { Review } from './review';
 
 /** What the output and the plan have for a source or a part. */
@@ -75,7 +76,7 @@ export async function sourceStatuses(review: Review): Promise<SourceFacts[]> {
     const state = restraint(provenance, own, review) ?? gone;
     all.push({ ...own, status: { ...provenance, warnings: [], objects: objectsOf(own), ...state } });
   }
-  return (await markOverdue(all, review)).sort(
+  return (await markOverdue(concerned(all, review), review)).sort(
     ({ status: a }, { status: b }) =>
       compareText(describeSource(a), describeSource(b)) || compareText(a.generator, b.generator),
   );

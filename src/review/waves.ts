@@ -3,17 +3,16 @@ import type { Difference, WavePreview } from '../report/differences';
 import { sourceReport } from '../report/report';
 import { describeWave } from '../report/rollouts';
 import { compareWithOutput } from './diff';
-import type { Review } from './review';
+import type { Outlook } from './review';
 
 /** From one more round, with every source on `to`. A version that has stopped is not run again, since it may hang. */
-export async function comingWaves(review: Review): Promise<WavePreview[]> {
+export async function comingWaves(review: Outlook): Promise<WavePreview[]> {
   const { rollouts = [] } = review.round;
   const unfinished = rollouts.filter(({ stopped, wave, waves }) => !stopped && wave < waves.length);
-  if (unfinished.length === 0) return [];
+  if (unfinished.length === 0 || review.overlay) return [];
   // The guard will judge each wave by itself, so what it would hold of all together says nothing.
-  const again: Review['again'] = () =>
-    review.again({ allWaves: unfinished.map(({ generator }) => generator), allowDeletes: true });
-  const { plan, differences } = await compareWithOutput({ ...review, round: await again(), again });
+  const allWaves = unfinished.map(({ generator }) => generator);
+  const { plan, differences } = await compareWithOutput(await review.again({ allWaves, allowDeletes: true }));
   const failed = [...plan.decisions.values()].filter(({ outcome }) => outcome.outcome === 'failed');
 
   return unfinished.flatMap((rollout) => {

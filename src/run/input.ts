@@ -74,9 +74,10 @@ export function withClusters<T>(
   options: Options,
   log: Log,
   use: (input: ClusterInput, client: ClusterClient) => Promise<T>,
+  watchSpecs?: readonly WatchSpec[],
 ): Promise<T> {
   return withClient(options, async (client) => {
-    const input = await readCluster(client, options, log);
+    const input = await readCluster(client, options, log, watchSpecs);
     await readTargets(input, options, log, client.closed);
     return use(input, client);
   });
@@ -87,15 +88,15 @@ export async function withInput<T>(
   options: Options,
   log: Log,
   use: (input: Input & Partial<Pick<ClusterInput, 'targets'>>, client: ClusterClient | undefined) => Promise<T>,
+  watchSpecs: readonly WatchSpec[] = watchSpecsOf(options.generators, options.settings),
 ): Promise<T> {
   if (options.from) {
     if (options.serverDryRun) throw new DeriveError('--server-dry-run needs a cluster; leave it or --from out');
     if (options.from.includes('-')) tell({ type: 'spent' });
-    const watchSpecs = watchSpecsOf(options.generators, options.settings);
     const files = await readFileInput(options.from, watchSpecs, { exclude: [options.out] });
     return use(files as Omit<Input, 'targets'>, undefined);
   }
-  return withClusters(options, log, use);
+  return withClusters(options, log, use, watchSpecs);
 }
 
 export async function openEncryption(options: Options, log?: Log): Promise<Encryption | undefined> {

@@ -1,7 +1,8 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { DeriveError } from '../../errors';
 import { EXTRAS, type InstallExtra } from '../../install/extras';
 import { manifestsFor, type Choices, type Manifests } from '../../install/manifests';
+import { previewManifestsFor } from '../../install/preview-role';
 import { resourcesFrom } from '../../install/resources';
 import { targetManifestsFor } from '../../install/target-role';
 import { printable } from '../../report/text';
@@ -12,6 +13,7 @@ import { print, printJson } from '../terminal';
 interface Flags extends Pick<Choices, 'name' | 'allowKinds' | 'allowNamespaces' | 'anyUser' | 'ownerRights'> {
   readonly image?: string;
   readonly target?: string;
+  readonly preview?: boolean;
   readonly shards?: string;
   readonly requests?: string;
   readonly limits?: string;
@@ -31,6 +33,11 @@ export function define(command: Command): void {
     )
     .option('--image <image>', 'the image that you built from the Dockerfile')
     .option('--target <cluster>', 'print only the accounts for a target cluster, to be applied there')
+    .addOption(
+      new Option('--preview', 'print only a read-only account for diff in CI, which reads no Secret').conflicts(
+        'target',
+      ),
+    )
     .option('--name <name>', "tells this install's objects from another's (default: cdk8s-derive)")
     .option('--install-namespace <name>', 'where the sidecar runs (default: cdk8s-derive)')
     .option('--shards <count>', 'spread the namespaces over this many sidecars (default: 1)')
@@ -48,12 +55,14 @@ export function define(command: Command): void {
     'manifests --image example/derive:1 --repo git@example.com:platform/derived.git | kubectl apply -f -',
     'manifests --image example/derive:1 --repo https://example.com/platform/derived.git --applier flux',
     'manifests --target eu | kubectl --context eu apply -f -',
+    'manifests --preview | kubectl apply -f -',
   ]);
 
   command.action(async ({ image, target, name, installNamespace: namespace, json, ...flags }: Flags) => {
     const options = await readOptions();
     const { applier = 'argo-cd', applierNamespace } = options;
     const shared = { name, namespace, applier, applierNamespace, allowKinds: flags.allowKinds };
+    if (flags.preview) return show(previewManifestsFor(options, shared), json);
     if (target !== undefined) return show(targetManifestsFor(options.generators, target, shared), json);
     if (image === undefined) throw new DeriveError('manifests needs the image that you built; pass --image');
     const choices = {

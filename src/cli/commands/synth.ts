@@ -6,7 +6,8 @@ import { summary } from '../../report/summary';
 import { printable } from '../../report/text';
 import { deliver, receiptOf } from '../../run/deliver';
 import { withDestination } from '../../run/destination';
-import { engineFor, openEncryption, withInput } from '../../run/input';
+import { openEncryption, withInput } from '../../run/input';
+import { plannerFor } from '../../run/rehearsal';
 import { Exit } from '../exit';
 import { addExamples, addOptions, ALLOW_DELETES_FLAG, JSON_FLAG } from '../options';
 import { createLog, paint, print, printJson, progress } from '../terminal';
@@ -42,9 +43,9 @@ export function define(command: Command): void {
 
     await withInput(options, log, (input) =>
       withDestination(options, { log }, async (open) => {
-        const engine = engineFor(options, input, encryption);
+        const planner = plannerFor({ options, input, encryption });
         const plan = (files: OutputFiles): Promise<Round> =>
-          engine.round(files, { now: new Date(), allowDeletes, onProgress: progress('Synthesizing') });
+          planner.round(files, { now: new Date(), allowDeletes, onProgress: progress('Synthesizing') });
         await open.destination.refresh();
         const round = await (check ? plan(open.destination.files) : deliver(open, plan));
 
