@@ -37,7 +37,7 @@ export interface Derived {
   readonly status: Readonly<Record<string, unknown>>;
   /** What this run did to the output, as in `added Service/shop/web`. */
   readonly changes: readonly string[];
-  /** The changes that the deletion guard holds, in the form of `changes`. Only a scenario that names an applier has any. */
+  /** The changes that the deletion guard holds, in the form of `changes`. */
   readonly held: readonly string[];
   /** The sources and parts that this run evaluated, sorted, each once. */
   readonly ran: readonly string[];

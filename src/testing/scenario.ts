@@ -39,8 +39,8 @@ export interface ScenarioOptions {
   readonly now?: Date;
   /**
    * Who makes the output live. With `argo-cd` or `flux` the scenario is a sidecar on a cluster: that applier has its
-   * real habits, the garbage collector runs, and the deletion guard holds changes. With `true` the output simply
-   * becomes live, and with `false` it does not, as with a lagging applier.
+   * real habits, and the garbage collector runs. With `true` the output simply becomes live, and with `false` it does
+   * not, as with a lagging applier.
    * @default true
    */
   readonly applier?: boolean | 'argo-cd' | 'flux';
@@ -229,7 +229,7 @@ export class Scenario {
     const ran: Task[] = [];
     for (let rounds = 0; rounds < MAX_ROUNDS; rounds++) {
       const { feedback } = fleet;
-      const plan = await engine.round(files, { now: new Date(this.nowMs), allowDeletes: !this.isSidecar, feedback });
+      const plan = await engine.round(files, { now: new Date(this.nowMs), feedback });
       this.lastPlan = plan;
       changes.push(...plan.changes);
       ran.push(...plan.ran);
