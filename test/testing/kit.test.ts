@@ -1,4 +1,12 @@
-import { ConfigMap, defineGenerator, Manifest, Secret, Service, type Context } from 'cdk8s-derive';
+import {
+  ConfigMap,
+  defineGenerator,
+  Manifest,
+  PersistentVolumeClaim,
+  Secret,
+  Service,
+  type Context,
+} from 'cdk8s-derive';
 import { checkDeterministic, derive, Scenario } from 'cdk8s-derive/testing';
 
 const ref = { namespace: 'shop', name: 'web' };
@@ -53,4 +61,56 @@ test('deletes an object by kind and name, and refuses one that is not there', as
   await scenario.run();
   expect((await scenario.delete(Service, ref).run()).changes).toEqual(['removed ConfigMap/shop/web']);
   expect(() => scenario.delete(Service, ref)).toThrow('Service/shop/web is not live');
+});
+
+describe("an error about an object that is named as a value of its source's Secret", () => {
+  async function errorWith(secretName, stringData) {
+    const generator = defineGenerator({
+      ...{ name: 'database', for: ConfigMap, creates: [Secret, Service] },
+      synth(scope) {
+        new Manifest(scope, 'login', { apiVersion: 'v1', kind: 'Secret', metadata: { name: secretName }, stringData });
+        new Manifest(scope, 'service', { ...service, metadata: { name: 'orders-db', labels: { a: 'no label' } } });
+      },
+    });
+    const { outcomes } = await derive(generator, { ...service, kind: 'ConfigMap' });
+    return outcomes['ConfigMap/shop/web'].message;
+  }
+
+  test.each([
+    ['login', 'host'],
+    ['login', 'PGHOST'],
+    ['orders-db-login', 'database'],
+  ])('shows the name, for the key of %s that is called %s', async (name, key) => {
+    expect(await errorWith(name, { [key]: 'orders-db' })).toContain('Service/shop/orders-db: ');
+  });
+
+  test('masks the name, if that may be the password too', async () => {
+    expect(await errorWith('login', { host: 'orders-db', password: 'orders-db' })).toContain('Service/shop/***: ');
+  });
+});
+
+describe('with no applier named, the guard', () => {
+  const claims = defineGenerator({
+    ...{ name: 'claims', for: ConfigMap, creates: [PersistentVolumeClaim] },
+    synth(scope, { metadata: { name }, data }) {
+      if (data) new Manifest(scope, 'a', { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name } });
+    },
+  });
+  const source = (name) => ({ ...service, kind: 'ConfigMap', metadata: { ...ref, name }, data: { a: 'b' } });
+
+  test('holds the removal of a volume until it is approved', async () => {
+    const scenario = new Scenario(claims).apply(source('web'));
+    await scenario.run();
+    const derived = await scenario.patch(ConfigMap, ref, { data: null }).run();
+    expect(derived).toMatchObject({ changes: [], held: ['removed PersistentVolumeClaim/shop/web'] });
+    expect(await scenario.approve('claims').run()).toMatchObject({ objects: [], held: [] });
+  });
+
+  test('lets a volume go with its source, and holds a mass removal', async () => {
+    const [first, ...rest] = Array.from({ length: 12 }, (_, i) => source(`web-${i}`));
+    const scenario = new Scenario(claims).apply(first, ...rest);
+    await scenario.run();
+    expect((await scenario.delete(first).run()).changes).toEqual(['removed PersistentVolumeClaim/shop/web-0']);
+    expect((await scenario.delete(...rest).run()).held).toHaveLength(11);
+  });
 });

@@ -15,10 +15,13 @@ const GENERATION_SIZE = 16 * 1024 * 1024;
 const ORDINARY_WORD = /^[a-z]{1,15}$/;
 /** As in `Service/shop/orders-db`, which stays readable although some Secret holds `orders-db` as a host. */
 const OBJECT_NAME = /\b[A-Z][A-Za-z\d]+(?:\/[a-z\d.-]+){1,2}/g;
+const HOST_KEY = /(host|server|service)[_.-]?(name)?$/i;
 /** JSON.parse quotes a piece of its input, which no search for whole values finds. */
 const JSON_ERROR = /Unexpected token .*?"(.*)"(?:\.\.\.)? is not valid JSON/s;
 const MAX_MESSAGE_LENGTH = 4000;
 
+/** The values that are a host, or a part of their Secret's own name. It is no slip that an object is called by one. */
+const names = new WeakSet<object>();
 let [newer, older] = [new ValueIndex('long lines'), new ValueIndex('long lines')];
 
 /** From now on, `redact` masks this value in every message of the process. */
@@ -37,11 +40,17 @@ export function rememberSecret(object: KubeObject): void {
 
 /** The values of the Secrets among some objects. One that a generator constructed may hold values of any type. */
 export function secretValues(objects: readonly KubeObject[]): Buffer[] {
-  const decode = (map: object | undefined, encoding: BufferEncoding): Buffer[] =>
-    Object.values(map ?? {}).flatMap((value) => (typeof value === 'string' ? [Buffer.from(value, encoding)] : []));
-  return objects
-    .filter(isSecret)
-    .flatMap(({ data, stringData }: Secret) => [...decode(data, 'base64'), ...decode(stringData, 'utf8')]);
+  return objects.filter(isSecret).flatMap(({ metadata, data, stringData }: Secret) => {
+    const decode = (map: object | undefined, encoding: BufferEncoding): Buffer[] =>
+      Object.entries(map ?? {}).flatMap(([key, value]) => {
+        if (typeof value !== 'string') return [];
+        const bytes = Buffer.from(value, encoding);
+        if (HOST_KEY.test(key) || `${metadata?.namespace}/${metadata?.name}`.includes(bytes.toString()))
+          names.add(bytes);
+        return [bytes];
+      });
+    return [...decode(data, 'base64'), ...decode(stringData, 'utf8')];
+  });
 }
 
 /**
@@ -53,11 +62,14 @@ export function redact(message: string, related: readonly SecretValue[] = []): s
   const text = message.replace(JSON_ERROR, (error, piece: string) =>
     related.length > 0 || newer.hasPiece(piece) || older.hasPiece(piece) ? 'invalid JSON' : error,
   );
-  const names = Array.from(text.matchAll(OBJECT_NAME), ({ index, 0: name }): Span => [index, index + name.length]);
-  const remembered = [...newer.find(text), ...older.find(text), ...wordsAmong(related, text)].filter(
-    ([start, end]) => !names.some(([from, to]) => from < start && end <= to),
-  );
-  return withMasks(text, [...remembered, ...spansOf(related, text)]);
+  const objects = Array.from(text.matchAll(OBJECT_NAME), ({ index, 0: name }): Span => [index, index + name.length]);
+  const isName = (value: SecretValue): boolean => typeof value === 'object' && names.has(value);
+  const outsideNames = [
+    ...[...newer.find(text), ...older.find(text)],
+    ...[...wordsAmong(related, text), ...spansOf(related.filter(isName), text)],
+  ].filter(([start, end]) => !objects.some(([from, to]) => from < start && end <= to));
+  const everywhere = related.filter((value) => !isName(value));
+  return withMasks(text, [...outsideNames, ...spansOf(everywhere, text)]);
 }
 
 /** Masks these values and no others, in text that is data rather than a message. */
