@@ -25,7 +25,7 @@ describe.each(appliers)('under %s', (applier) => {
   async function running(deletionPolicy = 'Delete') {
     const scenario = new Scenario(database, { applier }).apply(fixtures);
     await scenario.patch(Database, orders, { spec: { deletionPolicy } }).run();
-    expect(ready(scenario)).toMatchObject({ status: 'False', reason: 'Starting' });
+    expect(ready(scenario)).toMatchObject({ status: 'False', reason: 'Progressing' });
     await scenario.setHealthy(PersistentVolumeClaim, orders).setHealthy(StatefulSet, orders).run();
     expect(ready(scenario)).toMatchObject({ status: 'True' });
     return { scenario, before: uids(scenario), backup: backupOf(scenario) };
@@ -58,7 +58,10 @@ describe.each(appliers)('under %s', (applier) => {
     const { scenario, before, backup } = await running();
     await scenario.delete(Database, orders).run();
     await scenario.patch(Job, backup, { status: { conditions: [{ type: 'Failed', status: 'True' }] } }).run();
-    expect(ready(scenario)).toMatchObject({ reason: 'BackupFailed' });
+    expect(ready(scenario)).toMatchObject({
+      reason: 'Unhealthy',
+      message: expect.stringMatching(/has failed.*Delete it/),
+    });
     await scenario.delete(Job, backup).run();
     expect(ready(scenario)).toMatchObject({ reason: 'BackingUp' });
 

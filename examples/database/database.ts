@@ -56,15 +56,8 @@ export const database = defineGenerator({
     // An earlier Database of this name may have left a backup too. A Job's name has at most 63 characters.
     const backup = `${name.slice(0, 47)}-backup-${uid.slice(-8)}`;
     retain(volume(scope, backup, spec.gigabytes));
-    if (await cluster.isHealthy(dump(scope, backup, name))) return;
-    const job = await cluster.get(Job, { name: backup });
-    return job?.status?.conditions?.some(({ type, status }) => type === 'Failed' && status === 'True')
-      ? waiting('BackupFailed', `Job ${backup} has failed. Delete it to try again, or set deletionPolicy to Retain.`)
-      : waiting('BackingUp', `Job ${backup} has not completed yet.`);
-  },
-
-  status(_database, { applied, healthy, reason, message }) {
-    const why = applied && !healthy ? { reason: 'Starting', message: 'Postgres is not ready.' } : { reason, message };
-    return { conditions: [{ type: 'Ready', status: healthy ? 'True' : 'False', ...why }] };
+    const { state, message } = await cluster.health(dump(scope, backup, name));
+    const remedy = state === 'failed' ? '. Delete it to try again, or set deletionPolicy to Retain.' : '';
+    if (state !== 'healthy') return waiting('BackingUp', message + remedy);
   },
 });

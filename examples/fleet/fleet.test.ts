@@ -5,7 +5,9 @@ import { Cluster, fleet } from './fleet';
 
 const fixtures = join(__dirname, 'fixtures');
 const agent = { name: 'agent', namespace: 'monitoring' };
-const ready = (status: string) => ({ conditions: [{ type: 'Ready', status }] });
+const ready = (status: string) => ({
+  conditions: expect.arrayContaining([expect.objectContaining({ type: 'Ready', status })]),
+});
 
 test('gives each cluster its own objects', async () => {
   const derived = await derive(fleet, fixtures);

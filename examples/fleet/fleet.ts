@@ -26,8 +26,4 @@ export const fleet = defineGenerator({
     new k8s.KubeConfigMap(target, 'settings', { metadata, data: { cluster: name, region: spec.region } });
     new k8s.KubeSecret(target, 'token', { metadata, stringData: { token } });
   },
-
-  status: (_source, { healthy, reason, message }) => ({
-    conditions: [{ type: 'Ready', status: healthy ? 'True' : 'False', reason, message }],
-  }),
 });

@@ -9,7 +9,7 @@ const cart = { namespace: 'shop', name: 'cart' };
 async function readyApp() {
   const scenario = new Scenario(webApp, { applier: 'argo-cd' }).apply(fixtures);
   const starting = await scenario.run();
-  const ready = await scenario.patch(Deployment, cart, { status: { readyReplicas: 2 } }).run();
+  const ready = await scenario.setHealthy(Deployment, cart).run();
   return { scenario, starting, ready };
 }
 
@@ -24,7 +24,10 @@ test('keeps the Ingress through an outage', async () => {
   const { scenario } = await readyApp();
   const down = await scenario.patch(Deployment, cart, { status: { readyReplicas: 0 } }).run();
   expect(down.get(Ingress, 'cart')).toBeDefined();
-  expect(down.status['WebApp/shop/cart']).toMatchObject({ readyReplicas: 0, conditions: [{ status: 'False' }] });
+  expect(down.status['WebApp/shop/cart']).toMatchObject({
+    readyReplicas: 0,
+    conditions: [{ type: 'Ready', status: 'False', reason: 'Starting' }, { type: 'Reconciling' }],
+  });
 });
 
 test('removes the Ingress with the host', async () => {

@@ -43,12 +43,12 @@ export const webApp = defineGenerator({
     new kplus.Ingress(scope, 'ingress', { metadata }).addHostRule(host, '/', kplus.IngressBackend.fromService(service));
   },
 
-  async status({ metadata, spec }, { applied, reason, message }, cluster) {
+  // This adds to the Ready condition that every defineCrd source gets.
+  async status({ metadata, spec }, { healthy }, cluster) {
     const live = await cluster.get(Deployment, metadata);
     return {
       readyReplicas: live?.status?.readyReplicas ?? 0,
-      url: applied && spec.host ? `http://${spec.host}` : null,
-      conditions: [{ type: 'Ready', status: applied ? 'True' : 'False', reason, message }],
+      url: healthy && spec.host ? `http://${spec.host}` : null,
     };
   },
 });

@@ -4,6 +4,7 @@ import type { KindClass, ObjectOf } from '../kube/classes/kind-classes';
 import type { Kind } from '../kube/kinds';
 import type { KubeObject, OutputRef } from '../kube/objects';
 import type { LabelSelector } from '../kube/selectors';
+import type { Health } from './status';
 
 /** A value, or a promise of one. Every hook but `where`, `adopt` and `recognizes` may be async. */
 export type Awaitable<T> = T | Promise<T>;
@@ -67,6 +68,8 @@ export interface Context extends Lookups {
    * writes the construct, and the generator runs again when the answer changes.
    */
   isHealthy(construct: Construct): Promise<boolean>;
+  /** As `isHealthy`, but it tells what has failed from what is on its way, and gives the object and its own message. */
+  health(construct: Construct): Promise<Health>;
   /**
    * A checksum of any JSON value, such as a Secret's `data`, that is safe to put in git. It is keyed, so the value cannot
    * be found by guessing, and differs from source to source. The key is kept in the output, encrypted like a Secret.

@@ -149,6 +149,14 @@ export function guardProblem({ windowMs = 0, protectedKinds = [], disposableKind
   );
 }
 
+/** Whether it writes the status of its sources of a kind. Those from `defineCrd` get one with no hook. */
+export function writesStatus(generator: Generator, kindId: string): boolean {
+  const kind = sourceKinds(generator).find(({ id }) => id === kindId);
+  return (
+    kind !== undefined && (kind.crd !== undefined || (generator.type === 'generator' && Boolean(generator.status)))
+  );
+}
+
 export function patchesSources(generator: Generator): generator is SourceGenerator {
   return generator.type === 'generator' && (Boolean(generator.finalizers?.length) || generator.addsOwners === true);
 }

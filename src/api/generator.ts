@@ -153,8 +153,9 @@ export interface GeneratorProps<S extends KubeObject, P extends Part = never, K 
   /** Adds constructs to `scope`, a chart in the source's namespace. Returning nothing means generated. */
   synth(this: void, scope: Construct, source: S, cluster: Context, part: P): Awaitable<Outcome | void>;
   /**
-   * The status to write to the source, or undefined to leave it alone. With this, `parts` and `synth` see the source
-   * without its status, so that writing it does not run them again.
+   * The status to write to the source, or undefined for none. A `defineCrd` source also gets `observedGeneration` and a
+   * `Ready` condition, unless this returns one. With this hook, `parts` and `synth` see the source without its status, so
+   * that writing it does not run them again.
    */
   status?(this: void, source: S, result: SourceResult, cluster: Lookups): Awaitable<StatusUpdate<S> | undefined>;
 }

@@ -31,7 +31,16 @@ export type {
   SourceGenerator,
   Wave,
 } from './generator';
-export type { Condition, EmittedRef, PartResult, Result, SourceResult, StatusFields, StatusUpdate } from './status';
+export type {
+  Condition,
+  EmittedRef,
+  Health,
+  PartResult,
+  Result,
+  SourceResult,
+  StatusFields,
+  StatusUpdate,
+} from './status';
 export { failed, removeOutput, waiting, type Outcome } from './outcomes';
 export { Reason } from './reasons';
 export { rollout, type RolloutProps } from './rollout';

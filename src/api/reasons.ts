@@ -7,6 +7,10 @@ export const Reason = {
   Generated: 'Generated',
   /** The output is accepted, but the cluster does not have all of it yet. */
   NotApplied: 'NotApplied',
+  /** The output is applied, and an object has yet to reach the state that it asks for. */
+  Progressing: 'Progressing',
+  /** An applied object has failed, as a Job can, or a Deployment that is past its deadline. */
+  Unhealthy: 'Unhealthy',
   /** The output is in git, and some of it is for a target cluster of which nothing reports what it has applied. */
   Committed: 'Committed',
   /** The generator returned `removeOutput()`, or the source is being deleted. */

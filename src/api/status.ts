@@ -8,17 +8,32 @@ export interface EmittedRef extends OutputRef {
   readonly kind: string;
 }
 
+/** Whether some objects are applied and have reached the state that they ask for, and if not, what is in the way. */
+export interface Health {
+  /** `failed` is what waiting will not mend, such as a Job that has used up its retries. */
+  readonly state: 'healthy' | 'progressing' | 'failed';
+  /** The first object that has failed, or else the first that is in the way, as in `Job/shop/migrate`. */
+  readonly object?: string;
+  /** It names that object, and quotes what its controller says. Empty when healthy. */
+  readonly message: string;
+}
+
 /** How a source, or one part of it, stands after a round. */
 export interface Result extends Outcome {
   /** The objects that it emitted. */
   readonly objects: readonly EmittedRef[];
-  /** True once it is generated, the applier has applied every object in its present form, and nobody has changed it. */
+  /**
+   * True once it is generated, the applier has applied every object in its present form, and nobody has changed it. A
+   * paused source goes by its files in git, until it is edited.
+   */
   readonly applied: boolean;
   /**
    * True once it is applied and every object has reached the state that it asks for, by the rules of kstatus: a
    * Deployment has rolled out, a Job has completed, a custom resource is `Ready`.
    */
   readonly healthy: boolean;
+  /** As `healthy`, with the reason. */
+  readonly health: Health;
 }
 
 /** The result of one part of a source. */
@@ -29,8 +44,8 @@ export interface PartResult extends Result {
 
 /**
  * What `status` is told. A source that is generated but not applied has the reason `NotApplied`, and a message that
- * says what it waits for. The outcome of a source with parts is that of `parts`, and its reason and message are those
- * of the first part that is not applied.
+ * says what it waits for. One that is applied but not healthy has `Progressing` or `Unhealthy`. The outcome of a source with parts is that of `parts`, and its reason and message are those
+ * of the first part that is in the way.
  */
 export interface SourceResult extends Result {
   /** Sorted by `part`. */

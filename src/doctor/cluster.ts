@@ -1,5 +1,5 @@
 // The checks that ask the API server. Access reviews are questions, so none of them changes anything.
-import { declaredKinds, mayTarget, sourceKinds, usesCarriers } from '../api/define';
+import { declaredKinds, mayTarget, sourceKinds, usesCarriers, writesStatus } from '../api/define';
 import type { Generator } from '../api/generator';
 import { SealedSecret } from '../appliers/sealed-secrets';
 import type { ClusterClient } from '../cluster/client';
@@ -98,7 +98,7 @@ async function checkKinds(
       problems.add(
         `${kind.id} has plural "${served.plural}" and scope "${scope}" here; write that in its ${kind.decode && !kind.crd ? 'kindOf' : 'defineKind'}`,
       );
-    } else if (!readOnly && !served.hasStatus && writesStatusOf(generator, kind)) {
+    } else if (!readOnly && !served.hasStatus && writesStatus(generator, kind.id)) {
       if (!(await client.can({ verb: 'patch', group: groupOf(kind.apiVersion), resource: kind.plural }))) {
         problems.add(`${kind.id} has no status subresource; add one to its CRD, or grant patch on ${kind.plural}`);
       }
@@ -127,10 +127,6 @@ async function checkSealedSecrets(findings: Findings, client: ClusterClient): Pr
   if (await client.discovery.resolve(SealedSecret))
     findings.add('kinds', 'ok', `the cluster serves ${SealedSecret.id}`);
   else findings.add('kinds', 'failed', `the cluster lacks ${SealedSecret.id}; install the Sealed Secrets controller`);
-}
-
-function writesStatusOf(generator: Generator, kind: Kind): boolean {
-  return generator.type === 'generator' && generator.status !== undefined && generator.for.id === kind.id;
 }
 
 async function checkNamespaces(findings: Findings, client: ClusterClient, options: Options): Promise<void> {

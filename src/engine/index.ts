@@ -1,5 +1,6 @@
 // All that other folders may use of the engine. A round has three steps, each in a folder: synth, plan and status.
 export type { Background } from './backlog';
+export { guardOf, isData } from './data';
 export { patchesAmong } from './inventory/carriers';
 export { objectsRead, type Read } from './dependencies';
 export { Engine, type EngineProps, type Round, type RoundOptions } from './engine';
@@ -28,10 +29,13 @@ export type { ObjectRecord } from './observe/observation';
 export { removalOf, towardsHandOver, towardsRemoval } from './plan/transitions/exits';
 export { isHomeInScope, isSpreadOverShards, looksOnlyAtHome, runsIn } from './scope/scope';
 export { DEFAULT_SETTINGS, sealsFor, type Settings, type UnitInfo } from './settings';
-export { OVERDUE_MS, type SourceState } from './status/tracker';
+export type { SourceState } from './status/state';
+export { OVERDUE_MS } from './status/tracker';
 export { carriedAdditions, stillLive } from './status/source-patch';
+export { bareResult } from './status/results';
 export { statusPatch } from './status/status-patch';
 export type { TargetPatch } from './status/target-patches';
+export { sharesAmong, withShares } from './synth/shares';
 export { SourceSet } from './synth/source-set';
 export type { Decision, Source, Task } from './task';
 export { targetWatchSpecsOf, watchSpecsOf } from './scope/watch-specs';

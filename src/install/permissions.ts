@@ -1,5 +1,5 @@
 // Every right that the sidecar or Flux needs, and why. `manifests` grants them, and `doctor` checks the sidecar's.
-import { declaredKinds, patchesSources, sourceKinds, staysInNamespace } from '../api/define';
+import { declaredKinds, patchesSources, sourceKinds, staysInNamespace, writesStatus } from '../api/define';
 import type { Generator, SourceGenerator } from '../api/generator';
 import { APPLIER_NAMESPACES, type ApplierName } from '../appliers/applier';
 import { verdictKinds } from '../appliers/verdicts';
@@ -134,16 +134,26 @@ function writing(generator: Generator, duties: Duties): Permission[] {
       on(kind, ['get', 'patch'], 'keep labels and annotations on them', { namespace }),
     ),
   );
-  return [...events, ...patches, ...(generator.type === 'generator' ? writingToSources(generator, duties) : [])];
+  const statuses = sourceKinds(generator).flatMap((kind) =>
+    (writesStatus(generator, kind.id) ? homesOf(kind, duties) : []).flatMap((namespace) => [
+      ...on(kind, ['patch'], 'write status', { namespace, subresource: 'status' }),
+      ...on(kind, ['get'], 'read a source again after a conflict', { namespace }),
+    ]),
+  );
+  return [
+    ...events,
+    ...patches,
+    ...statuses,
+    ...(generator.type === 'generator' ? writingToSources(generator, duties) : []),
+  ];
 }
 
 function writingToSources(generator: SourceGenerator, duties: Duties): Permission[] {
   const kind = generator.for;
   const patches = patchesSources(generator) && duties.patchDelivery === 'carrier';
   const writes = homesOf(kind, duties).flatMap((namespace) => [
-    ...(generator.status ? on(kind, ['patch'], 'write status', { namespace, subresource: 'status' }) : []),
     ...(patches ? on(kind, ['patch'], 'add and release finalizers and owners', { namespace }) : []),
-    ...(patches || generator.status ? on(kind, ['get'], 'read a source again after a conflict', { namespace }) : []),
+    ...(patches ? on(kind, ['get'], 'read a source again after a conflict', { namespace }) : []),
   ]);
   const rereads = patches && generator.canRelease && writes.length > 0 ? declaredKinds(generator) : [];
   return [

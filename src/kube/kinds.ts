@@ -26,7 +26,7 @@ export interface KindProps<T extends KubeObject = KubeObject> {
   readonly schema?: Schema;
   /**
    * Whether a live object is healthy, as in `({ status }) => status?.phase === 'Running'`. It is not asked about one that
-   * is being deleted, or whose `status.observedGeneration` is behind.
+   * is being deleted, or whose `observedGeneration` is behind.
    * @default the rules of kstatus, and not without a status where the kind has one
    */
   healthy?(this: void, object: T): boolean | HealthAnswer;
@@ -34,7 +34,7 @@ export interface KindProps<T extends KubeObject = KubeObject> {
 
 /** `failed` is for what waiting will not mend. The message is shown to tenants. */
 export interface HealthAnswer {
-  readonly is: 'healthy' | 'progressing' | 'failed';
+  readonly state: 'healthy' | 'progressing' | 'failed';
   readonly message?: string;
 }
 

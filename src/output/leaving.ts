@@ -23,6 +23,12 @@ export interface Retirement {
 /** Stands for all objects of the kind that the source has. */
 export const ALL_SUCCESSORS = '*';
 const AFTER = 'after ';
+/** An annotation must stay small. Beyond this, all objects of the kind count as successors. */
+const MAX_NAMED = 8;
+
+export function namedSuccessors(names: readonly string[]): string[] {
+  return names.length > MAX_NAMED ? [ALL_SUCCESSORS] : names.toSorted();
+}
 
 export function retiring(object: KubeObject, { labelsNeedingOwner, successors = [] }: Retirement = {}): KubeObject {
   const { ownerReferences, ...rest } = appliedAgain(object).metadata;

@@ -11,7 +11,7 @@ import { printable, type Colour, type Paint } from './text';
 
 /** In the order of the totals. */
 export const STATE_COLOURS = {
-  /** The cluster has every field of its output. */
+  /** The cluster has every field of its output, and all of it is healthy. */
   applied: 'green',
   /** Its output is up to date. Nothing says what is applied: the input is files, or a target cluster pulls. */
   written: 'green',
@@ -22,11 +22,15 @@ export const STATE_COLOURS = {
   unapplied: 'cyan',
   /** Only its files tell of it. */
   absent: 'cyan',
+  /** Its output is applied, and an object has yet to become healthy. */
+  progressing: 'yellow',
   waiting: 'yellow',
   paused: 'yellow',
   pinned: 'yellow',
   held: 'yellow',
   'no key': 'yellow',
+  /** An applied object has failed. */
+  unhealthy: 'red',
   failed: 'red',
 } as const satisfies Record<string, Colour>;
 
@@ -40,7 +44,16 @@ export interface SourceStatus extends Omit<SourceReport, keyof Outcome>, Partial
 }
 
 /** The states that somebody should look at, the gravest first. */
-const PROBLEMS: readonly SourceStatus['state'][] = ['failed', 'no key', 'held', 'waiting', 'paused', 'pinned'];
+const PROBLEMS: readonly SourceStatus['state'][] = [
+  'failed',
+  'unhealthy',
+  'no key',
+  'held',
+  'waiting',
+  'progressing',
+  'paused',
+  'pinned',
+];
 /** Up to this many sources that have nothing to say get a row each. */
 const MAX_QUIET_ROWS = 10;
 

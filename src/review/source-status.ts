@@ -117,6 +117,8 @@ function stateOf({ task, outcome }: Decision, own: Belongings, result: Result | 
   const { reason, message } = outcome;
   if (outcome.outcome === 'failed') return { state: reason === 'NoKey' ? 'no key' : 'failed', detail: message };
   const restrained = restraint(task.provenance, own, review);
+  if (result?.health.state === 'failed' && result.health.object !== undefined)
+    return { state: 'unhealthy', detail: [result.health.message, restrained?.detail].filter(Boolean).join('; ') };
   if (restrained) return restrained;
   if (outcome.outcome === 'waiting') return { state: reason === 'Paused' ? 'paused' : 'waiting', detail: message };
   if (own.changes.length > 0) {
@@ -128,7 +130,7 @@ function stateOf({ task, outcome }: Decision, own: Belongings, result: Result | 
   if (outcome.outcome === 'skipped') return { state: 'skipped', detail: message };
   if (!result) return { state: 'written', detail: '' };
   if (result.reason === 'Committed') return { state: 'written', detail: result.message };
-  if (result.applied) return { state: 'applied', detail: '' };
+  if (result.applied) return { state: result.healthy ? 'applied' : 'progressing', detail: result.health.message };
   return { state: 'unapplied', detail: result.message || 'not all of its parts are applied' };
 }
 

@@ -105,8 +105,8 @@ function has(schema: Schema | undefined, [field, ...below]: readonly string[]): 
 }
 
 const STATUS = `
-  status: (_source, { applied, reason, message }) => ({
-    conditions: [{ type: 'Ready', status: applied ? 'True' : 'False', reason, message }],
+  status: (_source, { healthy, reason, message }) => ({
+    conditions: [{ type: 'Ready', status: healthy ? 'True' : 'False', reason, message }],
   }),
 `;
 

@@ -1,4 +1,5 @@
 // The sidecar's work while it leads: a round after every change, until it is told to stop.
+import { writesStatus } from '../api/define';
 import type { Generator } from '../api/generator';
 import type { Outcome } from '../api/outcomes';
 import type { Engine, Round, Source, SourceState } from '../engine';
@@ -241,9 +242,7 @@ export class Loop {
   }
 
   private isStatusEcho({ kindId, before, after }: StoreChange): boolean {
-    const writesStatus = (each: Generator): boolean =>
-      each.type === 'generator' && !!each.status && each.for.id === kindId;
-    if (!before || !after || !this.props.generators.some(writesStatus)) return false;
+    if (!before || !after || !this.props.generators.some((each) => writesStatus(each, kindId))) return false;
     return sameContent(withoutStatus(before), withoutStatus(after));
   }
 }

@@ -1,5 +1,5 @@
 import type { SecretKeyRef } from '../api/context';
-import { usesCarriers } from '../api/define';
+import { usesCarriers, writesStatus } from '../api/define';
 import type { Generator } from '../api/generator';
 import { withoutBookkeeping } from '../cluster/list';
 import {
@@ -17,7 +17,7 @@ import { compareText } from '../json';
 import { Namespace } from '../kube/core';
 import { asKind, type KindClass, type KindLike, type ObjectOf } from '../kube/classes/kind-classes';
 import { decoded, type Kind } from '../kube/kinds';
-import { inCluster, refKey, type KubeObject, type OutputRef } from '../kube/objects';
+import { groupKind, inCluster, refKey, type KubeObject, type OutputRef } from '../kube/objects';
 import { controlText, readControl } from '../output/records/control';
 import { CONTROL_FILE } from '../output/layout';
 import { RunResult, type Derived } from './derived';
@@ -291,7 +291,7 @@ export class Scenario {
 
   private statusOf(states: readonly SourceState[]): Record<string, unknown> {
     const entries = states.flatMap(({ source: { generator, object, name } }): [string, unknown][] => {
-      const writes = object && generator.type === 'generator' && generator.status;
+      const writes = object && writesStatus(generator, groupKind(object));
       const { status } = Object(writes && this.cluster.find(object)) as { status?: unknown };
       return status === undefined ? [] : [[name, status]];
     });

@@ -25,10 +25,10 @@ export async function writeBack(
     const changes = target && keyChanges(asWatched(target), wanted);
     if (changes) cluster.patch(target, metadataPatchOf(target, entriesOf(changes)), wanted.managers[0]);
   }
-  for (const { source, status, releases = [] } of states) {
+  for (const { source, status, generation, releases = [] } of states) {
     const live = current(source.object);
     if (!live) continue;
-    const patch = status && statusPatch(live, status, source.object?.metadata.generation, round.now);
+    const patch = status && statusPatch(live, status, generation, round.now);
     if (patch) cluster.patch(live, { status: patch });
     for (const task of [source.task, ...source.parts.values()]) {
       const decision = round.decisions.get(task);

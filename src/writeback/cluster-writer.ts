@@ -1,5 +1,6 @@
 // Makes the writes that rounds call for, in the background and at a limited rate, so that they never delay a commit.
 import {
+  bareResult,
   HookError,
   type Decision,
   type Plan,
@@ -98,7 +99,7 @@ export class ClusterWriter {
     const stateOf = (source: Source): SourceState => ({
       source,
       releases: source.task.run.releases,
-      result: { ...source.task.run.outcome, objects: [], parts: [], applied: false, healthy: false },
+      result: { ...bareResult(source.task.run.outcome), parts: [] },
     });
     this.offer({ decisions: new Map(sources.map(decided)) }, sources.map(stateOf));
   }

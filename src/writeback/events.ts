@@ -18,11 +18,13 @@ export function repeated(event: KubeObject, now: Date): KubeObject {
   return { ...event, metadata: { ...event.metadata, name } };
 }
 
-/** The Event for a source that has failed, has parts that have, or is overdue. Its name follows from what it says. */
+/** The Event for a source that has failed, has parts or objects that have, or is overdue. Its name follows from what it says. */
 export function failureEvent({ source, result, overdue }: SourceState, now: Date): KubeObject | undefined {
-  const parts = result.parts.filter(({ outcome }) => outcome === 'failed');
+  const parts = result.parts.filter(({ health }) => health.state === 'failed');
   const late = overdue ? { reason: 'NotApplied', message: describeOverdue(result) } : undefined;
-  const failure = result.outcome === 'failed' ? result : (parts[0] ?? late);
+  const culprit = result.outcome === 'failed' ? result : (parts[0] ?? (result.health.state === 'failed' && result));
+  const unhealthy = culprit && culprit.outcome !== 'failed' && { reason: 'Unhealthy', message: culprit.health.message };
+  const failure = culprit ? { ...culprit, ...unhealthy } : late;
   if (!failure || !source.object) return undefined;
 
   const { apiVersion, kind, metadata } = source.object;

@@ -68,7 +68,7 @@ export class SourceWriter {
       if (metadata) return { type: 'patch', metadata };
     }
     const wanted = sameJson(state.status, this.pruned) ? undefined : state.status;
-    const status = wanted && statusPatch(live, wanted, generation, new Date());
+    const status = wanted && statusPatch(live, wanted, state.generation, new Date());
     if (status) return { type: 'status', status, before: (live as { status?: unknown }).status };
     const event = failureEvent(state, new Date());
     const isNews = event?.metadata.name !== this.reported?.name;
@@ -120,7 +120,7 @@ export class SourceWriter {
         object,
         client.patch(kind, live.metadata, patch, { subresource: 'status', signal }),
       );
-      const lost = state.status && statusPatch(result, state.status, live.metadata.generation, new Date());
+      const lost = state.status && statusPatch(result, state.status, state.generation, new Date());
       this.warning = undefined;
       if (lost) {
         this.pruned = state.status;

@@ -21,7 +21,7 @@ const generator = widgets({
 test('every hook gets the defaults, also from a fixture that has no spec', async () => {
   const derived = await derive(generator, { ...widget('a'), spec: undefined });
   expect(derived.get(ConfigMap, 'a').data.spec).toBe('{"min":1,"max":2}');
-  expect(derived.status).toEqual({ 'Widget/shop/a': { max: 2 } });
+  expect(derived.status).toMatchObject({ 'Widget/shop/a': { max: 2 } });
 });
 
 test.each([

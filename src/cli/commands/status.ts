@@ -16,7 +16,10 @@ interface Flags extends StatusView {
 export function define(command: Command): void {
   command
     .description('Says how every source and part stands, with the problems first. It writes nothing.')
-    .option('--problems', 'show only what has failed, waits, is paused, pinned, held or overdue, or has a warning')
+    .option(
+      '--problems',
+      'show only what has failed, waits, is unhealthy, paused, pinned, held or overdue, or has a warning',
+    )
     .option('--all', 'give each source and part a row, also where many are alike')
     .addOption(overlayOption())
     .option(...JSON_FLAG);
@@ -35,7 +38,8 @@ export function define(command: Command): void {
       const listed = view.problems ? sources.filter(isProblem) : sources;
       if (json) printJson({ output: review.open.destination.location, ...report, sources: listed });
       else print(statusLines(sources, report, paint, view));
-      const isTroubled = needsAttention(review.round) || sources.some(({ overdue }) => overdue);
+      const isTroubled =
+        needsAttention(review.round) || sources.some(({ overdue, state }) => overdue || state === 'unhealthy');
       process.exitCode = isTroubled ? Exit.needsAttention : Exit.done;
     });
   });

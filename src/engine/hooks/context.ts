@@ -4,6 +4,7 @@ import { declaredKinds, namesOf } from '../../api/define';
 import type { Awaitable, Context, SecretKeyRef } from '../../api/context';
 import type { Generator, Share } from '../../api/generator';
 import type { Outcome } from '../../api/outcomes';
+import type { Health } from '../../api/status';
 import { DeriveError, messageOf } from '../../errors';
 import { asJson, deepFreeze, sortedJson } from '../../json';
 import { Secret } from '../../kube/core';
@@ -24,6 +25,7 @@ import type { Task } from '../task';
 import { KeptSecrets } from './kept-secrets';
 import { mayBeDropped, RecordedLookups } from './lookups';
 import type { StoreReader } from './store-reader';
+import { healthIn, worstHealth } from '../observe/health';
 import { VERDICT_PATH, type Observation } from '../observe/observation';
 import type { Observer } from '../observe/observer';
 
@@ -72,8 +74,8 @@ export class RunContext extends RecordedLookups implements Context {
   admitted?: readonly Share<unknown>[];
   private readonly nowMs: number;
   private revealed?: string[];
-  /** The answers of `isHealthy`, by the path of the construct. */
-  private health?: Map<string, boolean>;
+  /** The answers of `health`, by the path of the construct. */
+  private gates?: Map<string, Health>;
   private kept?: KeptSecrets;
 
   constructor(
@@ -125,7 +127,7 @@ export class RunContext extends RecordedLookups implements Context {
   /** For calling the hook again on the side. It gets the same kept values, and passes the same health gates. */
   forReplay(alteration: Alteration): RunContext {
     const replay = new RunContext(this.environment, this.generator, this.task, this.startedAt, alteration);
-    [replay.kept, replay.health, replay.admitted] = [this.kept, this.health, this.admitted];
+    [replay.kept, replay.gates, replay.admitted] = [this.kept, this.gates, this.admitted];
     return replay;
   }
 
@@ -152,7 +154,11 @@ export class RunContext extends RecordedLookups implements Context {
   }
 
   isHealthy(construct: Construct): Promise<boolean> {
-    return mayBeDropped(this.allHealthy(construct));
+    return mayBeDropped(this.healthOf(construct, 'isHealthy').then(({ state }) => state === 'healthy'));
+  }
+
+  health(construct: Construct): Promise<Health> {
+    return mayBeDropped(this.healthOf(construct, 'health'));
   }
 
   checksum(value: unknown): Promise<string> {
@@ -178,16 +184,12 @@ export class RunContext extends RecordedLookups implements Context {
     return this.kept?.keysOf(secret) ?? [];
   }
 
-  /** The first of these objects that is not applied, or with `healthy` not healthy. The run is repeated when that changes. */
-  async laggardAmong(objects: readonly Emitted[], healthy: boolean): Promise<Emitted | undefined> {
-    for (const emitted of objects) {
-      this.reads.push({ type: 'object', kindId: storedKindOf(emitted.object), key: emitted.ref });
-      const observation = await this.recordingFailure(this.environment.observer.observe(emitted).then(unlessUnknown));
-      if (observation.needsVerdict) this.noteRead({ type: 'file', path: VERDICT_PATH });
-      if (observation.is === 'applied' && (!healthy || observation.healthy)) continue;
-      if (!healthy || !this.environment.observer.live.input.presumesHealthy?.(emitted.object)) return emitted;
-    }
-    return undefined;
+  /** How an object stands. The run is repeated when that changes. */
+  async observe(emitted: Emitted): Promise<Observation> {
+    this.reads.push({ type: 'object', kindId: storedKindOf(emitted.object), key: emitted.ref });
+    const observation = await this.recordingFailure(this.environment.observer.observe(emitted).then(unlessUnknown));
+    if (observation.needsVerdict) this.noteRead({ type: 'file', path: VERDICT_PATH });
+    return observation;
   }
 
   /** Returns the emitted objects, each Secret with its kept keys. Throws if a kept value would be lost. */
@@ -218,15 +220,21 @@ export class RunContext extends RecordedLookups implements Context {
     return createHmac('sha256', key).update(text).digest('hex').slice(0, 32);
   }
 
-  private async allHealthy(construct: Construct): Promise<boolean> {
+  private async healthOf(construct: Construct, method: string): Promise<Health> {
     const objects = Construct.isConstruct(construct) ? this.emit?.(construct) : undefined;
     if (!objects?.length)
-      throw new DeriveError('isHealthy got no construct with an object in it; pass one from "scope"');
+      throw new DeriveError(`${method} got no construct with an object in it; pass one from "scope"`);
     const { path } = construct.node;
-    if (this.alteration) return this.health?.get(path) ?? false;
-    const isHealthy = !(await this.laggardAmong(objects, true));
-    (this.health ??= new Map<string, boolean>()).set(path, isHealthy);
-    return isHealthy;
+    if (this.alteration) return this.gates?.get(path) ?? { state: 'progressing', message: '' };
+    const { input } = this.environment.observer.live;
+    const all: Health[] = [];
+    for (const emitted of objects) {
+      const health = healthIn(await this.observe(emitted), emitted.object);
+      if (health.state !== 'healthy' && !input.presumesHealthy?.(emitted.object)) all.push(health);
+    }
+    const health = worstHealth(all);
+    (this.gates ??= new Map<string, Health>()).set(path, health);
+    return health;
   }
 
   private async lastWritten(

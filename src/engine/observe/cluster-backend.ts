@@ -8,7 +8,6 @@ import { DeriveError } from '../../errors';
 import { sameJson } from '../../json';
 import type { Secret } from '../../kube/core';
 import { unappliedFields } from '../../kube/live/applied';
-import { isHealthy } from '../../kube/live/health';
 import { ownershipOf } from '../../kube/live/ownership';
 import { displayName, idKey, idOf, isSecret, type KubeObject } from '../../kube/objects';
 import { missingFrom } from '../../kube/patches/metadata-patch';
@@ -20,6 +19,7 @@ import { provenanceOf } from '../../output/provenance';
 import { isFromFile } from '../../output/sealed-file';
 import type { Emitted } from '../emitted';
 import { hasApplied, verdictOn } from './feedback';
+import { HEALTHY, liveHealth } from './health';
 import { nudged } from './nudges';
 import type { Backend, LastApplied, Observation } from './observation';
 import type { Sources } from './observer';
@@ -113,7 +113,9 @@ export class ClusterBackend implements Backend {
     if (stored === 'absent') return { is: 'absent', what: `${name} to be applied` };
     if (emitted.patch) {
       const isThere = !additionsTo(stored, emitted.patch);
-      return isThere ? { is: 'applied', healthy: true } : { is: 'pending', what: `the patch to ${name} to be applied` };
+      return isThere
+        ? { is: 'applied', health: HEALTHY }
+        : { is: 'pending', what: `the patch to ${name} to be applied` };
     }
 
     let known = this.known.get(emitted);
@@ -123,7 +125,7 @@ export class ClusterBackend implements Backend {
       this.known.set(emitted, (known = { stored, lag: isSealed ? unsealedLag(object, whole) : lagOf(object, whole) }));
     }
     const { lag } = known;
-    const applied = { is: 'applied', healthy: isHealthy(stored), live: stored } as const;
+    const applied = { is: 'applied', health: liveHealth(stored, object, live), live: stored } as const;
     if (isSealed) {
       // A hook that asks has a Secret whose file is not made yet, and goes by the content alone.
       const text = this.from.textOf(emitted, previous.files.get(emitted.path) ?? undefined);

@@ -3,6 +3,7 @@ import type { Generator } from '../../api/generator';
 import type { Mention } from '../../appliers/verdict';
 import { messageOf } from '../../errors';
 import { Namespace } from '../../kube/core';
+import type { Kind } from '../../kube/kinds';
 import {
   clusterOf,
   groupKind,
@@ -31,6 +32,7 @@ export class Live {
   readonly isCluster: boolean;
   /** By their ids in the store. */
   private readonly kinds = new Map<string, WatchSpec & { readonly cluster?: string }>();
+  private readonly created = new Map<string, Kind>();
   private readonly dryRuns = new WeakMap<Emitted, { readonly problem?: string; readonly atMs: number }>();
   /** By kind and namespace, an object that was asked for and that the store omits. */
   private readonly missed = new Map<string, [kindId: string, ref: ObjectRef]>();
@@ -50,6 +52,8 @@ export class Live {
   ) {
     this.isCluster = input.origin !== FROM_FILES;
     for (const watchSpec of watchSpecsOf(generators, settings)) this.kinds.set(watchSpec.kind.id, watchSpec);
+    for (const kind of generators.flatMap(({ creates = [] }) => creates))
+      if (!this.created.get(kind.id)?.healthy) this.created.set(kind.id, kind);
     for (const cluster of input.targets?.keys() ?? []) this.reads(cluster);
   }
 
@@ -61,6 +65,11 @@ export class Live {
     for (const watchSpec of targetWatchSpecsOf(this.generators, cluster))
       this.kinds.set(inCluster(cluster, watchSpec.kind.id), { ...watchSpec, cluster });
     return true;
+  }
+
+  /** The kind of an object as the generators declare it. One with a rule for health comes first. */
+  kindOf(object: KubeObject): Kind | undefined {
+    return this.created.get(groupKind(object));
   }
 
   /** The input that has an object of the output. */

@@ -1,4 +1,5 @@
 // What can be said of one object of the output, whoever says it.
+import type { Health } from '../../api/status';
 import type { KubeObject } from '../../kube/objects';
 import type { GeneratedFile } from '../../output/generated-files';
 import type { Emitted } from '../emitted';
@@ -8,7 +9,7 @@ export type Seen = KubeObject | 'absent' | 'unknown';
 
 /** How far an emitted object has got. */
 export type Observation = { readonly needsVerdict?: boolean } & (
-  | { readonly is: 'applied'; readonly healthy: boolean; readonly live?: KubeObject }
+  | { readonly is: 'applied'; readonly health: Health; readonly live?: KubeObject }
   /** `what` is awaited, as in `spec.ports of Service/shop/web to be applied`. A pending object is there in another version. */
   | { readonly is: 'absent' | 'pending'; readonly what: string }
   | { readonly is: 'proposed'; readonly what: string; readonly isNew: boolean }

@@ -12,6 +12,7 @@ import {
   groupKind,
   idKey,
   idOf,
+  isSecret,
   isTerminating,
   refKey,
   type KubeObject,
@@ -21,17 +22,18 @@ import { isCarrier } from '../../kube/patches/patches';
 import { groupBy } from '../../maps';
 import type { FileChange, OutputFiles } from '../../output/destination';
 import { pathsOf, readOutputFile, type GeneratedFile } from '../../output/generated-files';
-import { clusterOfPath, hashedPath, isManifest, PATCHES_FOLDER } from '../../output/layout';
-import { isHandedOver, staysLive } from '../../output/leaving';
+import { clusterOfPath, hashedPath, isManifest, PATCHES_FOLDER, PATCHES_PREFIX } from '../../output/layout';
+import { isHandedOver, isLeaving, staysLive } from '../../output/leaving';
 import type { PreviousOutput } from '../../output/previous-output';
 import { provenanceOf } from '../../output/provenance';
 import { recordedHazards } from '../../output/records/marker';
 import { isWitness } from '../../output/witness';
-import type { Emitted } from '../emitted';
+import { emitted, type Emitted } from '../emitted';
 import type { Settings } from '../settings';
 import type { Source } from '../task';
 import { ClusterBackend, isCopy } from './cluster-backend';
 import type { Feedback } from './feedback';
+import { HEALTHY } from './health';
 import type { Live } from './live';
 import type { Backend, ObjectRecord, Observation, Seen } from './observation';
 import { ReportBackend } from './report-backend';
@@ -51,6 +53,16 @@ export interface Sources {
 /** Whether an object is output of the generator's own, and is deleted when its file goes. */
 export function isRemovable(object: KubeObject): boolean {
   return ![staysLive, isCarrier, isWitness].some((test) => test(object));
+}
+
+/** Whether the applier is to make a file's object, and keep it so. */
+export function isToBeLive({ path, object }: GeneratedFile): boolean {
+  return isManifest(path) && !path.startsWith(PATCHES_PREFIX) && !isLeaving(object) && !isPassedOver(object);
+}
+
+/** What a read that failed says of an object. */
+export function unknown(error: unknown): Observation {
+  return { is: 'unknown', why: messageOf(error) };
 }
 
 export class Observer implements Sources {
@@ -96,10 +108,21 @@ export class Observer implements Sources {
     return { is: 'proposed', what, isNew: observation.is === 'absent', needsVerdict: observation.needsVerdict };
   }
 
+  /** As `observe`, for a file that no run stands behind. It never throws. */
+  async observeFile(file: GeneratedFile): Promise<Observation> {
+    const { object, path, text } = file;
+    const backend = this.backendOf(file);
+    // A Secret is not in clear here, and has no health.
+    if (!isSecret(object) || backend.sight(file).report === 'unreported')
+      return this.observe({ ...emitted('object', object), path, text }).catch(unknown);
+    const what = `${displayName(object)} to be applied`;
+    return backend.progressOf(file).then((is) => (is === 'applied' ? { is, health: HEALTHY } : { is, what }), unknown);
+  }
+
   /** As `observe`, for what would wait for the object. It never throws. */
   async arrivalOf(emitted: Emitted): Promise<Observation> {
     if (!this.live.isCluster) return { is: 'unreported', why: 'files never show what the applier has done' };
-    return this.observe(emitted).catch((error: unknown) => ({ is: 'unknown', why: messageOf(error) }));
+    return this.observe(emitted).catch(unknown);
   }
 
   /** Whether it is of any use to wait for the applier. Files as input never show what it has done. */

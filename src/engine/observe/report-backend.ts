@@ -1,4 +1,5 @@
 // Tells what has been applied in a target cluster that is not read. It all comes from the applier.
+import type { Health } from '../../api/status';
 import { lacksKind } from '../../appliers/outages';
 import { isPassedOver } from '../../appliers/steering';
 import { isMentioned } from '../../appliers/verdict';
@@ -12,6 +13,7 @@ import { isHandedOver } from '../../output/leaving';
 import { sameSecret } from '../../output/stand-ins';
 import type { Emitted } from '../emitted';
 import { hasApplied, isSilent, verdictOn, type Feedback } from './feedback';
+import { HEALTHY, healthFrom } from './health';
 import type { Backend, LastApplied, Observation } from './observation';
 import type { Sources } from './observer';
 
@@ -42,7 +44,7 @@ export class ReportBackend implements Backend {
     ];
     for (const file of files) {
       if (file?.type !== 'generated' || !hasApplied(feedback, file.path, file.text)) continue;
-      if (await this.holds(file, emitted)) return { is: 'applied', healthy: this.isHealthy(file), needsVerdict: true };
+      if (await this.holds(file, emitted)) return { is: 'applied', health: this.healthOf(file), needsVerdict: true };
     }
     const is = paths.some((path) => this.wasApplied(path)) ? 'pending' : 'absent';
     return { is, what: `${displayName(emitted.object)} to be applied`, needsVerdict: true };
@@ -58,6 +60,14 @@ export class ReportBackend implements Backend {
   progressOf({ path, text }: GeneratedFile): Promise<'applied' | 'absent' | 'pending'> {
     const isApplied = hasApplied(this.from.feedback, path, text);
     return Promise.resolve(isApplied ? 'applied' : this.wasApplied(path) ? 'pending' : 'absent');
+  }
+
+  private healthOf(file: GeneratedFile): Health {
+    const verdict = verdictOn(this.from.feedback, file.path);
+    const object = appliedObject(file);
+    const isHealthy = verdict?.unhealthy ? !isMentioned(object, verdict.unhealthy) : isHealthyAtOnce(groupKind(object));
+    if (verdict && !verdict.outage && isHealthy) return HEALTHY;
+    return healthFrom(file.object, { state: 'progressing', message: 'its applier does not report it as healthy' });
   }
 
   async lastApplied(file: GeneratedFile, [old]: readonly GeneratedFile[], refusal = ''): Promise<LastApplied> {
@@ -109,13 +119,6 @@ export class ReportBackend implements Backend {
 
   private wasApplied(path: string): boolean {
     return verdictOn(this.from.feedback, path)?.appliedFiles?.has(path) ?? false;
-  }
-
-  private isHealthy(file: GeneratedFile): boolean {
-    const verdict = verdictOn(this.from.feedback, file.path);
-    const object = appliedObject(file);
-    if (!verdict || verdict.outage) return false;
-    return verdict.unhealthy ? !isMentioned(object, verdict.unhealthy) : isHealthyAtOnce(groupKind(object));
   }
 
   /** A hook that asks has a Secret whose file is not made yet, and goes by the content. */

@@ -9,6 +9,7 @@ import { shortHash } from '../../output/layout';
 import type { Progress, Stop } from '../../output/records/rollouts';
 import { provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';
+import { HEALTHY, worstHealth } from '../observe/health';
 import { VERDICT_PATH } from '../observe/observation';
 import { objectsRead } from '../dependencies';
 import type { Environment } from '../environment';
@@ -126,20 +127,25 @@ export class Evidence {
     if (!this.seesCluster) return { is: waits ? 'aside' : isEmpty ? 'empty' : 'healthy' };
     // The message is read both before and after the plan is written.
     if (isUnwritten) return { is: 'waiting', message: 'its changes have yet to reach the cluster' };
-    let isHealthy = true;
+    let health = HEALTHY;
     for (const decision of decisions) {
       // A generator that waits may be waiting for what it has emitted so far, and that for the applier.
       const awaits: Examined['awaits'] = new Set();
       const result = await results.resultOf({ ...decision, outcome: GENERATED }, { reads: [], awaits });
       if (awaits.has('report')) return { is: 'unreported' };
       if (awaits.size > 0) return { is: 'waiting', message: result.message.replace(/^Waiting(.*)\.$/s, 'it waits$1') };
-      isHealthy &&= result.healthy;
+      health = worstHealth([health, result.health]);
     }
+    const isHealthy = health.state === 'healthy';
     const unknown = isHealthy ? undefined : this.whyUnjudged(decisions);
     if (unknown) return { is: 'waiting', message: unknown };
     if (waits) return bad('Unhealthy', waits, `it waits: ${waits.outcome.message}`);
     if (isHealthy) return { is: isEmpty ? 'empty' : 'healthy' };
-    return { is: 'bad', reason: 'Unhealthy', message: `${await this.unhealthyAmong(decisions)} is not healthy` };
+    return {
+      is: 'bad',
+      reason: 'Unhealthy',
+      message: `${health.object} ${health.state === 'failed' ? 'has failed' : 'is not healthy'}`,
+    };
   }
 
   /** Only its applier can tell the health of a cluster that is not read. While that cannot, none counts as healthy. */
@@ -151,14 +157,6 @@ export class Evidence {
       if (verdict?.suspended && !verdict.unhealthy) return suspensionOf(verdict);
     }
     return undefined;
-  }
-
-  private async unhealthyAmong(decisions: readonly Decision[]): Promise<string> {
-    for (const emitted of decisions.flatMap(({ accepted }) => accepted)) {
-      const observation = await this.environment.observer.observe(emitted).catch(() => undefined);
-      if (observation?.is === 'applied' && !observation.healthy) return displayName(emitted.object);
-    }
-    return 'its output';
   }
 }
 

@@ -1,10 +1,11 @@
 // Says where a source's output is: proposed, committed, applied or healthy, and what it is waiting for.
 import { mayTarget } from '../../api/define';
-import { GENERATED } from '../../api/outcomes';
-import type { PartResult, Result, SourceResult } from '../../api/status';
+import { GENERATED, type Outcome } from '../../api/outcomes';
+import type { Health, PartResult, Result, SourceResult } from '../../api/status';
 import { isShieldedByOwner } from '../../appliers/steering';
-import { messageOf } from '../../errors';
+import { shortReason } from '../../appliers/verdict';
 import { compareText, extended } from '../../json';
+import { conditionOf } from '../../kube/live/conditions';
 import { displayName, idOf, isTerminating, refKey, storedKindOf, type KubeObject } from '../../kube/objects';
 import { redact } from '../../kube/secrets/redact';
 import { append } from '../../maps';
@@ -12,18 +13,29 @@ import { pathsOf, type GeneratedFile } from '../../output/generated-files';
 import { isRetiring, successorsOf } from '../../output/leaving';
 import { provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';
-import { keepsOutput, plainOutcome } from '../blocks';
+import { isBlocked, keepsOutput, plainOutcome } from '../blocks';
 import type { Read } from '../dependencies';
 import type { Emitted } from '../emitted';
 import type { Environment } from '../environment';
+import { HEALTHY, worstHealth, worstOf } from '../observe/health';
 import { VERDICT_PATH, type Observation } from '../observe/observation';
-import { isRemovable, type Observer } from '../observe/observer';
+import { isRemovable, isToBeLive, unknown, type Observer } from '../observe/observer';
+import { maskedFor } from '../plan/messages';
 import type { Decision, Source, Task } from '../task';
 import { waitingFor, Waits, type Found } from './waits';
 
 export interface Examined extends Found {
   readonly result: SourceResult;
   readonly releases?: readonly string[];
+  /** Set while it is paused: the generation that its output was made for. */
+  readonly generation?: number;
+}
+
+/** An object of a task, and how it stands. */
+interface Sight {
+  readonly object: KubeObject;
+  readonly path: string;
+  readonly observation: Observation;
 }
 
 /** For one round. */
@@ -63,10 +75,15 @@ export class Results {
     const underWay = new Set<Result>();
     const examine = async (each: Decision): Promise<Result> => {
       const own: Found = { reads: found.reads, awaits: new Set() };
-      const said = await this.resultOf(each, own);
+      const said = isBlocked(each.outcome, 'paused')
+        ? await this.whilePaused(each, own)
+        : await this.resultOf(each, own);
       const delay = said.reason === 'NoFinalizer' && (await this.delayOf(each, own));
       const made = delay ? { ...said, message: `${said.message}. ${delay}` } : said;
-      const [leftover] = made.applied || each.outcome.outcome === 'skipped' ? (leftovers.get(each.task) ?? []) : [];
+      const [leftover] =
+        (made.applied && made.outcome === 'generated') || made.outcome === 'skipped'
+          ? (leftovers.get(each.task) ?? [])
+          : [];
       const { part } = each.task.provenance;
       const result = extended(
         leftover ? this.waits.forRemoval(made, leftover, own) : made,
@@ -86,12 +103,19 @@ export class Results {
       ? undefined
       : (counted.find((part) => underWay.has(part)) ??
         (whole.applied ? counted.find(({ applied }) => !applied) : undefined));
+    const sick = worstOf(counted, ({ health }) => health);
+    const inTheWay = lagging ?? (whole.healthy && !sick?.healthy ? sick : undefined);
+    const ofPart =
+      sick && !sick.healthy ? { ...sick.health, message: `${sick.part}: ${sick.health.message}` } : HEALTHY;
     const result = extended(whole, {
       healthy: whole.healthy && counted.every(({ healthy }) => healthy),
+      health: worstHealth([whole.health, ofPart]),
       parts,
-      ...(lagging && { applied: false, reason: lagging.reason, message: `${lagging.part}: ${lagging.message}` }),
+      ...(lagging && { applied: false }),
+      ...(inTheWay && { reason: inTheWay.reason, message: `${inTheWay.part}: ${inTheWay.message}` }),
     });
-    return { result, ...found };
+    const isPaused = [decision, ...partDecisions].some(({ outcome }) => isBlocked(outcome, 'paused'));
+    return { result, ...found, generation: isPaused ? this.generationShown(source) : undefined };
   }
 
   /** What a source that is being deleted waits for, beyond what its generator says. Its finalizers stay meanwhile. */
@@ -133,7 +157,7 @@ export class Results {
   }
 
   /** How the objects stand that a task has emitted, whatever else its source has. */
-  async resultOf({ outcome, accepted }: Decision, { reads, awaits }: Found): Promise<Result> {
+  async resultOf({ task, outcome, accepted }: Decision, found: Found): Promise<Result> {
     const objects = accepted
       .filter(({ role }) => role === 'object')
       .map(({ object: { kind, metadata }, cluster }) => ({
@@ -142,43 +166,79 @@ export class Results {
         namespace: metadata.namespace,
         ...(cluster && { cluster }),
       }));
-    const unapplied = extended(plainOutcome(outcome), { objects, applied: false, healthy: false });
-    if (outcome.outcome !== 'generated') return unapplied;
-
-    let healthy = true;
-    let unreported: string | undefined;
+    const unapplied = bareResult(outcome, objects);
+    if (outcome.outcome !== 'generated' && outcome.outcome !== 'waiting') return unapplied;
+    const sights: Sight[] = [];
     for (const emitted of accepted.filter(({ role }) => role !== 'record')) {
-      reads.push(...readsOf(emitted));
-      const observation = await this.observer
-        .observe(emitted)
-        .catch((error: unknown): Observation => ({ is: 'unknown', why: messageOf(error) }));
-      switch (observation.is) {
-        case 'applied':
-          healthy &&= observation.healthy;
-          break;
-        case 'unreported':
-          unreported ??= observation.why;
-          break;
-        case 'unknown':
-          awaits.add('read');
-          return waitingFor(
-            unapplied,
-            `${displayName(emitted.patch ?? emitted.object)} to be readable (${redact(observation.why)})`,
-          );
-        case 'proposed':
-          awaits.add('merge');
-          return waitingFor(unapplied, observation.what);
-        default:
-          return this.waits.forApplier(unapplied, observation.what, emitted.path, awaits);
-      }
+      found.reads.push(...readsOf(emitted));
+      const observation = await this.observer.observe(emitted).catch(unknown);
+      sights.push({ object: emitted.patch ?? emitted.object, path: emitted.path, observation });
     }
-    if (!unreported) return { ...unapplied, applied: true, healthy };
-    awaits.add('report');
-    return {
-      ...unapplied,
-      reason: 'Committed',
-      message: `The output is committed. Nothing reports what ${unreported}.`,
-    };
+    if (outcome.outcome === 'generated') return this.summed(task, unapplied, sights, found);
+
+    // A generator that waits is mostly waiting for what it has emitted so far.
+    const { applied, health } = this.summed(task, unapplied, sights, { ...found, awaits: new Set() });
+    if (!applied) found.reads.push({ type: 'file', path: VERDICT_PATH });
+    if (health.state === 'healthy') return unapplied;
+    const message = joined(outcome.message, health.message);
+    return { ...unapplied, health: { ...health, message }, ...(health.state === 'failed' && { message }) };
+  }
+
+  /** A paused source goes by its files, unless it has been edited since they were made. */
+  private async whilePaused(decision: Decision, found: Found): Promise<Result> {
+    const { task, outcome } = decision;
+    const { source } = task;
+    const own = this.unwantedFilesOf(source).filter(
+      ({ provenance: { part } }) => (source.parts.get(String(part)) ?? source.task) === task,
+    );
+    const files = own.filter(isToBeLive);
+    const paused = bareResult(outcome);
+    const generation = source.object?.metadata.generation;
+    if (files.length === 0 || (source.object && this.generationShown(source) !== (generation ?? NaN))) return paused;
+    const sights: Sight[] = [];
+    for (const file of files) {
+      found.reads.push({ type: 'file', path: file.path }, ...readsOf(file));
+      sights.push({ ...file, observation: await this.observer.observeFile(file) });
+    }
+    const summed = this.summed(task, paused, sights, found);
+    const leftover = summed.applied && own.find(({ object }) => isRetiring(object));
+    const result = leftover ? this.waits.forRemoval(summed, leftover.object, found) : summed;
+    return result.healthy ? result : { ...result, message: joined(result.message, outcome.message) };
+  }
+
+  /** The generation that a source's live `Ready` condition speaks of, if it has one. */
+  private generationShown({ kind, object }: Source): number | undefined {
+    const live = kind && object && this.environment.input.store.viewOf(kind).current(object);
+    const ready = live && conditionOf(live, 'Ready');
+    return ready && Number(ready.observedGeneration ?? 0);
+  }
+
+  private summed(task: Task, unapplied: Result, sights: readonly Sight[], { awaits }: Found): Result {
+    const worst = worstHealth(sights.flatMap(({ observation: seen }) => (seen.is === 'applied' ? seen.health : [])));
+    const health = worst.message ? { ...worst, message: shortReason(maskedFor(task, worst.message)) } : worst;
+    let unreported: string | undefined;
+    for (const { object, path, observation } of sights) {
+      if (observation.is === 'unreported') unreported ??= observation.why;
+      if (observation.is === 'applied' || observation.is === 'unreported') continue;
+      const sofar = { ...unapplied, health };
+      let result: Result;
+      if ('why' in observation) {
+        awaits.add('read');
+        result = waitingFor(sofar, `${displayName(object)} to be readable (${redact(observation.why)})`);
+      } else if (observation.is === 'proposed') {
+        awaits.add('merge');
+        result = waitingFor(sofar, observation.what);
+      } else result = this.waits.forApplier(sofar, observation.what, path, awaits);
+      return { ...result, health: { object: displayName(object), ...result.health } };
+    }
+    if (unreported && health.state !== 'failed') {
+      awaits.add('report');
+      const message = `The output is committed. Nothing reports what ${unreported}.`;
+      return { ...unapplied, reason: 'Committed', message, health: { state: 'progressing', message } };
+    }
+    if (health.state === 'healthy') return { ...unapplied, applied: true, healthy: true, health };
+    const reason = health.state === 'failed' ? 'Unhealthy' : 'Progressing';
+    return { ...unapplied, applied: !unreported, health, reason, message: health.message };
   }
 
   /** The objects that each task is rid of only once they are gone. */
@@ -201,8 +261,20 @@ export class Results {
   }
 }
 
+/** The result of an outcome alone, of which nothing is applied. One with no output has nothing to be unhealthy. */
+export function bareResult(outcome: Outcome, objects: Result['objects'] = []): Result {
+  const state = outcome.outcome === 'failed' ? 'failed' : 'progressing';
+  const health: Health = outcome.outcome === 'skipped' ? HEALTHY : { state, message: outcome.message };
+  return extended(plainOutcome(outcome), { objects, applied: false, healthy: false, health });
+}
+
+/** A generator may have quoted the second message in the first. */
+function joined(first: string, second: string): string {
+  return first.includes(second) ? first : [first.replace(/\.$/, ''), second].filter(Boolean).join('. ');
+}
+
 /** What an object's arrival is told from. */
-function readsOf({ object, patch, metadataPatch }: Emitted): Read[] {
+function readsOf({ object, patch, metadataPatch }: Pick<Emitted, 'object' | 'patch' | 'metadataPatch'>): Read[] {
   return [patch ?? object, metadataPatch ?? []]
     .flat()
     .map((each) => ({ type: 'object', kindId: storedKindOf(each), key: refKey(each.metadata) }));

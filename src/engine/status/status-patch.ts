@@ -1,6 +1,7 @@
 // Works out the smallest merge patch that gives a source the status that its generator wants.
 import type { Condition, StatusUpdate } from '../../api/status';
 import { extended, isRecord, own, sameJson } from '../../json';
+import { ABNORMAL_TYPES } from '../../kube/live/conditions';
 import type { KubeObject } from '../../kube/objects';
 
 type Fields = Record<string, unknown>;
@@ -44,6 +45,7 @@ function withConditions(
     const lastTransitionTime = keepsTime ? old.lastTransitionTime : now.toISOString().replace(/\.\d+Z$/, 'Z');
     byType.set(condition.type, extended(condition, { observedGeneration, lastTransitionTime }));
   }
+  for (const { type, status } of wanted) if (status === 'False' && ABNORMAL_TYPES.includes(type)) byType.delete(type);
   return [...byType.values()];
 }
 

@@ -19,28 +19,11 @@ import type { Plan } from '../plan/plan';
 import { milder, type Cause, type LoopBreaker } from '../synth/loop-breaker';
 import type { SourceSet } from '../synth/source-set';
 import type { Decision, Source } from '../task';
+import { withReadiness } from './readiness';
 import { Results } from './results';
+import { SharedSources } from './shared-sources';
+import type { SourceState } from './state';
 import { statusPatch } from './status-patch';
-
-/** How a source stands in the cluster after a round, and the status that it should have. */
-export interface SourceState {
-  readonly source: Source;
-  readonly result: SourceResult;
-  /** What the generator's `status` returned. */
-  readonly status?: StatusUpdate<KubeObject>;
-  /** Why `status` gave no answer. */
-  readonly statusError?: string;
-  /** What `status` looked up. */
-  readonly statusReads?: readonly Read[];
-  /** Its output has been in git for `OVERDUE_MS`, and is still not applied. */
-  readonly overdue?: boolean;
-  /** Its output was applied, and somebody has since changed or deleted one of the objects. */
-  readonly drifted?: boolean;
-  /** Its output goes no further until somebody merges a pull request or resumes the applier. */
-  readonly awaitsPerson?: boolean;
-  /** It is being deleted, and these finalizers may come off now. */
-  readonly releases?: readonly string[];
-}
 
 /** Longer than Argo CD and Flux take to notice a commit by polling. */
 export const OVERDUE_MS = 5 * 60_000;
@@ -66,6 +49,7 @@ export class StatusTracker {
   private readonly unapplied = new Map<Source, Remembered>();
   private readonly underWay = new Set<Source>();
   private readonly retries = new Retries<Source>();
+  private readonly shared: SharedSources;
   private readonly backlog: Backlog<Source, void>;
   /** Why each source is stale, where a change in the cluster made it so. */
   private readonly causes = new WeakMap<Source, Cause>();
@@ -76,6 +60,7 @@ export class StatusTracker {
     private readonly sourceSetsByName: ReadonlyMap<string, SourceSet>,
   ) {
     this.backlog = new Backlog(environment.background);
+    this.shared = new SharedSources([...new Set(sourceSetsByName.values())], environment.input.store);
   }
 
   /** When a `status` hook that failed is to be called again, or a source becomes overdue. */
@@ -146,7 +131,7 @@ export class StatusTracker {
     backlog.take();
     const unsettled = new Set([...pending, ...backlog.keys(), ...replanned]);
     const states = Array.from(remembered.values(), ({ state }) => state);
-    return unsettled.size > 0 ? states.filter(({ source }) => !unsettled.has(source)) : states;
+    return this.shared.agreed(unsettled.size > 0 ? states.filter(({ source }) => !unsettled.has(source)) : states);
   }
 
   private forget(source: Source): void {
@@ -175,7 +160,8 @@ export class StatusTracker {
     const standing = this.standing(source, decisions);
     for (const each of [this.stale, this.doubted, this.causes]) each.delete(source);
     this.underWay.add(source);
-    const { result, reads, awaits, releases } = await results.of(decision, partDecisions);
+    const examined = await results.of(decision, partDecisions);
+    const { result, reads, awaits, releases, generation = object?.metadata.generation } = examined;
     if (awaits.has('read')) this.stale.add(source);
     if (standing && sameJson(result, standing.result)) return void this.underWay.delete(source);
 
@@ -187,7 +173,8 @@ export class StatusTracker {
     const overdue = overdueAtMs !== undefined && overdueAtMs <= now.getTime();
     const drifted = isSame && awaits.has('applier') && (last.state.result.applied || last.state.drifted);
     const awaitsPerson = awaits.has('merge') || awaits.has('resume');
-    const asked = await this.askStatus(source, result, now);
+    const answer = await this.askStatus(source, result, now);
+    const asked = source.kind?.crd ? { ...answer, status: withReadiness({ ...answer, result, generation }) } : answer;
     const state = {
       source,
       result,
@@ -195,7 +182,8 @@ export class StatusTracker {
       drifted,
       awaitsPerson,
       releases,
-      ...this.unlessUnsettled(source, asked, cause),
+      generation,
+      ...this.unlessUnsettled(source, { ...asked, generation }, cause),
     };
     this.underWay.delete(source);
 
@@ -207,10 +195,9 @@ export class StatusTracker {
   }
 
   private unlessUnsettled(source: Source, asked: Partial<SourceState>, cause: Cause): Partial<SourceState> {
-    const { status, statusReads } = asked;
+    const { status, statusReads, generation } = asked;
     if (!status || (!cause && !statusReads?.length)) return asked;
     const [change] = changedFields(this.remembered.get(source)?.state.status ?? {}, status, 'status');
-    const generation = source.object?.metadata.generation;
     const isIn = (live: KubeObject): boolean => !statusPatch(live, status, generation, new Date(0));
     const statusError = change && this.breaker.checkStatus(source, change.field, cause, isIn);
     return statusError ? { statusError, statusReads } : asked;

@@ -17,6 +17,7 @@ import {
   verdictOn,
   type RefusedFile,
 } from '../observe/feedback';
+import { worstHealth } from '../observe/health';
 import { isRemovable, type Observer } from '../observe/observer';
 import { isNeverPruned, manifestOf } from '../observe/strays';
 
@@ -102,5 +103,7 @@ export class Waits {
 }
 
 export function waitingFor(result: Result, what: string): Result {
-  return { ...result, applied: false, healthy: false, reason: 'NotApplied', message: `Waiting for ${what}.` };
+  const message = `Waiting for ${what}.`;
+  const health = worstHealth([{ state: 'progressing', message }, result.health]);
+  return { ...result, applied: false, healthy: false, health, reason: 'NotApplied', message };
 }

@@ -43,7 +43,7 @@ function checkHooks(object: KubeObject, { generator, source, context }: Emitter)
     // An input may have been installed as a hook. What is made from it is no hook for that.
     const isFrom = (input: KubeObject): boolean =>
       sameJson(input.metadata.annotations?.[key], value) &&
-      (input === source || groupKind(input) === groupKind(object));
+      (input.metadata === source?.metadata || groupKind(input) === groupKind(object));
     if (!isKept && context.inputs.some(isFrom)) continue;
     if (isKept && key !== HELM_HOOK) {
       context.warn(`${hook}, and while it runs Argo CD applies nothing for other sources; prefer an ordinary Job`);

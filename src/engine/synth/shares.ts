@@ -49,9 +49,10 @@ export function emitShares(aggregate: Aggregate, shares: readonly Share<unknown>
   const values = Object.fromEntries(shares.map(({ source, value }) => [source, value]));
   const { name } = aggregate;
   const metadata = { name, annotations: annotationsFor({ generator: name, source: ALL_SOURCES }) };
-  const record = declaredKinds(aggregate).some(isSecret)
-    ? { apiVersion: 'v1', kind: 'Secret', metadata, data: { shares: base64(JSON.stringify(values)) } }
-    : { apiVersion: 'cdk8s-derive/v1', kind: 'Shares', metadata, shares: values };
+  const type = declaredKinds(aggregate).some(isSecret)
+    ? { apiVersion: 'v1', kind: 'Secret' }
+    : { apiVersion: 'cdk8s-derive/v1', kind: 'Shares' };
+  const record = withShares({ ...type, metadata }, values);
   const file = emitted('record', record, { key: sharesPath(name), path: sharesPath(name) });
   // Encryption adds a third to a Secret, and the record of what was last applied must have room for a copy.
   const bytes = Buffer.byteLength(file.text ?? JSON.stringify(record));
@@ -61,8 +62,16 @@ export function emitShares(aggregate: Aggregate, shares: readonly Share<unknown>
   );
 }
 
-function base64(text: string): string {
-  return Buffer.from(text).toString('base64');
+/** A record, in clear, with other shares. */
+export function withShares(record: KubeObject, shares: Readonly<Record<string, unknown>>): KubeObject {
+  const data = (): object => ({ shares: Buffer.from(JSON.stringify(shares)).toString('base64') });
+  return { ...record, ...(isSecret(record) ? { data: data() } : { shares }) };
+}
+
+/** The shares in a record that is in clear, by source. */
+export function sharesAmong(record: KubeObject & { shares?: unknown }): Record<string, unknown> | undefined {
+  const values = isSecret(record) ? decoded(record) : record.shares;
+  return isRecord(values) ? values : undefined;
 }
 
 /** An aggregate's shares, with those that cannot be had now taken from git. Throws when neither place can be read. */
@@ -101,13 +110,13 @@ export async function sharesIn(
   areNeeded = (): boolean => false,
 ): Promise<Map<string, unknown>> {
   if (file?.type !== 'generated') return new Map();
-  const record: KubeObject & { shares?: unknown } = (await previous.decrypt(file)).secret;
+  const record = (await previous.decrypt(file)).secret;
   if (hasStandIns(record)) {
     if (!areNeeded()) return new Map();
     throw new NoKeyError(`${file.path} has the last good share of a source that waits or fails; pass its key`);
   }
-  const values = isSecret(record) ? decoded(record) : record.shares;
-  if (!isRecord(values)) throw new DeriveError(`${file.path} holds no shares; restore it from git, or delete it`);
+  const values = sharesAmong(record);
+  if (!values) throw new DeriveError(`${file.path} holds no shares; restore it from git, or delete it`);
   return new Map(Object.entries(deepFreeze(values)));
 }
 

@@ -1,8 +1,9 @@
 // Keeps the source sets equal to the store, and says which tasks that makes due or ends.
-import { sourceKinds } from '../../api/define';
+import { sourceKinds, writesStatus } from '../../api/define';
 import type { Generator, Part } from '../../api/generator';
 import { isDeclaredVersion, versionNotServed, type Kind } from '../../kube/kinds';
-import { displayName, isTerminating, withoutStatus, type KubeObject } from '../../kube/objects';
+import { withoutReadiness } from '../../kube/live/conditions';
+import { displayName, groupKind, isTerminating, withoutStatus, type KubeObject } from '../../kube/objects';
 import { sameContent, type StoreChange } from '../../kube/store';
 import { provenanceOf } from '../../output/provenance';
 import type { Environment } from '../environment';
@@ -135,7 +136,8 @@ export class SourceTracker {
 
 /** Writing the status must not run `synth` again. A terminating source goes to `canRelease`, which does see it. */
 export function asSeenBy(generator: Generator, object: KubeObject): KubeObject {
-  return generator.type === 'generator' && generator.status && !isTerminating(object) ? withoutStatus(object) : object;
+  if (!writesStatus(generator, groupKind(object)) || isTerminating(object)) return object;
+  return generator.type === 'generator' && generator.status ? withoutStatus(object) : withoutReadiness(object);
 }
 
 /** Leaves out what the sidecar itself writes to a source. */

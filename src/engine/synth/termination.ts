@@ -139,9 +139,11 @@ async function finalized(
   const product = await props.callHook(generator);
   const { emitted = [], outcome } = product;
   if (keepsOutput(outcome)) return product;
-  const laggard = await context.laggardAmong(emitted, false);
-  if (!laggard) return endingFor(generator, emitted, props);
-  return { ...product, outcome: waiting('Finalizing', `${displayName(laggard.object)} is not applied yet`) };
+  for (const each of emitted) {
+    if ((await context.observe(each)).is !== 'applied')
+      return { ...product, outcome: waiting('Finalizing', `${displayName(each.object)} is not applied yet`) };
+  }
+  return endingFor(generator, emitted, props);
 }
 
 async function endingFor(

@@ -105,11 +105,11 @@ const known = new WeakMap<KindClass, Kind>();
 
 /**
  * The kind that a class stands for. Wherever a kind is taken the class itself will do, so this is needed only to say
- * what a class does not record: that a custom resource is cluster-scoped, or has an unusual plural.
+ * what a class does not record: that a custom resource is cluster-scoped, has an unusual plural, or when it is healthy.
  */
 export function kindOf<C extends KindClass>(
   constructClass: C,
-  props: Partial<Omit<KindProps, 'apiVersion' | 'kind'>> = {},
+  props: Partial<Omit<KindProps<ObjectOf<C>>, 'apiVersion' | 'kind'>> = {},
 ): Kind<ObjectOf<C>> {
   const kind = isImported(constructClass) ? importedKind(constructClass) : plusKind(constructClass);
   if (kind) return { ...kind, ...props, ...(props.scope && { assumesScope: false }) } as Kind<ObjectOf<C>>;

@@ -2,7 +2,7 @@
 import type { Mention, Refusal } from '../../appliers/verdict';
 import type { VerdictOnFiles } from '../../engine';
 import { sameJson } from '../../json';
-import { isHealthy } from '../../kube/live/health';
+import { healthOf } from '../../kube/live/health';
 import { isTerminating, LAST_APPLIED, refKey, withoutAnnotations, type KubeObject } from '../../kube/objects';
 import type { OutputFiles } from '../../output/destination';
 import { hasDependents } from '../garbage-collector';
@@ -135,7 +135,7 @@ export abstract class Applier {
   protected unhealthyIn({ manifests }: Revision): Mention[] {
     return manifests.flatMap((manifest) => {
       const live = this.cluster.find(manifest);
-      return live && !isHealthy(live) ? mentionOf(live) : [];
+      return live && healthOf(live).state !== 'healthy' ? mentionOf(live) : [];
     });
   }
 

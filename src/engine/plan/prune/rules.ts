@@ -67,7 +67,8 @@ export const RULES = {
   /** The file would make the applier take over somebody else's object. */
   withdrawn: ({ file }, { withdrawn }) => withdrawn.has(file.path) && DROP,
 
-  paused: ({ file }, builder) => (builder.sourcePause(file.provenance) ?? builder.objectPause(file.object)) && KEEP,
+  paused: ({ file, isPinnedOut }, builder) =>
+    ((!isPinnedOut && builder.sourcePause(file.provenance)) || builder.objectPause(file.object)) && KEEP,
 
   /** Where a Secret cannot be read, a source of the same name finds its kept values only in the file. */
   retainedOutOfSight: ({ file, secret }, builder) =>

@@ -1,19 +1,18 @@
 // Make before break. An object goes once the rest of its source is applied, and its successors are healthy.
 import { hasOldPods, isHealthyAtOnce, isNeededByPods } from '../../../kube/live/health';
-import { displayName, groupKind } from '../../../kube/objects';
+import { displayName, groupKind, storedKindOf } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
-import { ALL_SUCCESSORS, isRetiring, successorsOf } from '../../../output/leaving';
+import { ALL_SUCCESSORS, isRetiring, namedSuccessors, successorsOf } from '../../../output/leaving';
 import { describeSource } from '../../../output/provenance';
-import { append } from '../../../maps';
+import { append, groupBy } from '../../../maps';
 import { keepsOutput } from '../../blocks';
 import type { Emitted } from '../../emitted';
+import { isHealthy } from '../../observe/health';
 import type { Observation } from '../../observe/observation';
+import { isToBeLive } from '../../observe/observer';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
 import type { Unclaimed } from './unclaimed';
-
-/** An annotation must stay small. Beyond this, all objects of the kind count as successors. */
-const MAX_NAMED = 8;
 
 export interface Succession {
   /** Set while what would replace the object fails or waits. The file then stays as it is. */
@@ -25,9 +24,17 @@ export interface Succession {
 }
 
 interface Arrival {
-  readonly emitted: Emitted;
+  readonly emitted: Pick<Emitted, 'kindId' | 'object'>;
   readonly observation: Observation;
 }
+
+interface Heirs {
+  readonly whole: Task[];
+  readonly parts: Task[];
+  readonly obstacle?: string;
+}
+
+const NO_HEIRS: Heirs = { whole: [], parts: [] };
 
 /** For one round. */
 export class Successions {
@@ -38,11 +45,15 @@ export class Successions {
   private readonly relaying = new Set<string>();
   /** The specs of those objects as JSON, by source. */
   private readonly awaiting = new Map<string, string[]>();
+  /** A pinned source emits nothing, so its files say what is to arrive. By source. */
+  private readonly files: ReadonlyMap<string, readonly GeneratedFile[]>;
+  private readonly pinned = new Map<string, Promise<Arrival[]>>();
 
   constructor(
     private readonly builder: PlanBuilder,
     unclaimed: readonly GeneratedFile[],
   ) {
+    this.files = groupBy(unclaimed, ({ provenance }) => provenance.source);
     this.withFiles = new Set(unclaimed.map(({ provenance }) => describeSource(provenance)));
     for (const { object, provenance } of unclaimed.filter((each) => successorsOf(each.object).length > 0)) {
       const spec = JSON.stringify((object as { spec?: unknown }).spec ?? null);
@@ -52,11 +63,12 @@ export class Successions {
   }
 
   async of(unclaimed: Unclaimed): Promise<Succession> {
-    const { object } = unclaimed.file;
-    const { whole, parts, obstacle } = this.heirsOf(unclaimed);
+    const { object, provenance } = unclaimed.file;
+    const { whole, parts, obstacle } = unclaimed.isPinnedOut ? NO_HEIRS : this.heirsOf(unclaimed);
     if (obstacle) return { obstacle, isEarly: false, successors: [] };
 
-    const [own, others] = [await this.arrivalsOf(whole), await this.arrivalsOf(parts)];
+    const own = await (unclaimed.isPinnedOut ? this.pinnedArrivalsOf(provenance.source) : this.arrivalsOf(whole));
+    const others = await this.arrivalsOf(parts);
     // Parts do not wait for each other's updates.
     const isThere = own.every(isDone) && !others.some((each) => isNew(each) || each.observation.is === 'unknown');
     const kindId = groupKind(object);
@@ -64,14 +76,10 @@ export class Successions {
     const added = alike
       .filter((each) => isNew(each) || isYoungerThan(unclaimed, each))
       .map(({ emitted }) => displayName(emitted.object));
-    const successors = isRetiring(object)
-      ? successorsOf(object)
-      : added.length > MAX_NAMED
-        ? [ALL_SUCCESSORS]
-        : added.sort();
+    const successors = isRetiring(object) ? successorsOf(object) : namedSuccessors(added);
     const isUnready = ({ emitted, observation }: Arrival): boolean =>
       (successors[0] === ALL_SUCCESSORS || successors.includes(displayName(emitted.object))) &&
-      (observation.is === 'applied' ? !observation.healthy : observation.is !== 'unreported');
+      (observation.is === 'applied' ? !isHealthy(observation) : observation.is !== 'unreported');
     const isAwaited = alike.some(isUnready) || successors.some((name) => this.relaying.has(name));
     return { isEarly: !isThere || isAwaited || this.mayBeMounted(unclaimed, [...own, ...others]), successors };
   }
@@ -81,7 +89,7 @@ export class Successions {
     if (!isNeededByPods(groupKind(object))) return false;
     if (
       arrivals.some(
-        ({ observation: seen }) => seen.is === 'applied' && !seen.healthy && seen.live && hasOldPods(seen.live),
+        ({ observation: seen }) => seen.is === 'applied' && !isHealthy(seen) && seen.live && hasOldPods(seen.live),
       )
     )
       return true;
@@ -91,7 +99,7 @@ export class Successions {
   }
 
   /** The tasks that take over from a file: its own, the parts of its source, or the generator that the source has moved to. */
-  private heirsOf({ file: { provenance }, presence }: Unclaimed): { whole: Task[]; parts: Task[]; obstacle?: string } {
+  private heirsOf({ file: { provenance }, presence }: Unclaimed): Heirs {
     const { builder } = this;
     if (presence.is === 'present') {
       const { task } = presence;
@@ -132,6 +140,18 @@ export class Successions {
     return all;
   }
 
+  private pinnedArrivalsOf(source: string): Promise<Arrival[]> {
+    const { observer } = this.builder.inputs;
+    const arrivalOf = async (file: GeneratedFile): Promise<Arrival> => ({
+      emitted: { kindId: storedKindOf(file.object), object: file.object },
+      observation: observer.followsApplier ? await observer.observeFile(file) : { is: 'unreported', why: '' },
+    });
+    const arrivals =
+      this.pinned.get(source) ?? Promise.all((this.files.get(source) ?? []).filter(isToBeLive).map(arrivalOf));
+    this.pinned.set(source, arrivals);
+    return arrivals;
+  }
+
   private observe(task: Task): Promise<Arrival[]> {
     const { observer } = this.builder.inputs;
     const objects = this.builder.decisionOn(task).accepted.filter(({ role }) => role === 'object');
@@ -149,6 +169,6 @@ function isNew({ observation }: Arrival): boolean {
 
 /** A successor may have been applied while its source waited or was paused. */
 function isYoungerThan({ live }: Unclaimed, { observation }: Arrival): boolean {
-  if (observation.is !== 'applied' || observation.healthy || typeof live === 'string') return false;
+  if (observation.is !== 'applied' || isHealthy(observation) || typeof live === 'string') return false;
   return (observation.live?.metadata.creationTimestamp ?? '') > (live.metadata.creationTimestamp ?? '');
 }

@@ -2,7 +2,8 @@
 import { isRetained } from '../../../appliers/retention';
 import { clusterOf, idKey, idOf, type KubeObject } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
-import { isManifest } from '../../../output/layout';
+import { isManifest, refusalPath } from '../../../output/layout';
+import { isRetiring } from '../../../output/leaving';
 import { sourceRefOf } from '../../../output/provenance';
 import { isWitness } from '../../../output/witness';
 import { fateOf, type Fate } from '../../observe/garbage';
@@ -15,6 +16,8 @@ export interface Unclaimed extends ObjectRecord {
   readonly fate: Fate | undefined;
   /** Its source is unknown, waits, fails or lingers. */
   readonly isKept: boolean;
+  /** It is retiring under a pin, which does not hold it up. */
+  readonly isPinnedOut: boolean;
   /**
    * Set if its source was deleted, and was meant to take the object along. With `confirmed` the garbage collector would
    * have done so, had the object an owner, and so the guard does not count it.
@@ -66,8 +69,16 @@ function pair(file: GeneratedFile, builder: PlanBuilder, isOrphaned: boolean): U
         isHomeComing: (object: KubeObject) => builder.isOutput(object.metadata.namespace, clusterOf(object)),
       })
     : undefined;
-  const isKept = presence.keeps || builder.lingers(file, presence);
-  return { ...record, presence, fate, isKept, intent: intentOf(file, presence, builder) };
+  const isPinnedOut = leavesUnderPin(file, presence, builder);
+  const isKept = (presence.keeps && !isPinnedOut) || builder.lingers(file, presence);
+  return { ...record, presence, fate, isKept, isPinnedOut, intent: intentOf(file, presence, builder) };
+}
+
+/** `pin` retires what came after its commit. Once the pin has been refused, the source may need that again. */
+function leavesUnderPin(file: GeneratedFile, presence: Presence, builder: PlanBuilder): boolean {
+  if (!isRetiring(file.object) || presence.is === 'unknown' || presence.is === 'not-loaded') return false;
+  const isPinned = builder.sourcePause(file.provenance)?.pinnedTo !== undefined;
+  return isPinned && !builder.holdsData(file) && !builder.inputs.previous.files.has(refusalPath(file.provenance));
 }
 
 function intentOf(file: GeneratedFile, presence: Presence, builder: PlanBuilder): Unclaimed['intent'] {
