@@ -17,7 +17,7 @@ const COMMANDS = {
   },
   'Control:': {
     pause: 'freeze an object, a source or a generator',
-    pin: 'restore an earlier version of an object, and freeze it',
+    pin: 'roll a generator, a source or an object back, and freeze it',
     resume: 'end a pause or a pin',
     approve: 'let one set of held changes through',
     retry: 'send again what the API server has refused',

@@ -255,7 +255,7 @@ export class ClusterInput implements Input {
   }
 }
 
-async function readOrigin(client: ClusterClient): Promise<string> {
+export async function readOrigin(client: ClusterClient): Promise<string> {
   const path = '/api/v1/namespaces/kube-system';
   try {
     const uid = (await client.discovery.document<Partial<Item> | null>(path))?.metadata?.uid;

@@ -34,8 +34,8 @@ export function recording(files: OutputFiles, control: Control): Change[] {
   return [{ path: CONTROL_FILE, text: controlText(control), action: 'recorded', object: CONTROL_FILE }];
 }
 
-export function withPause(control: Control, pause: Pause): Control {
-  const paused = [...control.paused.filter(({ target }) => target !== pause.target), pause];
+export function withPause(control: Control, ...pauses: readonly Pause[]): Control {
+  const paused = [...new Map([...control.paused, ...pauses].map((pause) => [pause.target, pause])).values()];
   return { ...control, paused: paused.sort((a, b) => compareText(a.target, b.target)) };
 }
 

@@ -4,7 +4,7 @@ import type { Generator } from '../api/generator';
 import { DeriveError } from '../errors';
 import { isRecord } from '../json';
 import { clusterOf, displayName, inCluster, parseName } from '../kube/objects';
-import { clusterTarget, generatorTarget, readControl } from '../output/records/control';
+import { clusterTarget, generatorTarget, readControl, type Pause } from '../output/records/control';
 import type { OutputFiles } from '../output/destination';
 import { generatedFiles, type GeneratedFile } from '../output/generated-files';
 import { clusterNameProblem, isManifest } from '../output/layout';
@@ -30,7 +30,7 @@ export function pause(files: OutputFiles, generators: readonly Generator[], requ
 
   const notes = targets.map((target) => {
     const earlier = control.paused.find((each) => each.target === target);
-    control = withPause(control, { ...earlier, target, reason: request.reason ?? earlier?.reason });
+    control = withPause(control, { ...earlier, target, with: undefined, reason: request.reason ?? earlier?.reason });
     const former = generators.find(({ name }) => generatorTarget(name) === target);
     const aliases = former ? namesOf(former).map(generatorTarget) : [target];
     const frozen = output.filter((file) => namesIn(file).some(({ name }) => aliases.includes(name)));
@@ -47,16 +47,22 @@ export function pause(files: OutputFiles, generators: readonly Generator[], requ
 }
 
 /** The targets that cover a file: its object, its source, its generator and its target cluster. */
-function namesIn({ path, object, provenance }: GeneratedFile): Named[] {
-  const { shares } = object as { shares?: unknown };
-  const sources = !isManifest(path) && isRecord(shares) ? Object.keys(shares) : [provenance.source];
+function namesIn(file: GeneratedFile): Named[] {
+  const { path, object, provenance } = file;
   const cluster = clusterOf(object);
   return [
     ...(cluster ? [{ name: clusterTarget(cluster) }] : []),
     ...(isManifest(path) ? [{ name: displayName(object), path }] : []),
-    ...sources.filter((name) => name !== ALL_SOURCES).map((name) => ({ name })),
+    ...sourcesIn(file).map((name) => ({ name })),
     { name: generatorTarget(provenance.generator) },
   ];
+}
+
+/** The source that a file is from, or those whose shares it holds in clear. */
+export function sourcesIn({ path, object, provenance }: GeneratedFile): string[] {
+  const { shares } = object as { shares?: unknown };
+  const sources = !isManifest(path) && isRecord(shares) ? Object.keys(shares) : [provenance.source];
+  return sources.filter((name) => name !== ALL_SOURCES);
 }
 
 function targetOf(typed: string, names: Names, force: boolean | undefined): string {
@@ -97,10 +103,15 @@ export function resume(files: OutputFiles, generators: readonly Generator[], req
   const typed = request.targets === 'all' ? all : request.targets;
   const targets = [...new Set(typed.map((each) => names.demand(each, 'is not paused or pinned', remedy)))];
 
-  const paused = control.paused.filter(({ target }) => !targets.includes(target));
+  const ends = (pause: Pause): boolean => targets.includes(pause.with ?? pause.target);
+  const paused = control.paused.filter((pause) => !ends(pause));
+  // Its object stays as the other pin has restored it, with the annotation that pauses it.
+  const tied = paused.find(({ target }) => targets.includes(target));
+  if (tied) throw new DeriveError(`${tied.target} is pinned with ${tied.with}; resume that`);
   const ended = control.paused
-    .filter(({ target }) => targets.includes(target))
+    .filter((pause) => ends(pause) && pause.with === undefined)
     .map(({ target, pinnedTo }) => `${target} is no longer ${pinnedTo ? 'pinned' : 'paused'}.`);
+  const left = [...new Set(paused.map((pause) => pause.with ?? pause.target))];
   const subject = `Resume ${targets.length === 1 ? targets.join() : counted(targets.length, 'target')}`;
   return {
     targets,
@@ -108,7 +119,7 @@ export function resume(files: OutputFiles, generators: readonly Generator[], req
     message: editMessage(subject, ended, request.reason),
     notes: [
       ...(ended.length > 0 ? ended : ['Nothing is paused or pinned.']),
-      ...(paused.length > 0 ? [`Still paused or pinned: ${paused.map(({ target }) => target).join(', ')}.`] : []),
+      ...(paused.length > 0 ? [`Still paused or pinned: ${left.join(', ')}.`] : []),
     ],
   };
 }

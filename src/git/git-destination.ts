@@ -5,6 +5,7 @@ import { isReadable, locate, MAX_FILE_BYTES } from '../output/layout';
 import { Backoff, sleep } from '../time';
 import { normalize } from './blobs';
 import type { Clone } from './clone';
+import { commitDate } from './commit-date';
 import { CloneKeeper } from './clone-keeper';
 import { UnknownRevision } from './failures';
 import { isDefaultBranch, lastChange, recentCommits, resolveRevision } from './history';
@@ -106,6 +107,11 @@ export class GitDestination implements Destination {
   /** The full id for a commit id (which may be abbreviated), a branch, a tag, or such as `HEAD~2`. */
   resolve(revision: string): Promise<string> {
     return this.keeper.use((clone) => this.commitOf(clone, revision));
+  }
+
+  /** When a commit that has been resolved was made, in ISO 8601. */
+  dateOf(commit: string): Promise<string> {
+    return this.keeper.use(async (clone) => commitDate(clone.repository.git, await this.commitOf(clone, commit)));
   }
 
   /** The output at any revision that `resolve` takes. */

@@ -2,6 +2,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { DeriveError } from '../errors';
+import { commitDate } from '../git/commit-date';
 import { OutputTree } from '../git/output-tree';
 import { run, wordsOf, type Git } from '../git/process';
 import type { CommitInfo, OutputFiles } from '../output/destination';
@@ -14,6 +15,8 @@ export interface History {
   /** The full id of a commit. Throws when there is no such commit. */
   resolve(revision: string): Promise<string>;
   readAt(commit: string): Promise<OutputFiles>;
+  /** When a commit that has been resolved was made, in ISO 8601. */
+  dateOf(commit: string): Promise<string>;
 }
 
 /** Undefined for a directory that is in no checkout. */
@@ -55,6 +58,10 @@ class Checkout implements History {
 
   readAt(commit: string): Promise<OutputFiles> {
     return new OutputTree(this.root, this.git).read(commit);
+  }
+
+  dateOf(commit: string): Promise<string> {
+    return commitDate(this.git, commit);
   }
 
   private readonly git: Git = async (args, options) => {

@@ -9,8 +9,10 @@ export interface Pause {
   /** An object or a source, as in `Service/shop/web`, or `generator/NAME`, or `TargetCluster/NAME`. */
   readonly target: string;
   readonly reason?: string;
-  /** The commit that a pinned object was restored from. */
+  /** The commit that a pinned target was restored from. */
   readonly pinnedTo?: string;
+  /** For a source that is an object of another pin, the target of that. They end together. */
+  readonly with?: string;
   /** For a pause that is not in the file, how it ends. */
   readonly remedy?: string;
 }
@@ -27,7 +29,11 @@ const SCHEMA = {
   properties: {
     paused: {
       type: 'array',
-      items: { type: 'object', required: ['target'], properties: { target: text, reason: text, pinnedTo: text } },
+      items: {
+        type: 'object',
+        required: ['target'],
+        properties: { target: text, reason: text, pinnedTo: text, with: text },
+      },
     },
     approved: { type: 'array', items: text },
   },
@@ -76,7 +82,8 @@ export function describePause({
   target,
   reason,
   pinnedTo,
-  remedy = `run "cdk8s-derive resume ${target}"`,
+  with: whole = target,
+  remedy = `run "cdk8s-derive resume ${whole}"`,
 }: Pause): string {
   const state = pinnedTo ? `pinned to ${pinnedTo.slice(0, 12)}` : 'paused';
   return `${target} is ${state}${reason ? ` (${reason})` : ''}; ${remedy}`;
