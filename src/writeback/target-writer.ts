@@ -2,7 +2,9 @@
 import { writeKeys } from '../cluster/write-keys';
 import type { TargetPatch } from '../engine';
 import { messageOf } from '../errors';
+import { sameJson } from '../json';
 import { keyChanges } from '../kube/patches/key-holders';
+import { valueAt } from '../kube/patches/metadata-patch';
 import { displayName, idKey, idOf, type KubeObject } from '../kube/objects';
 import { redact } from '../kube/secrets/redact';
 import { doubled, earliest } from '../time';
@@ -46,13 +48,19 @@ export class TargetWriter {
   /** Takes what a round wants, in place of what earlier ones did. */
   offer(patches: readonly TargetPatch[]): void {
     const now = performance.now();
-    for (const [key, { atMs }] of this.attempts) if (now > atMs + 2 * LONGEST_WAIT_MS) this.attempts.delete(key);
+    const wanted = new Set(patches.map(keyOf));
+    for (const [key, { atMs }] of this.attempts)
+      if (!wanted.has(key) && now > atMs + 2 * LONGEST_WAIT_MS) this.attempts.delete(key);
     this.problems.clear();
     this.due.clear();
     this.waits = [];
     for (const patch of patches) {
       const last = this.repeated(patch);
       if (last && !last.error && last.stored === patch.target) continue;
+      if (last && isLostFight(last, patch)) {
+        this.report(patch, GIVEN_UP);
+        continue;
+      }
       const atMs = last ? last.atMs + waitAfter(last) : now;
       if (last && (last.error ?? atMs > now)) this.report(patch, last.error ?? UNDONE);
       if (atMs > now) this.waits.push(atMs);
@@ -114,7 +122,21 @@ export class TargetWriter {
 
 const UNDONE = 'something keeps undoing the patch, so it is repeated ever more slowly; see what replaces that object';
 
-/** A patch that is undone once is put back at once. After that each time might restart pods, so the wait doubles. */
+const GIVEN_UP =
+  'something keeps undoing the patch, and each time the pods restart, so it is not repeated until it or the workload ' +
+  'changes; see what replaces that object';
+
+/** Whether a patch to a pod template has been undone twice, and nothing else has happened to the workload. */
+function isLostFight({ writes, error, stored }: Attempt, patch: TargetPatch): boolean {
+  if (error || writes < 2 || specOf(keyChanges(patch.target, patch)) === undefined) return false;
+  return sameJson(specOf(stored), specOf(patch.target));
+}
+
+function specOf(object: KubeObject | undefined): unknown {
+  return valueAt(object, ['spec']);
+}
+
+/** A patch that is undone once is put back at once. After that the wait doubles. */
 function waitAfter({ writes, failures, error }: Attempt): number {
   if (error) return doubled(500, failures, 60_000);
   return writes < 2 ? 0 : doubled(60_000, writes - 2, LONGEST_WAIT_MS);

@@ -97,6 +97,18 @@ test("somebody else's key is never overwritten or removed, also when they took i
   expect(labelsIn(scenario)).toEqual({ same: 'x', other: 'x', ours: 'taken' });
 });
 
+test('a map that the last applied manifest has with no value is not patched, since each sync would empty it', async () => {
+  const theirs = (annotations) => ({ ...deployment(), spec: { template: { ...template, metadata: { annotations } } } });
+  const scenario = new Scenario(labeller()).apply(widget('a', { podAnnotations: { sum: 'a' } }));
+  const sumAfter = async (annotations) => {
+    scenario.cluster.send(theirs(annotations), { manager: 'argocd-controller', method: 'client-side' });
+    const { outcomes } = await scenario.run();
+    return [outcomes['Widget/shop/a'].message, scenario.live(Deployment, web).spec.template.metadata.annotations?.sum];
+  };
+  expect(await sumAfter(null)).toEqual([expect.stringContaining('whose "annotations:" has no value'), undefined]);
+  expect(await sumAfter(undefined)).toEqual(['', 'a']);
+});
+
 test('of two sources that want one key the first keeps it, and passes it on when it goes', async () => {
   const scenario = new Scenario(labeller()).apply(deployment(), labelled('b', { key: 'b' }));
   await scenario.run();

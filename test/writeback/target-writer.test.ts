@@ -1,7 +1,7 @@
-import { ConfigMap } from '../../src/index';
+import { ConfigMap, Deployment } from '../../src/index';
 import { fieldSetOf } from '../../src/kube/live/managed-fields';
 import { mergePatched } from '../../src/kube/patches/merge-patch';
-import { entryAt, LABELS, metadataPatchOf } from '../../src/kube/patches/metadata-patch';
+import { entryAt, LABELS, metadataPatchOf, podAnnotationsOf } from '../../src/kube/patches/metadata-patch';
 import { recordOwnershipOf } from '../../src/kube/live/ownership';
 import { silentLog } from '../../src/log';
 import { TargetWriter } from '../../src/writeback/target-writer';
@@ -119,6 +119,27 @@ test('a key that is removed is put back at once, and then after waits that doubl
     await offer(undone);
     expect(team('a')).toBe('blue');
   }
+});
+
+test('a pod annotation that is undone twice is given up, until the workload changes', async () => {
+  const { live, client, writer } = setUp();
+  let version = 0;
+  const replaced = (image) => {
+    const metadata = { name: 'a', namespace: 'shop', uid: 'a', resourceVersion: `${++version}` };
+    const spec = { template: { spec: { containers: [{ image }] } } };
+    return live.set('a', recordOwnershipOf({ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec })).get('a');
+  };
+  client.patch.mockImplementation(async (_kind, _ref, patch) => mergePatched(live.get('a'), patch));
+  const offer = (target) => {
+    const patches = [metadataPatchOf(target, [entryAt(podAnnotationsOf(target), 'sum', 'x')])];
+    writer.offer([{ kind: Deployment, target, managers: [OURS], patches, kept: new Set() }]);
+    return writer.idle();
+  };
+  for (let i = 0; i < 5; i++, now += 300 * MINUTE) await offer(replaced('web:1'));
+  expect([client.patch.mock.calls.length, writer.retryAtMs]).toEqual([2, undefined]);
+  expect([...writer.problems.values()]).toEqual([expect.stringContaining('it is not repeated')]);
+  await offer(replaced('web:2'));
+  expect(client.patch.mock.calls).toHaveLength(3);
 });
 
 test('neither refusals nor stale copies of the target count as undoing', async () => {

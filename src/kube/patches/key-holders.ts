@@ -15,6 +15,9 @@ export function otherHolder(target: KubeObject, { path }: Key, ours: readonly st
   if (other) return `"${other.manager}"`;
   // Client-side apply does not become the manager of a key that had the right value already.
   if (valueAt(lastApplied, path) !== undefined) return 'the manifest that was last applied to it';
+  // To client-side apply a null means "delete all of this", so each sync would take the key off again.
+  const emptied = path.findIndex((_, i) => valueAt(lastApplied, path.slice(0, i + 1)) === null);
+  if (emptied >= 0) return `the manifest that was last applied to it, whose "${path[emptied]}:" has no value`;
   return holders.length === 0 && valueAt(target, path) !== undefined ? 'somebody else' : undefined;
 }
 
