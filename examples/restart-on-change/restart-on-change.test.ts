@@ -22,4 +22,15 @@ test("changes the pod template with the Secret's data, and not with its labels",
   expect(await checksumAfter({ data: { password: btoa('second-example') } })).not.toBe(first);
 });
 
+test('leaves the pods alone while a Secret that they need is gone, and when it comes back the same', async () => {
+  const scenario = new Scenario(restartOnChange).apply(fixtures);
+  await scenario.run();
+  const [before, secret] = [scenario.live(Deployment, web)?.spec, scenario.live(Secret, database)];
+  const { outcomes } = await scenario.delete(Secret, database).run();
+  expect(outcomes['Deployment/shop/web']?.reason).toBe('SecretMissing');
+  expect(scenario.live(Deployment, web)?.spec).toEqual(before);
+  await scenario.apply({ apiVersion: 'v1', kind: 'Secret', metadata: database, data: secret?.data }).run();
+  expect(scenario.live(Deployment, web)?.spec).toEqual(before);
+});
+
 test('keeps its checksum across a restart', () => checkDeterministic(restartOnChange, fixtures));

@@ -1,13 +1,12 @@
-import { defineGenerator, Deployment, MetadataPatch, Secret } from 'cdk8s-derive';
+import { defineGenerator, Deployment, MetadataPatch, Secret, waiting } from 'cdk8s-derive';
 
-function secretsUsedBy({ spec }: Deployment): string[] {
+function secretsUsedBy({ spec }: Deployment): { name?: string; optional?: boolean }[] {
   const { containers = [], initContainers = [], volumes = [] } = spec?.template.spec ?? {};
-  const names = [...containers, ...initContainers].flatMap(({ env = [], envFrom = [] }) => [
-    ...env.map(({ valueFrom }) => valueFrom?.secretKeyRef?.name),
-    ...envFrom.map(({ secretRef }) => secretRef?.name),
+  const refs = [...containers, ...initContainers].flatMap(({ env = [], envFrom = [] }) => [
+    ...env.flatMap(({ valueFrom }) => valueFrom?.secretKeyRef ?? []),
+    ...envFrom.flatMap(({ secretRef }) => secretRef ?? []),
   ]);
-  const mounted = volumes.map(({ secret }) => secret?.secretName);
-  return [...new Set([...names, ...mounted].flatMap((name) => name || []))].sort();
+  return [...refs, ...volumes.flatMap(({ secret }) => (secret ? { ...secret, name: secret.secretName } : []))];
 }
 
 /** Restarts the pods of a labelled Deployment when a Secret that they use changes. */
@@ -19,7 +18,13 @@ export const restartOnChange = defineGenerator({
   patches: [Deployment],
 
   async synth(scope, deployment, cluster) {
-    const secrets = await Promise.all(secretsUsedBy(deployment).map((name) => cluster.get(Secret, { name })));
+    const used = secretsUsedBy(deployment);
+    const names = [...new Set(used.flatMap(({ name }) => name || []))].sort();
+    const secrets = await Promise.all(names.map((name) => cluster.get(Secret, { name })));
+    // New pods could not start. While it waits, the annotation stays as it is.
+    const missing = used.find(({ name, optional }) => name && !optional && !secrets[names.indexOf(name)]);
+    if (missing) return waiting('SecretMissing', `The Secret ${missing.name} does not exist.`);
+
     const checksum = await cluster.checksum(secrets.map((secret) => secret?.data));
     new MetadataPatch(scope, 'restart', { target: deployment, podAnnotations: { 'example.com/secrets': checksum } });
   },
