@@ -75,7 +75,7 @@ test.concurrent('pin restores a removed object and pauses it in one commit, whos
 
   const reason = 'ask @ops, fixes #12 [skip ci]\nSigned-off-by: x';
   const args = ['pin', 'service/db', '--repo', repo.url, '--to'];
-  expect((await project.run(...args, 'HEAD')).stderr).toContain('is no object of the output at');
+  expect((await project.run(...args, 'HEAD')).stderr).toContain('no object or source of the output at');
   expect((await project.run(...args, 'nowhere')).stderr).toContain('does not name one commit');
   expect(await project.run(...args, 'HEAD~1', '--reason', reason)).toMatchObject({ status: 0, stderr: '' });
 
@@ -87,6 +87,26 @@ test.concurrent('pin restores a removed object and pauses it in one commit, whos
   expect(body).toContain('ask ?ops');
   expect(body).not.toMatch(/[@#[]|^Signed/m);
 });
+
+test.concurrent(
+  'pin takes a generator back in one commit, and marks the output as too new for older versions',
+  async () => {
+    const project = new Project(call).sources(egress('db', 1), egress('gone'));
+    const first = await project.publish();
+    await project.sources(egress('db', 2), egress('new')).publish();
+    const repo = remoteOf(project);
+    const marker = 'dist/.cdk8s-derive';
+    repo.commit({ [marker]: repo.read(marker).replace(/format: \d+/, 'format: 2') });
+
+    const { stdout } = await project.run('pin', 'generator/network-egress', '--to', first, '--repo', repo.url);
+    expect(stdout).toMatch(
+      /what they have: NetworkEgress\/shop\/new\.\n.*not brought back: NetworkEgress\/shop\/gone\./,
+    );
+    expect([repo.commitCount(), repo.read(DB)]).toEqual([4, repo.read(DB, first)]);
+    expect(repo.paths().filter((path) => path.startsWith('dist/shop/'))).toEqual([DB, 'dist/shop/service.new.yaml']);
+    expect(repo.read(marker)).toBe(project.read(marker));
+  },
+);
 
 test.concurrent('pin gives an object the uid of its recreated owner', async () => {
   const project = new Project(call).sources(egress('db'));
