@@ -1,4 +1,5 @@
 // A source moves as a whole: what it says of its removals, and where it ends up when part of a change is refused.
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Application, applicationSpec } from '../../src/appliers/argo-cd';
 import { Argo, ARGO } from '../support/argo';
 import {
@@ -7,11 +8,13 @@ import {
   bundleProject,
   configMap,
   forbidTelnet,
+  JOB,
   job,
   manifest,
   service,
   untilStatus,
 } from '../support/bundles';
+import { call } from '../support/call';
 import { ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
 import { Flux, FLUX, hasFlux } from '../support/flux';
@@ -21,6 +24,7 @@ import { CONFIG_MAP, SERVICE } from '../support/sources';
 
 const APPLIER = ['--applier', hasFlux ? 'flux' : 'argo-cd'];
 const RBAC = 'rbac.authorization.k8s.io';
+const SECRET = { apiVersion: 'v1', kind: 'Secret' };
 const ROLE_BINDING = { apiVersion: `${RBAC}/v1`, kind: 'RoleBinding' };
 
 const member = (name) =>
@@ -184,6 +188,37 @@ describeWith(hasFlux ? FLUX : ARGO, `a source's change under ${hasFlux ? 'Flux' 
       await eventually(async () => expect((await live(CONFIG_MAP, 'web')).data).toEqual({ version: '3' }));
     },
   );
+
+  scenario('a pinned generator has its additions pruned, and its Job is not run again', 'pinned', async (scene) => {
+    const { cwd, put, until, live } = await begin(scene, {
+      generator: 'recreates: [Job],',
+      config: 'plaintextSecrets: true,',
+    });
+    const secret = (n) => manifest('v1 Secret', `web-${n}`, { stringData: { key: 'value' } });
+    const release = (n) => [service('web', n), configMap(`web-${n}`), secret(n), job('migrate', `v${n}`)];
+    const run = (...args) => call([...args, '--repo', scene.repo.url], { cwd });
+    const untilRelease = (n) =>
+      eventually(async () => {
+        const all = [CONFIG_MAP, SECRET].flatMap((kind) => [1, 2].map((each) => live(kind, `web-${each}`)));
+        expect((await Promise.all(all)).flatMap((each) => each?.metadata.name ?? [])).toEqual([`web-${n}`, `web-${n}`]);
+        expect((await live(SERVICE, 'web')).spec.ports).toMatchObject([{ port: n }]);
+      });
+    await put('web', ...release(1));
+    await until('web', { applied: true });
+    const good = scene.repo.head();
+    // The times of commits and of edits have whole seconds.
+    await sleep(1000);
+    await put('web', ...release(2));
+    await until('web', { applied: true });
+    const { uid } = (await live(JOB, 'migrate')).metadata;
+
+    const { stdout } = await run('pin', 'generator/bundles', '--to', good, '--kubeconfig', cluster.kubeconfig);
+    expect(stdout).toContain('edited since in these sources: Bundle/pinned/web.');
+    await untilRelease(1);
+    await run('resume', 'generator/bundles');
+    await untilRelease(2);
+    expect((await live(JOB, 'migrate')).metadata.uid).toBe(uid);
+  });
 
   scenario('a source comes to rest when a new policy refuses two of its live objects', 'policy', async (scene) => {
     const { put, until, live, turn } = await begin(scene);
