@@ -13,7 +13,7 @@ import {
   withValueAt,
   type Path,
 } from '../kube/schema/paths';
-import { homeOf, withFormerNames, withKnownName, type Names } from '../kube/schema/renames';
+import { homeOf, withFormerNames, withKnownNames, type Names } from '../kube/schema/renames';
 
 /** By version, the newest name of each field that had another one there: `{ v1alpha1: { 'spec.size': 'spec.replicas' } }`. */
 export type FormerVersions = Readonly<Record<string, Readonly<Record<string, string>>>>;
@@ -85,14 +85,16 @@ export function schemaOfAllVersions(schema: Schema, fields: readonly Names[]): S
 /** An object with the names of `schema`, whichever it was written with. */
 export function withNamesOf(schema: Schema, fields: readonly Names[], object: KubeObject): KubeObject {
   const told = schemaAt(schema, FORMER_NAMES) ? undefined : valueAt(object, FORMER_NAMES);
-  const inCluster = Object.entries(isRecord(told) ? told : {}).flatMap(([name, former]) => {
+  const later = Object.entries(isRecord(told) ? told : {}).flatMap(([name, former]) => {
     const names = [name, former].flat().map(parsePath);
-    // A rename that the code has dropped must show in `diff`, before the next CRD prunes the values.
-    const isLater = names.every((each) => each?.[0] === 'spec') && !schemaAt(schema, names[0] ?? []);
-    return isLater ? [names as unknown as Names] : [];
+    // Only for a name that is new to the code. A rename that it has dropped must show in `diff`, before the next CRD
+    // prunes the values.
+    const known = names.findIndex((each) => each && schemaAt(schema, each));
+    return known > 0 && names.every((each) => each?.[0] === 'spec') ? [names as unknown as Names] : [];
   });
+  const others = fields.filter(([name]) => !later.flat().some((each) => sameJson(each, name)));
   const bare = told === undefined ? object : withValueAt(object, FORMER_NAMES, undefined);
-  return [...inCluster, ...fields].reduce((each, names) => withKnownName(each, names, schema), bare) as KubeObject;
+  return withKnownNames(bare, [...later, ...others], schema) as KubeObject;
 }
 
 /** A column shows the first name that is set. */

@@ -72,6 +72,16 @@ test('where, status, lookups and the kit see the newest shape too', async () => 
   expect(scenario.live(App, { namespace: 'shop', name: 'web' }).spec.scaling.min).toBe(3);
 });
 
+test("fields that move into an object get the rest of that object's default", async () => {
+  const range = z.object({ min: z.int(), max: z.int(), step: z.int() }).default({ min: 1, max: 2, step: 3 });
+  const kind = crd(z.object({ range }), { v1alpha1: { 'spec.min': 'spec.range.min', 'spec.max': 'spec.range.max' } });
+  const read = async (spec) => Object.values(specIn(await derive(echo(kind), app('v1alpha1', spec))).range);
+  expect([await read({ min: 0 }), await read({ min: 5, max: 6 })]).toEqual([
+    [0, 2, 3],
+    [5, 6, 3],
+  ]);
+});
+
 test('a problem names the field as the tenant wrote it', async () => {
   const { outcomes } = await derive(echo(App), app('v1alpha1', { image: 'a', size: 0, ports: [{ number: 'x' }] }));
   expect(outcomes['App/shop/web'].message).toMatch(/^spec\.size: Too small.*; spec\.ports\[0\]\.number: Invalid/);

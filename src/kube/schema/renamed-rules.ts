@@ -128,26 +128,29 @@ class Rewriter {
 
   /** Replaces each mention of a field. With `isTest`, the `has(` before it goes too. */
   private replaced(text: string, at: Path, replace: (side: string, path: Path, isTest: boolean) => string): string {
-    return text.replace(MENTION, (all, test: string | undefined, side: string | undefined, chain: string) => {
-      if (!side) return all;
-      const [path, steps] = [
-        [...at],
-        chain
-          .split('.')
-          .slice(1)
-          .map((step) => step.trim()),
-      ];
-      for (const step of [...steps]) {
-        const keys = Object.keys(propertiesOf(schemaAt(this.root, path)));
-        const key = keys.find((each) => each === step || escaped(each) === step);
-        if (key === undefined) break;
-        path.push(key);
-        steps.shift();
-      }
-      if (test && steps.length === 0 && !/^\s*[[.]/.test(text.slice(text.indexOf(all) + all.length)))
-        return replace(side, path, true);
-      return [(test ?? '') + replace(side, path, false), ...steps].join('.');
-    });
+    return text.replace(
+      MENTION,
+      (all, test: string | undefined, side: string | undefined, chain: string, index: number) => {
+        if (!side) return all;
+        const [path, steps] = [
+          [...at],
+          chain
+            .split('.')
+            .slice(1)
+            .map((step) => step.trim()),
+        ];
+        for (const step of [...steps]) {
+          const keys = Object.keys(propertiesOf(schemaAt(this.root, path)));
+          const key = keys.find((each) => each === step || escaped(each) === step);
+          if (key === undefined) break;
+          path.push(key);
+          steps.shift();
+        }
+        if (test && steps.length === 0 && !/^\s*[[.]/.test(text.slice(index + all.length)))
+          return replace(side, path, true);
+        return [(test ?? '') + replace(side, path, false), ...steps].join('.');
+      },
+    );
   }
 
   private meets(text: string, at: Path): boolean {

@@ -17,13 +17,22 @@ export function homeOf(path: Path): Path {
 
 /** The schema of a whole object, with the former names of its fields added. */
 export function withFormerNames(schema: Schema, fields: readonly Names[]): Schema {
-  const homes = new Map(fields.map(([name]) => [pathText(homeOf(name)), homeOf(name)]));
-  return [...homes.values()].reduce((whole, home) => {
-    const here = fields.filter(([name]) => sameJson(homeOf(name), home));
-    const relative = here.map((names) => names.map((name) => name.slice(home.length)) as unknown as Names);
-    const widened = editedAt(withRulesForAllNames(whole, home, relative), home, (node) => widen(node, relative, home));
-    return here.reduce((each, [name]) => withoutDefault(each, name), widened);
-  }, schema);
+  const widened = byHome(fields).reduce(
+    (whole, [home, here]) => editedAt(withRulesForAllNames(whole, home, here), home, (node) => widen(node, here, home)),
+    schema,
+  );
+  return fields.reduce((whole, [name]) => withoutDefault(whole, name), widened);
+}
+
+/** Each home, with the names of its fields from there on. */
+function byHome(fields: readonly Names[]): [Path, Names[]][] {
+  const homes = new Map<string, [Path, Names[]]>();
+  for (const [name, ...former] of fields) {
+    const home = homeOf(name);
+    const names: Names = [name.slice(home.length), ...former.map((each) => each.slice(home.length))];
+    homes.set(pathText(home), [home, [...(homes.get(pathText(home))?.[1] ?? []), names]]);
+  }
+  return [...homes.values()];
 }
 
 function widen(schema: Schema, fields: readonly Names[], home: Path): Schema {
@@ -78,19 +87,29 @@ function withoutDefault(schema: Schema, name: Path): Schema {
 }
 
 /**
- * An object with a field's value under the one name that `schema` has for it. That is a former name when the cluster has
+ * An object with each field's value under the name that `schema` has for it. That is a former name when the cluster has
  * a later CRD than the reader.
  */
-export function withKnownName(object: unknown, names: Names, schema: Schema): unknown {
-  const [known, ...others] = names.filter((name) => schemaAt(schema, name));
-  if (!known || others.length > 0) return object;
-  const home = homeOf(known);
-  return mappedAt(object, home, (value) => {
-    const relative = names.map((name) => name.slice(home.length));
-    const found = relative.map((name) => valueAt(value, name)).find((each) => each !== undefined);
-    const bare = relative.reduce((rest, name) => without(rest, name, schemaAt(schema, home)), value);
-    return withValueAt(bare, known.slice(home.length), found);
-  });
+export function withKnownNames(object: unknown, fields: readonly Names[], schema: Schema): unknown {
+  return byHome(fields).reduce((whole, [home, here]) => {
+    const node = schemaAt(schema, home);
+    return mappedAt(whole, home, (value) => {
+      const bare = here.flat().reduce((rest, name) => without(rest, name, node), value);
+      return here.reduce((result, names) => {
+        const known = names.find((name) => schemaAt(node, name));
+        const found = names.map((name) => valueAt(value, name)).find((each) => each !== undefined);
+        return known && found !== undefined ? withValueAt(withParents(result, known, node), known, found) : result;
+      }, bare);
+    });
+  }, object);
+}
+
+/** An object that is added for a moved field starts from its default, which may have the fields beside that one. */
+function withParents(value: unknown, name: Path, schema: Schema | undefined): unknown {
+  return prefixesOf(name.slice(0, -1)).reduce(
+    (result, path) => withValueAt(result, path, valueAt(result, path) ?? schemaAt(schema, path)?.default),
+    value,
+  );
 }
 
 /** An object that only a former name needs goes with its last field. */
