@@ -248,12 +248,9 @@ describeWith(CONTROL_PLANE, 'a CRD from defineCrd', () => {
     for (const name in WAYS) expect(kubectl('diff', name)).toBe('');
     await expect(cluster.apply(asJson(before.kind.crd))).rejects.toThrow('status.storedVersions');
 
-    // The manual's steps for dropping the former version.
-    const { crd } = release('v1', 'replicas').kind;
-    await expect(cluster.apply(asJson(crd))).rejects.toThrow('status.storedVersions');
-    cluster.kubectl(['annotate', 'apps.v1.example.com', '--all', '-A', 'example.com/stored-as=v1']);
-    await cluster.patch(crd, crd.metadata.name, { status: { storedVersions: ['v1'] } }, 'status');
-    await install({ crd });
+    // The former name can go, and its version cannot.
+    await expect(cluster.apply(asJson(release('v1', 'replicas').kind.crd))).rejects.toThrow('status.storedVersions');
+    await install(release('v1', 'replicas', 'formerVersions: { v1alpha1: {} },').kind);
     for (const name of ['client', 'server']) {
       kubectl('apply', name);
       expect((await cluster.get(after.kind, name)).spec.replicas).toBe(3);
