@@ -38,7 +38,7 @@ export const Reason = {
   Paused: 'Paused',
   /** Waiting: the target of a `MetadataPatch` is not live, or has been made again. */
   TargetMissing: 'TargetMissing',
-  /** Waiting: a Secret is becoming a SealedSecret or ceasing to be one, or an object is switching to server-side apply. */
+  /** Waiting: a Secret is becoming a SealedSecret or ceasing to be one, or an object goes to server-side apply or an autoscaler. */
   Switching: 'Switching',
   /** Waiting: the source is being deleted, and its output is kept until it has gone. */
   Terminating: 'Terminating',

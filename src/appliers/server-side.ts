@@ -3,6 +3,7 @@ import { isRecord, own, sameJson } from '../json';
 import type { KubeObject } from '../kube/objects';
 import { traceOf } from './evidence';
 import { ARGO_MANAGER } from './keys';
+import { heirsOfReplicas } from './replicas';
 import { asksForServerSide } from './steering';
 
 /**
@@ -20,12 +21,14 @@ const HAS_MERGED_LISTS = /^(v1|apps\/|batch\/)/;
 export function needsServerSide(object: KubeObject, live: KubeObject): boolean {
   if (asksForServerSide(object)) return false;
   const isAsked = asksForServerSide(live);
-  if (!isAsked && ambiguousLists(object).length + ambiguousLists(live).length === 0) return false;
+  // Client-side apply removes a field whoever else manages it.
+  const losesReplicas = Boolean(heirsOfReplicas(object, live)?.length);
+  if (!isAsked && !losesReplicas && ambiguousLists(object).length + ambiguousLists(live).length === 0) return false;
   const { manager, serverSide, sent } = traceOf(live);
   if (manager !== ARGO_MANAGER) return false;
   // There is no way back: client-side apply would not remove the fields that were added meanwhile.
   if (serverSide) return isAsked;
-  return !sameJson(ambiguousLists(object), ambiguousLists(sent ?? live));
+  return losesReplicas || !sameJson(ambiguousLists(object), ambiguousLists(sent ?? live));
 }
 
 function ambiguousLists(object: KubeObject): unknown[][] {

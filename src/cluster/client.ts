@@ -106,6 +106,14 @@ export class ClusterClient {
     });
   }
 
+  /** A server-side apply to the scale subresource. It is not forced, so a number that has changed gives a 409. */
+  applyScale(workload: KubeObject, scale: KubeObject, signal?: AbortSignal): Promise<unknown> {
+    return this.at(workload, signal, (found) => {
+      const path = `${objectPath(found ?? this.notInstalled(workload), workload.metadata)}/scale?fieldManager=${FIELD_MANAGER}`;
+      return this.request({ method: 'PATCH', path, body: scale, contentType: 'application/apply-patch+yaml', signal });
+    });
+  }
+
   async can(access: Access): Promise<boolean> {
     const review = await this.request<{ status?: { allowed?: boolean } }>({
       method: 'POST',
@@ -134,7 +142,7 @@ export class ClusterClient {
     }
   }
 
-  private notInstalled(kind: Kind): never {
+  private notInstalled(kind: TypeMeta): never {
     throw new DeriveError(`${this.server} does not serve ${groupKind(kind)}; install its CRD`);
   }
 }

@@ -1,5 +1,6 @@
 // Why a source stands still. The engine steers by the class. The reason is only shown, and a generator can give any.
 import type { Outcome } from '../api/outcomes';
+import type { KubeObject } from '../kube/objects';
 
 export type BlockClass =
   /** Something cannot be read, or has not run yet. That says nothing of the generator. */
@@ -18,6 +19,8 @@ export type BlockClass =
 /** An outcome as the engine has it. One that a generator returns has no class. */
 export interface Standing extends Outcome {
   readonly block?: BlockClass;
+  /** It waits for the sidecar to take a share in the replicas of this live workload. */
+  readonly toShare?: KubeObject;
 }
 
 const BLOCKS = {

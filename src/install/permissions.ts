@@ -2,6 +2,7 @@
 import { declaredKinds, patchesSources, sourceKinds, staysInNamespace, writesStatus } from '../api/define';
 import type { Generator, SourceGenerator } from '../api/generator';
 import { APPLIER_NAMESPACES, type ApplierName } from '../appliers/applier';
+import { scaledKinds } from '../appliers/replicas';
 import { verdictKinds } from '../appliers/verdicts';
 import type { Access } from '../cluster/client';
 import type { OptionValues } from '../config/options';
@@ -140,10 +141,16 @@ function writing(generator: Generator, duties: Duties): Permission[] {
       ...on(kind, ['get'], 'read a source again after a conflict', { namespace }),
     ]),
   );
+  const shares = scaledKinds(generator.creates).flatMap((kind) =>
+    (staysInNamespace(generator) ? homesOf(kind, duties) : [undefined]).flatMap((namespace) =>
+      on(kind, ['patch'], 'keep replicas that go to an autoscaler', { namespace, subresource: 'scale' }),
+    ),
+  );
   return [
     ...events,
     ...patches,
     ...statuses,
+    ...shares,
     ...(generator.type === 'generator' ? writingToSources(generator, duties) : []),
   ];
 }

@@ -1,5 +1,6 @@
 // The few habits of an API server that a generator or an applier can notice.
 import { createHash } from 'node:crypto';
+import { replicasOf } from '../appliers/replicas';
 import type { WatchSpec } from '../engine';
 import { asJson, sameJson } from '../json';
 import { asStored } from '../kube/as-stored';
@@ -165,8 +166,12 @@ export class MemoryCluster {
   /** The object that `send` would leave, without `managedFields` and the last-applied annotation. */
   dryRun(manifest: KubeObject, { manager, method }: Sender): KubeObject | undefined {
     const live = this.find(manifest);
-    const held = live && this.holdings.get(keyOf(live))?.get(manager)?.held;
-    return this.normalized(method === 'replace' ? manifest : (merged(live, held, manifest) as KubeObject));
+    const holdings = new Map(live && this.holdings.get(keyOf(live)));
+    const { held } = holdings.get(manager) ?? {};
+    // Server-side apply leaves replicas that another manager has too.
+    const isShared = [...holdings].some(([name, each]) => name !== manager && replicasOf(each.held as KubeObject));
+    const dropped = isShared && method === 'server-side' ? mergePatched(held, { spec: { replicas: null } }) : held;
+    return this.normalized(method === 'replace' ? manifest : (merged(live, dropped, manifest) as KubeObject));
   }
 
   /** Creates or updates an object as an applier does, unless the server objects. */

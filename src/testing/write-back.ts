@@ -1,4 +1,5 @@
 // The sidecar's writes to a cluster in memory: patches, status, finalizers and their release.
+import { replicasOf } from '../appliers/replicas';
 import { carriedAdditions, statusPatch, type Engine, type Round, type SourceState } from '../engine';
 import { keyChanges } from '../kube/patches/key-holders';
 import { FIELD_MANAGER } from '../kube/live/managed-fields';
@@ -25,7 +26,7 @@ export async function writeBack(
     const changes = target && keyChanges(asWatched(target), wanted);
     if (changes) cluster.patch(target, metadataPatchOf(target, entriesOf(changes)), wanted.managers[0]);
   }
-  for (const { source, status, generation, releases = [] } of states) {
+  for (const { source, status, generation, toShare, releases = [] } of states) {
     const live = current(source.object);
     if (!live) continue;
     const patch = status && statusPatch(live, status, generation, round.now);
@@ -35,6 +36,7 @@ export async function writeBack(
       const metadata = decision && carriedAdditions(store, decision, cluster.find(live) ?? live);
       if (metadata) cluster.patch(live, { metadata }, FIELD_MANAGER);
     }
+    if (toShare) cluster.patch(toShare, { spec: { replicas: replicasOf(toShare) } }, FIELD_MANAGER);
     if (releases.length > 0) cluster.release(live, releases);
   }
   return states;

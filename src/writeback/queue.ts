@@ -15,7 +15,7 @@ export type Urgency = 'urgent' | 'routine' | 'interim';
 const MAX_HOLD_MS = 30_000;
 
 export function urgencyOf(write: Write, state: SourceState): Urgency {
-  if (write.type === 'release' || write.type === 'patch') return 'urgent';
+  if (write.type !== 'status' && write.type !== 'event') return 'urgent';
   const isUnderWay = state.result.reason === 'NotApplied' && !state.awaitsPerson;
   if (!isUnderWay || failureEvent(state, new Date())) return 'routine';
   return write.type === 'status' && retracts(write.before, write.status) ? 'routine' : 'interim';

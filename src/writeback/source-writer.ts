@@ -1,4 +1,5 @@
-// What cannot travel through git: patches, releases, status and Events, for one source.
+// What cannot travel through git: patches, releases, shares of replicas, status and Events, for one source.
+import { scaleOf } from '../appliers/replicas';
 import { retryOnConflict } from '../cluster/conflicts';
 import { hasStatus } from '../cluster/errors';
 import { carriedAdditions, statusPatch, stillLive, type Decision, type HookRunner, type SourceState } from '../engine';
@@ -34,6 +35,7 @@ export type Write =
   | { readonly type: 'release' | 'patch'; readonly metadata: object }
   /** `status` is a merge patch, and `before` the live status. */
   | { readonly type: 'status'; readonly status: object; readonly before?: unknown }
+  | { readonly type: 'share'; readonly workload: KubeObject }
   | { readonly type: 'event'; readonly event: KubeObject };
 
 export class SourceWriter {
@@ -43,6 +45,8 @@ export class SourceWriter {
   private reported?: { readonly name: string; readonly repeatAtMs: number };
   /** A status that the API server took and did not keep, as when the CRD lacks one of its fields. */
   private pruned?: SourceState['status'];
+  /** The version of a workload in whose replicas a share was last taken. */
+  private shared?: KubeObject;
   /** Says which fields the last status has lost in that way. */
   warning?: string;
 
@@ -70,6 +74,8 @@ export class SourceWriter {
     const wanted = sameJson(state.status, this.pruned) ? undefined : state.status;
     const status = wanted && statusPatch(live, wanted, state.generation, new Date());
     if (status) return { type: 'status', status, before: (live as { status?: unknown }).status };
+    // After the status, which gives the remedy if this is denied.
+    if (state.toShare && state.toShare !== this.shared) return { type: 'share', workload: state.toShare };
     const event = failureEvent(state, new Date());
     const isNews = event?.metadata.name !== this.reported?.name;
     return event && (isNews || this.isRepeatDue) ? { type: 'event', event } : undefined;
@@ -109,6 +115,15 @@ export class SourceWriter {
         if (!terminating && !hasStatus(error, 404, 409)) throw error;
       });
       this.reported = { name, repeatAtMs: performance.now() + REPEAT_MS };
+      return true;
+    }
+
+    if (write.type === 'share') {
+      await client.applyScale(write.workload, scaleOf(write.workload), signal).catch((error: unknown) => {
+        // It has been scaled or deleted since, which starts another round.
+        if (!hasStatus(error, 404, 409)) throw error;
+      });
+      this.shared = write.workload;
       return true;
     }
 

@@ -21,6 +21,8 @@ export interface SourceState {
   readonly drifted?: boolean;
   /** Its output goes no further until somebody merges a pull request or resumes the applier. */
   readonly awaitsPerson?: boolean;
+  /** A live workload in whose replicas the sidecar is to take a share. */
+  readonly toShare?: KubeObject;
   /** It is being deleted, and these finalizers may come off now. */
   readonly releases?: readonly string[];
 }

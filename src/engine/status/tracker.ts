@@ -182,6 +182,7 @@ export class StatusTracker {
       drifted,
       awaitsPerson,
       releases,
+      toShare: decisions.find(({ outcome }) => outcome.toShare)?.outcome.toShare,
       generation,
       ...this.unlessUnsettled(source, { ...asked, generation }, cause),
     };

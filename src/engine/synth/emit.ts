@@ -10,7 +10,7 @@ import { ownedBy } from '../../constructs/owners';
 import { extended } from '../../json';
 import { objectProblems } from '../../kube/checks/checks';
 import { LARGE_INTEGER, largeIntegerIn } from '../../kube/checks/large-integers';
-import { Namespace, Secret, type Service } from '../../kube/core';
+import { Job, Namespace, Secret, type Service } from '../../kube/core';
 import type { Kind } from '../../kube/kinds';
 import {
   CLUSTER_ANNOTATION,
@@ -88,6 +88,12 @@ export function patchHint(object: KubeObject | undefined): string {
   return object && looksLikePatch(object, isApplierKey) ? PATCH_HINT : '';
 }
 
+/** The applier would make a Job again that has deleted itself, and so run it again. It goes with its file instead. */
+function withoutTtl(job: Job): Job {
+  const { ttlSecondsAfterFinished, ...spec } = job.spec ?? {};
+  return ttlSecondsAfterFinished === undefined ? job : { ...job, spec: spec as Job['spec'] };
+}
+
 function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, emitter: Emitter): Emitted {
   const { generator, source, settings, context, cluster, hazards } = emitter;
   if (cluster !== undefined) checkCluster(cluster, generator);
@@ -130,6 +136,7 @@ function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, 
   // It must outlast the deletion of its Application. A Secret would come back from git.
   else if (holdsData && hazards.includes('cascades') && !cluster && !isSecret(object)) object = neverPruned(object);
   if (groupKind(object) === 'Service') object = withoutAllocations(object as Service, context.seen);
+  if (kind.id === Job.id) object = withoutTtl(object as Job);
 
   const problems = objectProblems(object);
   if (problems.length > 0)

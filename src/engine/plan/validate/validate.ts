@@ -17,6 +17,7 @@ import { nudged } from '../../observe/nudges';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
 import { maskedFor } from '../messages';
+import { beforeAutoscaling } from '../transitions/autoscaling';
 import { forSealing, sealingOutcome } from '../transitions/sealing';
 import { forUnforcing } from '../transitions/unforcing';
 import { describeTasks, Placement } from './conflicts';
@@ -145,9 +146,13 @@ class Validator {
         outcome = blocked('NoFinalizer', `${displayName(emitted.object)} follows once the source has its finalizer`);
         continue;
       }
-      const shared = checkSelector(this.builder, task, emitted, place.current);
-      if (typeof shared === 'object') return shared;
-      if (shared) warnings = [...warnings, shared];
+      for (const remark of [
+        checkSelector(this.builder, task, emitted, place.current),
+        beforeAutoscaling(emitted, task.run.emitted, observer),
+      ]) {
+        if (typeof remark === 'object') return remark;
+        if (remark) warnings = [...warnings, remark];
+      }
       candidates.push(candidate);
 
       const wanters = this.builder.inputs.inventory.claims.wantersOf(emitted.key);
