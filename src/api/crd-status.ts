@@ -1,6 +1,8 @@
 // The part of a CRD's status that cdk8s-derive writes itself, in the form that kstatus and kubectl read.
 import { DeriveError } from '../errors';
+import { sameJson } from '../json';
 import type { Schema } from '../kube/kinds';
+import type { KubeObject } from '../kube/objects';
 
 const text = { type: 'string' };
 const CONDITIONS = {
@@ -43,4 +45,10 @@ export function statusSchema({ required: _required, ...own }: Schema = { type: '
     throw new DeriveError('status is a map, and has no place for conditions; name its fields');
   const ours = { observedGeneration: { type: 'integer' }, conditions: CONDITIONS };
   return { ...own, default: AT_CREATION, properties: { ...(own.properties as object), ...ours } };
+}
+
+/** A CRD whose new objects have an empty status. */
+export function withoutFirstStatus(crd: KubeObject): KubeObject {
+  const isFirst = (key: string, value: unknown): boolean => key === 'default' && sameJson(value, AT_CREATION);
+  return JSON.parse(JSON.stringify(crd, (key, value: unknown) => (isFirst(key, value) ? {} : value))) as KubeObject;
 }

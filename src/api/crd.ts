@@ -2,7 +2,7 @@
 import { withProtection } from '../appliers/protection';
 import { DeriveError, messageOf } from '../errors';
 import { fieldPath, own } from '../json';
-import { defineKind, pluralOf, type Decoded, type Kind, type Schema } from '../kube/kinds';
+import { defineKind, pluralOf, type Decoded, type HealthAnswer, type Kind, type Schema } from '../kube/kinds';
 import { dnsSubdomainProblem, serviceNameProblem } from '../kube/names';
 import { groupOf, type KubeObject } from '../kube/objects';
 import { schemaAt } from '../kube/schema/paths';
@@ -40,6 +40,11 @@ export interface CrdProps<Spec, Status, Input = unknown> {
    * @default none
    */
   readonly columns?: Readonly<Record<string, string>>;
+  /**
+   * As in `defineKind`, for when a generator emits this kind and something else writes its status, or nothing does.
+   * @default its `Ready` condition is true
+   */
+  healthy?(this: void, object: CustomResource<Spec, Status, Input>): boolean | HealthAnswer;
 }
 
 /** An object of a kind that `defineCrd` made. */
@@ -59,8 +64,8 @@ const LAST_COLUMNS = [...STATUS_COLUMNS, { name: 'Age', type: 'date', jsonPath: 
 export function defineCrd<Spec, Status = object, Input = unknown>(
   props: CrdProps<Spec, Status, Input>,
 ): Kind<CustomResource<Spec, Status, Input>> & { readonly crd: KubeObject } {
-  const { apiVersion, kind, plural = pluralOf(String(kind)), scope, formerVersions = {} } = props;
-  const defined = defineKind<CustomResource<Spec, Status, Input>>({ apiVersion, kind, plural, scope });
+  const { apiVersion, kind, plural = pluralOf(String(kind)), scope, healthy, formerVersions = {} } = props;
+  const defined = defineKind<CustomResource<Spec, Status, Input>>({ apiVersion, kind, plural, scope, healthy });
   try {
     checkNames(defined);
     const schema = newestSchema(props);

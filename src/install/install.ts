@@ -1,6 +1,7 @@
 import * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
-import { declaredKinds, usesCarriers } from '../api/define';
+import { usesCarriers } from '../api/define';
+import { healthChecksFor } from '../appliers/health-check';
 import { withProtection } from '../appliers/protection';
 import type { Config } from '../config/config';
 import { Manifest } from '../constructs/manifest';
@@ -9,9 +10,10 @@ import { dnsLabelProblem } from '../kube/names';
 import { addApplier, type Applier } from './appliers';
 import { addDeployment, podLabelsOf } from './deployment';
 import { addExtras, configWith, type InstallExtra } from './extras';
+import { addCrds, addTenantRoles, reportedKinds } from './own-kinds';
 import { addProtectionPolicy } from './protection-policy';
 import { addOtherShards, asFirstShard } from './shards';
-import { DEFAULT_NAME, DeriveSidecar, LABELS, sidecarInvocation, type SidecarOptions } from './sidecar';
+import { DEFAULT_NAME, DeriveSidecar, LABELS, roleName, sidecarInvocation, type SidecarOptions } from './sidecar';
 
 /** What `DeriveInstall` takes: the sidecar, where it runs, and what applies its output. */
 export interface DeriveInstallProps extends SidecarOptions {
@@ -72,6 +74,8 @@ export class DeriveInstall extends Construct {
   readonly namespace: string;
   readonly deployment: kplus.Deployment;
   readonly sidecar: DeriveSidecar;
+  /** The entries for `argocd-cm` with which Argo CD shows the health of the `defineCrd` sources. */
+  readonly healthChecks: Readonly<Record<string, string>>;
 
   constructor(scope: Construct, id: string, props: DeriveInstallProps) {
     super(scope, id);
@@ -101,8 +105,9 @@ export class DeriveInstall extends Construct {
     for (const each of new Set([namespace, ...(hasCarriers ? [carrierNamespace] : [])])) {
       new Manifest(namespaces, each, withProtection({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: each } }));
     }
-    const crds = new Map(generators.flatMap(declaredKinds).flatMap(({ id, crd }) => (crd ? [[id, crd] as const] : [])));
-    for (const [kindId, crd] of crds) new Manifest(definitions, kindId, crd);
+    addCrds(definitions, invocation.options);
+    addTenantRoles(new Construct(this, 'tenants'), invocation.options, roleName(name, namespace), LABELS);
+    this.healthChecks = healthChecksFor(reportedKinds(invocation.options));
     addProtectionPolicy(new Construct(this, 'protection'), name, namespace);
     if (applier !== 'none')
       addApplier(this, { applier, name, namespace: applierNamespace, labels: LABELS, invocation, allowed: props });

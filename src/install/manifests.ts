@@ -15,6 +15,7 @@ import { PROJECTS_VARIABLE } from '../secrets/plugin-access';
 import { identityOf } from './confinement';
 import { DeriveInstall, sidecarConfigOf, type DeriveInstallProps } from './install';
 import { LOCAL_OPTIONS, type Credential } from './invocation';
+import { guardedKinds } from './own-kinds';
 import { leftoverShards } from './shards';
 import { DEFAULT_NAME, sidecarInvocation } from './sidecar';
 
@@ -66,7 +67,7 @@ function duration(ms: number): string {
   return ms % 1000 === 0 ? `${ms / 1000}s` : `${ms}ms`;
 }
 
-function stepsFor({ namespace }: DeriveInstall, props: DeriveInstallProps): string[] {
+function stepsFor({ namespace, healthChecks }: DeriveInstall, props: DeriveInstallProps): string[] {
   const { name = DEFAULT_NAME, applier = 'argo-cd', applierNamespace, configFile, extras = [], shards } = props;
   const { credentials, flags, encrypts, options } = sidecarInvocation(
     { ...props, config: sidecarConfigOf(props) },
@@ -98,6 +99,13 @@ function stepsFor({ namespace }: DeriveInstall, props: DeriveInstallProps): stri
     const plugin = `, and the plugin cdk8s-derive${usesSops ? ' with one of the keys' : ''}`;
     steps.push(`Argo CD needs read access to the repository${encrypts ? plugin : ''}.`);
     if (encrypts) steps.push(`${PROJECTS_VARIABLE} in the plugin's container must list ${identityOf(name)}.`);
+    if (Object.keys(healthChecks).length > 0) {
+      const patch = `kubectl -n ${applierNamespace ?? APPLIER_NAMESPACES[applier]} patch configmap argocd-cm --type merge -p`;
+      steps.push(
+        'With this, Argo CD shows the health of your sources:',
+        command(patch, [JSON.stringify({ data: healthChecks })]),
+      );
+    }
   } else if (applier === 'flux') {
     const [home, secrets] = [applierNamespace ?? APPLIER_NAMESPACES.flux, fluxSecrets(name)];
     const key = usesSops
@@ -138,6 +146,9 @@ function stepsFor({ namespace }: DeriveInstall, props: DeriveInstallProps): stri
       `  ${deleteAloneCommand(applier, applierNamespace ?? APPLIER_NAMESPACES[applier], name)}`,
     );
   }
+  const guarded = guardedKinds(options).map(({ kind }) => kind);
+  if (guarded.length > 0)
+    steps.push(`The roles edit and admin can only read ${guarded.join(', ')}, whose output exceeds their own rights.`);
   const roaming = options.generators.filter((each) => staysInNamespace(each) && !each.readsElsewhere);
   if (options.namespace?.length && roaming.length > 0) {
     steps.push(

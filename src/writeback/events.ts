@@ -22,18 +22,16 @@ export function repeated(event: KubeObject, now: Date): KubeObject {
 export function failureEvent({ source, result, overdue }: SourceState, now: Date): KubeObject | undefined {
   const parts = result.parts.filter(({ health }) => health.state === 'failed');
   const late = overdue ? { reason: 'NotApplied', message: describeOverdue(result) } : undefined;
-  const culprit = result.outcome === 'failed' ? result : (parts[0] ?? (result.health.state === 'failed' && result));
-  const unhealthy = culprit && culprit.outcome !== 'failed' && { reason: 'Unhealthy', message: culprit.health.message };
-  const failure = culprit ? { ...culprit, ...unhealthy } : late;
+  const part = result.outcome === 'failed' ? undefined : parts[0];
+  const { outcome, reason, health } = part ?? result;
+  const failed = { reason: outcome === 'failed' ? reason : 'Unhealthy', message: health.message };
+  const failure = health.state === 'failed' ? failed : late;
   if (!failure || !source.object) return undefined;
 
   const { apiVersion, kind, metadata } = source.object;
   const { name, namespace, uid, generation } = metadata;
   const others = parts.length > 1 ? ` (and ${parts.length - 1} more parts)` : '';
-  const message = `${'part' in failure ? `${failure.part}${others}: ` : ''}${failure.message}`.slice(
-    0,
-    MAX_MESSAGE_LENGTH,
-  );
+  const message = `${part ? `${part.part}${others}: ` : ''}${failure.message}`.slice(0, MAX_MESSAGE_LENGTH);
   const id = shortHash([uid, generation, source.generator.name, message].join('\n'));
   const stem = name
     .toLowerCase()

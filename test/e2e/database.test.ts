@@ -63,7 +63,7 @@ describeWith(hasFlux ? FLUX : ARGO, `a Database under ${hasFlux ? 'Flux' : 'Argo
 
     /** Returns the uids of its objects, once all are applied. */
     async function untilRunning(name) {
-      await until(async () => (await reason(name)) === 'Starting');
+      await until(async () => (await reason(name)) === 'Progressing');
       const all = await uids(name);
       expect(Object.keys(all)).toHaveLength(OUTPUT.length);
       // A witness must be older than the deletion, and timestamps have whole seconds.

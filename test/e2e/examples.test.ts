@@ -95,7 +95,10 @@ describeWith([...CONTROL_PLANE, 'age-keygen', 'sops'], 'on a real API server', (
     expect(Buffer.from(first, 'base64').toString()).toMatch(/^\w{32}$/);
     expect(repo.read('dist/shop/secret.cart.yaml')).not.toContain(first);
     expect(await cluster.list(Ingress, { namespace: 'shop' })).toEqual([]);
-    expect(await status()).toMatchObject({ readyReplicas: 0, conditions: [{ status: 'False', reason: 'Starting' }] });
+    expect(await status()).toMatchObject({
+      readyReplicas: 0,
+      conditions: [{ status: 'False', reason: 'Starting' }, {}],
+    });
 
     await cluster.patch(Deployment, 'shop/cart', { status: { replicas: 2, readyReplicas: 2 } }, 'status');
     await sync();

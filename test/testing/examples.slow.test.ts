@@ -12,6 +12,7 @@ const folders = [
   'pull-secret',
   'helm-release',
   'database',
+  'platform',
   'fleet',
   'cdk8s-app',
 ].map((name) => join(ROOT, 'examples', name));

@@ -3,7 +3,7 @@ import type { SourceGenerator } from '../../api/generator';
 import { GENERATED } from '../../api/outcomes';
 import { shortReason } from '../../appliers/verdict';
 import { own, sameJson, sortedJson } from '../../json';
-import { displayName, isSecret, isTerminating, withoutStatus, type KubeObject } from '../../kube/objects';
+import { isSecret, isTerminating, withoutStatus, type KubeObject } from '../../kube/objects';
 import type { OutputFiles } from '../../output/destination';
 import { shortHash } from '../../output/layout';
 import type { Progress, Stop } from '../../output/records/rollouts';

@@ -1,7 +1,7 @@
 // Keeps each source's result current, and asks its generator for the status to write.
 import { declaredKinds } from '../../api/define';
 import type { Generator } from '../../api/generator';
-import type { SourceResult, StatusUpdate } from '../../api/status';
+import type { SourceResult } from '../../api/status';
 import { messageOf } from '../../errors';
 import { changedFields, sameJson } from '../../json';
 import type { KubeObject } from '../../kube/objects';
@@ -9,7 +9,7 @@ import type { StoreChange } from '../../kube/store';
 import { provenanceOf } from '../../output/provenance';
 import { earliest } from '../../time';
 import { Backlog } from '../backlog';
-import { DependencyIndex, type Read } from '../dependencies';
+import { DependencyIndex } from '../dependencies';
 import type { Environment } from '../environment';
 import type { HookError } from '../hooks/hook-error';
 import { RecordedLookups } from '../hooks/lookups';

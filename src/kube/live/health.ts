@@ -26,7 +26,9 @@ const progressing = (message: string): HealthAnswer => ({ state: 'progressing', 
 /** What a condition says, if there is one. */
 function told(state: HealthAnswer['state'], condition: LiveCondition | undefined): HealthAnswer | undefined {
   if (!condition) return undefined;
-  const words = [condition.reason, condition.message].filter((each) => each && typeof each === 'string');
+  // These two say no more than the state, and would be repeated at each link of a chain.
+  const isPlain = condition.message && ['Progressing', 'Unhealthy'].includes(String(condition.reason));
+  const words = [!isPlain && condition.reason, condition.message].filter((each) => each && typeof each === 'string');
   return { state, message: words.join(': ') || `${String(condition.type)} is ${String(condition.status)}` };
 }
 
