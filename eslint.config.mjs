@@ -2,10 +2,12 @@ import js from '@eslint/js';
 import imports from 'eslint-plugin-import';
 import ts from 'typescript-eslint';
 
-/** The folders of src that do no I/O, and then the others. Each may import only from those before it. */
-const PURE = ['yaml', 'kube', 'appliers', 'output', 'constructs', 'api', 'engine', 'generators', 'report'];
+/** The folders of src from input to plan, and then the others. Each may import only from those before it. */
+const CORE = ['yaml', 'kube', 'appliers', 'output', 'constructs', 'api', 'helm', 'engine', 'generators', 'report'];
+/** `helm` does the I/O that cdk8s's own constructs would do within a hook. */
+const PURE = CORE.filter((folder) => folder !== 'helm');
 const LAYERS = [
-  ...PURE,
+  ...CORE,
   ...[
     'http',
     'files',

@@ -16,19 +16,13 @@ export const helmRelease = defineGenerator({
   for: Cache,
   creates: [Secret, Deployment, Service],
 
-  async synth(scope, { metadata: { name, namespace }, spec }, cluster) {
+  async synth(scope, { metadata: { name }, spec }, cluster) {
     // Left to itself, the chart would make up a new password each time that it is rendered.
     const password = await cluster.keepSecret({ name, key: 'password' });
     new Helm(scope, 'cache', {
       chart: join(__dirname, 'chart'),
       releaseName: name,
-      namespace,
       values: { megabytes: spec.megabytes, password },
-      helmFlags: ['--no-hooks'],
     });
   },
-
-  status: (_cache, { applied, reason, message }) => ({
-    conditions: [{ type: 'Ready', status: applied ? 'True' : 'False', reason, message }],
-  }),
 });

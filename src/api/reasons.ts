@@ -36,6 +36,8 @@ export const Reason = {
   OwnerGone: 'OwnerGone',
   /** Waiting: the source, its generator or one of its objects is paused or pinned. */
   Paused: 'Paused',
+  /** Waiting: a hook of a Helm chart has yet to complete, or to get its turn. */
+  RunningHooks: 'RunningHooks',
   /** Waiting: the target of a `MetadataPatch` is not live, or has been made again. */
   TargetMissing: 'TargetMissing',
   /** Waiting: a Secret is becoming a SealedSecret or ceasing to be one, or an object goes to server-side apply or an autoscaler. */
@@ -55,6 +57,8 @@ export const Reason = {
   Damaged: 'Damaged',
   /** Failed: a hook threw. */
   Error: 'Error',
+  /** Failed: a Job or a Pod that is a hook of a Helm chart has failed. */
+  HookFailed: 'HookFailed',
   /** Failed: an emitted object breaks a rule of Kubernetes, of its schema or of the generator's declaration. */
   InvalidOutput: 'InvalidOutput',
   /** Failed: the source does not fit the schema of its kind. */

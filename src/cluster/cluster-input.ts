@@ -9,6 +9,7 @@ import { groupKind, refKey, type KubeObject, type ObjectId, type ObjectRef } fro
 import { ObjectStore } from '../kube/store';
 import { silentLog, type Log } from '../log';
 import { sleep } from '../time';
+import { ClusterCapabilities } from './capabilities';
 import type { ClusterClient } from './client';
 import { collectionPath, type Resource } from './discovery';
 import { dryRun } from './dry-run';
@@ -54,6 +55,7 @@ export class ClusterInput implements Input {
   /** To be filled before an engine gets this input. They are watched and caught up along with it. */
   readonly targets = new Map<string, TargetReader>();
   kubernetesVersion?: string;
+  readonly capabilities: ClusterCapabilities;
   readonly dryRun?: (object: KubeObject) => Promise<string | undefined>;
   private readonly log: Log;
   private readonly timings: Timings;
@@ -74,6 +76,7 @@ export class ClusterInput implements Input {
     this.log = options.log ?? silentLog;
     this.timings = { ...DEFAULT_TIMINGS, ...options.timings };
     this.schemas = new SchemaCache(client.discovery, this.log);
+    this.capabilities = new ClusterCapabilities(client, () => this.store.onChange?.());
     const { store, schemas, timings, log } = this;
     const context = {
       client,
@@ -240,7 +243,8 @@ export class ClusterInput implements Input {
           this.log.debug(`The schema could not be refreshed: ${messageOf(error)}`, { kind: kind.id });
         }
       });
-      await Promise.all([...refreshes, this.readVersion(signal)]);
+      const capabilities = unlessAborted(this.capabilities.refresh(), signal).catch(() => undefined);
+      await Promise.all([...refreshes, this.readVersion(signal), capabilities]);
     }
   }
 

@@ -46,7 +46,7 @@ export class Discovery {
     const key = keyOf(type);
     let resource = await this.lookUp(type);
     if (!resource && !this.absent.has(key)) {
-      await this.expectReady(type);
+      await this.expectReady(`whether ${groupKind(type)} is installed`);
       resource = await this.lookUp(type);
     }
     if (resource) {
@@ -106,7 +106,7 @@ export class Discovery {
   }
 
   /** A server that is starting answers discovery before it has loaded the CRDs. */
-  private async expectReady(type: TypeMeta): Promise<void> {
+  async expectReady(question: string): Promise<void> {
     try {
       (await this.transport.open({ method: 'GET', path: '/readyz', accept: '*/*' })).close();
     } catch (cause) {
@@ -114,7 +114,7 @@ export class Discovery {
       if (!(cause instanceof ApiError)) throw cause;
       if (cause.status < 500) return;
       throw new DeriveError(
-        `${this.transport.server} is not ready, so it cannot tell whether ${groupKind(type)} is installed; ` +
+        `${this.transport.server} is not ready, so it cannot tell ${question}; ` +
           'try again, or see why with "kubectl get --raw /readyz?verbose"',
         { cause },
       );

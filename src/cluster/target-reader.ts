@@ -3,6 +3,7 @@ import { inCluster, type KubeObject, type ObjectId, type ObjectRef } from '../ku
 import type { ObjectReader, TargetInput, WatchSpec } from '../engine';
 import { DeriveError, messageOf } from '../errors';
 import { readText } from '../files/text';
+import type { CapabilitySource } from '../helm/capabilities';
 import { UnreachableError } from '../http/client';
 import type { Schema } from '../kube/kinds';
 import type { ObjectStore } from '../kube/store';
@@ -57,6 +58,11 @@ export class TargetReader implements TargetInput {
 
   get kubernetesVersion(): string | undefined {
     return this.connection?.input.kubernetesVersion;
+  }
+
+  get capabilities(): CapabilitySource {
+    const read = (): Promise<void> => this.ask(({ input }) => input.capabilities.read());
+    return { current: this.connection?.input.capabilities.current, read };
   }
 
   /** Connects and lists. What has not been listed after `waitMs` stays unreadable until it is. */

@@ -1,3 +1,4 @@
+import type { Membership } from '../helm/release';
 import { groupKind, idKey, idOf, isSecret, refKey, type KubeObject, type OwnerReference } from '../kube/objects';
 import type { SourcePatch } from '../kube/patches/patches';
 import { fileText } from '../output/generated-files';
@@ -25,6 +26,8 @@ export interface Emitted {
   /** The keys of a Secret whose values come from `keepSecret`. */
   readonly keptKeys?: readonly string[];
   readonly holdsData?: boolean;
+  /** Set for an object of a Helm chart, until its release has been staged. */
+  readonly release?: Membership;
   /** What it goes with, even where it has no owner references. */
   readonly owners: readonly OwnerReference[];
   /** The finalizers and owners for the source that it holds. */

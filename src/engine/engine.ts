@@ -1,6 +1,7 @@
 import { namesOf } from '../api/define';
 import type { Generator } from '../api/generator';
 import { DeriveError } from '../errors';
+import { capabilitiesPath, ChartClusters } from '../helm/clusters';
 import { compareText, sameJson } from '../json';
 import type { StoreChange } from '../kube/store';
 import type { OutputFiles } from '../output/destination';
@@ -133,6 +134,10 @@ export class Engine {
       previous,
       hooks,
       charts: new SteadyCharts(previous),
+      chartClusters: new ChartClusters(
+        (cluster) => (cluster === undefined ? input : input.targets?.get(cluster))?.capabilities,
+        settings.kubernetesVersion,
+      ),
       settings,
       newSecret,
       background,
@@ -312,6 +317,10 @@ export class Engine {
   private noteInput(): void {
     const { input, live, inventory, deletions } = this.environment;
     this.scheduler.noteReadsSoFar();
+    for (const cluster of this.environment.chartClusters.takeChanged()) {
+      this.scheduler.noteEdit(capabilitiesPath(cluster));
+      this.isOutdated = true;
+    }
     for (const change of input.store.takeChanges()) {
       const cause = this.scheduler.breaker.causeOf(change);
       this.strays.noteChange(change);

@@ -1,3 +1,4 @@
+import type { ChartClusters } from '../helm/clusters';
 import type { Background } from './backlog';
 import type { ContextProps } from './hooks/context';
 import type { HookRunner } from './hooks/runner';
@@ -16,6 +17,7 @@ export interface Environment extends ContextProps {
   readonly inventory: Inventory;
   readonly hooks: HookRunner;
   readonly charts: SteadyCharts;
+  readonly chartClusters: ChartClusters;
   readonly settings: Settings;
   readonly background?: Background;
 }

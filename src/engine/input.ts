@@ -1,5 +1,6 @@
 // What the engine reads. The folders `cluster`, `files` and `testing` implement it.
 import { DeriveError } from '../errors';
+import type { CapabilitySource } from '../helm/capabilities';
 import type { Kind, Schema } from '../kube/kinds';
 import type { KubeObject, ObjectId, ObjectRef } from '../kube/objects';
 import type { LabelMatcher } from '../kube/selectors';
@@ -37,13 +38,18 @@ export interface Narrowing {
 }
 
 /** A target cluster that is read, and never written to. Its store is from `addCluster` of the hub's. */
-export type TargetInput = Pick<Input, 'store' | 'kubernetesVersion' | 'secret' | 'isCurrent' | 'schema'>;
+export type TargetInput = Pick<
+  Input,
+  'store' | 'kubernetesVersion' | 'capabilities' | 'secret' | 'isCurrent' | 'schema'
+>;
 
 /** The objects that output is derived from: a cluster, or files that stand for one. */
 export interface Input {
   readonly origin: string;
   /** Such as `1.34`, if it is known. */
   readonly kubernetesVersion?: string;
+  /** What a Helm chart sees of a cluster. */
+  readonly capabilities?: CapabilitySource;
   /** Holds every needed kind. A cluster's Secrets are there without their data. */
   readonly store: ObjectStore;
   /** By name. Each holds `targetWatchSpecsOf`, and a kind is unreadable there until it has been listed. */

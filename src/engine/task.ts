@@ -49,6 +49,8 @@ export interface Run {
   readonly ending?: Ending;
   /** The source is terminating, and its output goes although it may still be waiting. */
   readonly dropsOutput?: boolean;
+  /** The same for only the objects with these keys. */
+  readonly discards?: readonly string[];
 }
 
 /** The fields of a Run that depend on which hook was called. */

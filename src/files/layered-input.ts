@@ -36,6 +36,10 @@ export class LayeredInput implements TargetInput {
     return this.below.kubernetesVersion;
   }
 
+  get capabilities(): Input['capabilities'] {
+    return this.below.capabilities;
+  }
+
   kindOf(kindId: string): Kind | undefined {
     return this.watchSpecs.get(kindId)?.kind;
   }

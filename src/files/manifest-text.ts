@@ -32,7 +32,7 @@ const CONFIG_GROUP = /(^|\.)config\.k8s\.io$|^(kind\.x-k8s\.io|kubeadm\.k8s\.io|
 export function readManifestText(text: string, name: string): FileContent {
   const lines: ItemLines = new Map();
   const isJson = looksLikeJson(text);
-  const documents = isJson ? parseJsonStream(text, name, lines) : parseYaml(text, name, lines);
+  const documents = isJson ? parseJsonStream(text, name, lines) : parseYaml(text, name, { itemLines: lines });
   const content: FileContent = { manifests: [], incomplete: [], holds: documents.length > 0 ? 'other' : 'nothing' };
   const last = isJson ? undefined : documents.at(-1)?.value;
 

@@ -19,6 +19,7 @@ import {
   PATCHES_PREFIX,
   plainPath,
   refusalPath,
+  releasesPath,
   sharesPath,
 } from './layout';
 import { HEADER, provenanceOf, type Provenance } from './provenance';
@@ -89,8 +90,8 @@ function belongsAt(path: string, object: KubeObject, provenance: Provenance): bo
   if (!isManifest(own)) {
     const claim = claimPath(String((object as { path?: unknown }).path), provenance);
     if (isSecret(object) && own.startsWith(keptPrefixOf(idOf(object)))) return true;
-    const records = [refusalPath(provenance), appliedPath(provenance), endingPath(provenance), claim];
-    return [sharesPath(provenance.generator), checksumKeyPath(provenance.generator), ...records].includes(own);
+    const records = [refusalPath, appliedPath, endingPath, releasesPath].map((pathOf) => pathOf(provenance));
+    return [sharesPath(provenance.generator), checksumKeyPath(provenance.generator), claim, ...records].includes(own);
   }
   return own === plainPath(idOf(object)) || own === hashedPath(idOf(object));
 }

@@ -71,7 +71,7 @@ export function outputPathOf(root: string, located: string): string | undefined 
 
 /** Whether a destination reads the file at this path, or only notes that it is there. */
 export function isReadable(path: string): boolean {
-  return /\.(ya?ml|json|shares|refusal|applied|kept|ending|claim|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
+  return /\.(ya?ml|json|shares|refusal|applied|kept|ending|releases|claim|checksum-key)$|(^|\/)\.cdk8s-derive(\.(control|budget(-\d+)?|rollouts|recipients))?$/i.test(
     path,
   );
 }
@@ -117,6 +117,11 @@ export function appliedPath(provenance: Provenance): string {
 /** The record that `finalize` is done with a source. */
 export function endingPath(provenance: Provenance): string {
   return `_ending/${stemOf(provenance)}.ending`;
+}
+
+/** The record of how far the Helm releases of a source or a part have got through their hooks. */
+export function releasesPath(provenance: Provenance): string {
+  return `_hooks/${stemOf(provenance)}.releases`;
 }
 
 export const KEPT_PREFIX = '_kept/';

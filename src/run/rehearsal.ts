@@ -106,6 +106,7 @@ export class Rehearsal {
     this.input = {
       origin: below.origin,
       kubernetesVersion: below.kubernetesVersion,
+      capabilities: below.capabilities,
       store: hub.store,
       targets: below.targets && this.targets,
       incomplete: below.incomplete,

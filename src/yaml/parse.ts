@@ -74,11 +74,18 @@ const SCHEMA = FAILSAFE_SCHEMA.extend({
   ],
 });
 
+export interface ParseOptions {
+  readonly itemLines?: ItemLines;
+  /** Lets a map repeat a key, as Helm does and many charts rely on. */
+  readonly lastKeyWins?: boolean;
+}
+
 /** The documents that are not empty. `name` is for errors. */
-export function parseYaml(text: string, name: string, itemLines?: ItemLines): ParsedDocument[] {
+export function parseYaml(text: string, name: string, { itemLines, lastKeyWins }: ParseOptions = {}): ParsedDocument[] {
   const reader = new Reader(text, name, itemLines);
   const options: LoadOptions & Record<'maxDepth' | 'maxTotalMergeKeys', number> = {
     schema: SCHEMA,
+    json: lastKeyWins,
     // js-yaml also counts the scalar at the bottom, and a try at reading that scalar as a key.
     maxDepth: MAX_NESTING + 2,
     maxTotalMergeKeys: MAX_MERGED_KEYS,

@@ -155,7 +155,7 @@ describeWith([...ARGO, 'helm'], 'with Argo CD', () => {
     expect(scene.repo.read('dist/helm/secret.carts.yaml')).toBe(secret);
     await eventually(() =>
       expect(cluster.kubectl(['get', 'caches', '-n', 'helm'])).toMatch(
-        /MEGABYTES +READY.*\ncarts +128 +True +Generated/,
+        /MEGABYTES +READY.*\ncarts +128 +False +Progressing/,
       ),
     );
   });

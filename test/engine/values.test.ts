@@ -166,7 +166,10 @@ describe('a hook', () => {
     ['argocd.argoproj.io/hook', 'PostDelete', []],
   ])('with %s: %s fails its source, with applierKeys %j', async (key, value, applierKeys) => {
     const result = await run({ creates: [Job], applierKeys, synth: job({ [key]: value }) });
-    expect(result).toMatchObject({ output: [], message: expect.stringMatching(/cleanup is a hook.*--no-hooks/) });
+    expect(result).toMatchObject({
+      output: [],
+      message: expect.stringMatching(/cleanup is a hook.*remove the annotation/),
+    });
   });
 
   test("of Argo CD's that is declared is written, with a warning", async () => {

@@ -64,8 +64,10 @@ export class RunContext extends RecordedLookups implements Context {
   inexactRead?: DeriveError;
   wakeAtMs?: number;
   readsClock?: boolean;
-  /** What a construct of this run would emit. It is set once the run has a chart. */
-  emit?: (construct: Construct) => Emitted[];
+  /** What a construct of this run would emit, if it has any object. It is set once the run has a chart. */
+  emit?: (construct: Construct) => Promise<Emitted[] | undefined>;
+  /** Nothing of the run is planned. */
+  isTrial = false;
   /** What the run has constructed. The Secrets among it are masked in messages. */
   constructed: readonly KubeObject[] = [];
   /** While a hook is called a second time, `previous` answers with what the first call emitted. */
@@ -180,6 +182,13 @@ export class RunContext extends RecordedLookups implements Context {
     addUpToLimit(this.claims, what, 'claims');
   }
 
+  /** For a call of the hook that does not count. */
+  forgetRemarks(): void {
+    this.warnings.clear();
+    this.claims.clear();
+    this.wakeAtMs = undefined;
+  }
+
   keptIn(secret: OutputRef): ReturnType<KeptSecrets['keysOf']> {
     return this.kept?.keysOf(secret) ?? [];
   }
@@ -221,9 +230,8 @@ export class RunContext extends RecordedLookups implements Context {
   }
 
   private async healthOf(construct: Construct, method: string): Promise<Health> {
-    const objects = Construct.isConstruct(construct) ? this.emit?.(construct) : undefined;
-    if (!objects?.length)
-      throw new DeriveError(`${method} got no construct with an object in it; pass one from "scope"`);
+    const objects = Construct.isConstruct(construct) ? await this.emit?.(construct) : undefined;
+    if (!objects) throw new DeriveError(`${method} got no construct with an object in it; pass one from "scope"`);
     const { path } = construct.node;
     if (this.alteration) return this.gates?.get(path) ?? { state: 'progressing', message: '' };
     const { input } = this.environment.observer.live;

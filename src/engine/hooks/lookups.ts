@@ -133,7 +133,7 @@ export class RecordedLookups implements Lookups, CallRecord {
     return object && this.see(object);
   }
 
-  protected async recordingFailure<T>(read: Promise<T>): Promise<T> {
+  async recordingFailure<T>(read: Promise<T>): Promise<T> {
     try {
       return await read;
     } catch (error) {

@@ -5,6 +5,11 @@ import { isEdited, patchIn } from '../../constructs/patches';
 import { isUnderRetained } from '../../constructs/retain';
 import { KNOWS_TARGETS, targetClusterOf } from '../../constructs/target-cluster';
 import { DeriveError } from '../../errors';
+import { Included, leftOutOf } from '../../helm/constructs';
+import { asOrdinary, hookOf, isEverRun } from '../../helm/hooks';
+import { neededHooks } from '../../helm/needed-hooks';
+import type { Membership } from '../../helm/release';
+import { RENDERER, type Renderer } from '../../helm/renderer';
 import { isRecord } from '../../json';
 import { unwrapLists } from '../../kube/lists';
 import type { KubeObject } from '../../kube/objects';
@@ -20,6 +25,7 @@ export interface Constructed {
   readonly cluster?: string;
   /** It is under a construct that was given to `retain`. */
   readonly isRetained: boolean;
+  readonly release?: Membership;
 }
 
 export interface ChartContents {
@@ -67,9 +73,10 @@ export class RunChart {
   readonly scope: Construct;
 
   /** cdk8s derives the names that a generator leaves open from `id`. */
-  constructor(id: string, namespace: string | undefined) {
+  constructor(id: string, namespace: string | undefined, renderer: Renderer | undefined) {
     const app = new App({ resolvers: [KEY_ESCAPER], outdir: '', recordConstructMetadata: false });
     app.node.setContext(KNOWS_TARGETS, true);
+    app.node.setContext(RENDERER, renderer);
     this.scope = new Chart(app, id, { namespace });
   }
 
@@ -106,6 +113,8 @@ export class RunChart {
       else contents.patches.push(patch.patch);
     }
     checkCount(contents.objects.length);
+    const objects = contents.objects.map(({ object }) => object);
+    contents.ignored.push(...neededHooks(constructs.flatMap(leftOutOf), objects));
     return contents;
   }
 
@@ -132,12 +141,21 @@ export class RunChart {
 
   private objectsOf(construct: ApiObject): Constructed[] {
     const [cluster, isRetained] = [targetClusterOf(construct), isUnderRetained(construct)];
-    return unwrapLists(unescaped(construct.toJson())).map((object) => {
+    const objects = unwrapLists(unescaped(construct.toJson())).map((object) => {
       const isTyped = isRecord(object) && typeof object.apiVersion === 'string' && typeof object.kind === 'string';
       if (isTyped && isRecord(object.metadata)) return { object: object as unknown as KubeObject, cluster, isRetained };
       throw new InvalidOutput(`${construct.node.path} holds an object with no apiVersion, kind or metadata; add them`);
     });
+    return construct instanceof Included ? objects.flatMap((each) => asMember(each, construct)) : objects;
   }
+}
+
+/** A chart's tests are left out. */
+function asMember(each: Constructed, { node, isFromCrds }: Included): Constructed[] {
+  const [constructed, hook] = [each.object, hookOf(each.object)];
+  if (hook && !isEverRun(hook)) return [];
+  const release = { name: String(node.scope?.node.path), hook, isFromCrds, constructed };
+  return [{ ...each, object: hook ? asOrdinary(constructed) : constructed, release }];
 }
 
 function checkCount(objects: number): void {

@@ -50,8 +50,8 @@ function checkHooks(object: KubeObject, { generator, source, context }: Emitter)
       continue;
     }
     throw new InvalidOutput(
-      `${hook}, which would run at the wrong time or hold up other sources; leave hooks out, with ` +
-        `helmFlags: ['--no-hooks'] or "helm template --no-hooks", or remove the annotation to make it an ordinary object`,
+      `${hook}, which would run at the wrong time or hold up other sources; ` +
+        'remove the annotation to make it an ordinary object, or if it is from a chart, construct that with Helm or Include',
     );
   }
 }

@@ -94,7 +94,7 @@ function withoutTtl(job: Job): Job {
   return ttlSecondsAfterFinished === undefined ? job : { ...job, spec: spec as Job['spec'] };
 }
 
-function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, emitter: Emitter): Emitted {
+function emitObject({ object: constructed, kind, isRetained: isAsked, release }: Placed, emitter: Emitter): Emitted {
   const { generator, source, settings, context, cluster, hazards } = emitter;
   if (cluster !== undefined) checkCluster(cluster, generator);
   const namespace = placeOf(constructed, kind, emitter);
@@ -153,7 +153,7 @@ function emitObject({ object: constructed, kind, isRetained: isAsked }: Placed, 
   }
   const large = largeIntegerIn(object);
   if (large) throw new InvalidOutput(`${displayName(object)}: ${large} ${LARGE_INTEGER}`);
-  return result;
+  return release ? { ...result, release } : result;
 }
 
 /** The namespace of an object that the generator may create. */

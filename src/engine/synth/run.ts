@@ -1,18 +1,25 @@
 // Runs a generator for one task. Whatever its code does, the result is a Run.
+import type { Construct } from 'constructs';
+import { declaredKinds } from '../../api/define';
 import type { Aggregate, Part, SourceGenerator } from '../../api/generator';
 import { failed, GENERATED, isOutcome, removeOutput, type Outcome } from '../../api/outcomes';
 import { partialManifestHazard } from '../../appliers/partial-manifest';
 import { DeriveError } from '../../errors';
+import { capabilitiesPath } from '../../helm/clusters';
+import { releaseAround } from '../../helm/constructs';
+import { Renderer } from '../../helm/renderer';
+import { withOurConstructs } from '../../helm/takeover';
 import { decoded } from '../../kube/kinds';
 import { displayName, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import { schemaProblems } from '../../kube/schema/schema';
 import { rememberSecret } from '../../kube/secrets/redact';
 import { PAUSED_ANNOTATION } from '../../output/provenance';
 import { blocked, plainOutcome } from '../blocks';
+import type { Emitted } from '../emitted';
 import type { Environment } from '../environment';
 import { subjectOfTask } from '../hooks/containment';
 import { RunContext } from '../hooks/context';
-import { hookErrorOf, InvalidOutput } from '../hooks/hook-error';
+import { HookError, hookErrorOf, InvalidOutput } from '../hooks/hook-error';
 import { maskedReason } from '../hooks/masked-status';
 import { NOT_RUN, Source, Task, type Product, type Run } from '../task';
 import { RunChart } from './chart';
@@ -20,6 +27,7 @@ import { emitObjects, type Emitter } from './emit';
 import { emitMetadataPatches } from './emit-metadata-patches';
 import { emitPatches } from './emit-patches';
 import { MAX_PARTS } from './limits';
+import { staged } from './releases';
 import { checkForLeaks, copiedMarksIn, valuesInShare, type Replay } from './replay';
 import { canonical, crowdingWarning, emitShares } from './shares';
 import { asSeenBy } from './source-tracker';
@@ -28,6 +36,7 @@ import { precautions, terminate } from './termination';
 
 const NONE: readonly never[] = [];
 const SHORT_SECRET = 64;
+const RENDERING = new HookError('a chart is being rendered, and the hook will be called again', 'Error', undefined);
 
 export async function runTask(task: Task, environment: Environment, context: RunContext): Promise<Run> {
   if (typeof task.part === 'object') context.seen.push(task.part);
@@ -70,7 +79,9 @@ export async function trial(
 ): Promise<Source> {
   const source = new Source(version, displayName(object), version.for, asSeenBy(version, object));
   const run = async (task: Task): Promise<void> => {
-    task.run = await runTask(task, environment, new RunContext(environment, version, task, now));
+    const context = new RunContext(environment, version, task, now);
+    context.isTrial = true;
+    task.run = await runTask(task, environment, context);
   };
   await run(source.task);
   for (const [name, part] of source.task.run.parts ?? []) {
@@ -84,6 +95,7 @@ export async function trial(
 class Synthesis {
   /** The chart of the hook that was last called. */
   private chart?: RunChart;
+  private renderer?: Renderer;
 
   constructor(
     private readonly task: Task,
@@ -135,12 +147,12 @@ class Synthesis {
     const { task, environment, context, copiedMarks } = this;
     const replay: Replay = async (alteration) => {
       const again = context.forReplay(alteration);
-      const product = await work(new Synthesis(task, environment, again, copiedMarks)).catch(() => undefined);
+      const product = await new Synthesis(task, environment, again, copiedMarks).rendered(work).catch(() => undefined);
       // That says nothing of the hook, and the run is to be tried again.
       if (again.readFailure) throw (context.readFailure = again.readFailure);
       return product;
     };
-    const product = await this.steady(() => work(this));
+    const product = await this.steady(work);
     const { emitted = NONE, share } = product;
     if (share !== undefined)
       return { ...product, sharedSecrets: await valuesInShare(task.source.name, share, context, replay) };
@@ -148,17 +160,44 @@ class Synthesis {
     for (const key of copied) copiedMarks.add(key);
     if (copied.length > 0) return this.checked(work);
     await checkForLeaks(emitted, context, replay);
-    return product;
+    const allowed = await this.staged(product);
+    return allowed.outcome.outcome === 'failed' ? { outcome: allowed.outcome } : allowed;
+  }
+
+  /** Calls the hook until the Helm charts that it constructs are rendered. */
+  private rendered(work: (run: Synthesis) => Promise<Product>, take = 1): Promise<Product> {
+    const { task, environment, context } = this;
+    this.renderer = new Renderer({
+      take,
+      interruption: RENDERING,
+      timeoutMs: environment.settings.generatorTimeoutMs,
+      capabilitiesOf: (cluster) => {
+        context.reads.push({ type: 'file', path: capabilitiesPath(cluster) });
+        const found = environment.chartClusters.capabilitiesOf(cluster, declaredKinds(task.source.generator));
+        return 'apis' in found ? found : context.recordingFailure(found);
+      },
+    });
+    return this.renderer.answer(
+      () => withOurConstructs(() => work(this)),
+      () => context.forgetRemarks(),
+    );
+  }
+
+  /** A trial is to show all that a version would make, whatever its hooks hold back. */
+  private staged(product: Product): Promise<Product> | Product {
+    if (this.context.isTrial || !product.emitted?.some(({ release }) => release)) return product;
+    return staged(product, this.emitterFor(this.task.source.object), this.environment.observer);
   }
 
   /** A Helm chart's output may be made twice, the second time as if the first had been committed. */
-  private async steady(work: () => Promise<Product>): Promise<Product> {
-    const product = await work();
+  private async steady(work: (run: Synthesis) => Promise<Product>): Promise<Product> {
+    const product = await this.rendered(work);
     const { emitted = [] } = product;
     const [{ charts }, { generator }] = [this.environment, this.task.source];
-    if (!this.chart?.hasHelmChart || !(await charts.needsSecondLook(generator, emitted))) return product;
+    if (!this.chart?.hasHelmChart) return product;
+    if (!(await charts.needsSecondLook(generator, (await this.staged(product)).emitted ?? NONE))) return product;
     this.context.supposedlyWritten = emitted;
-    const again = await work();
+    const again = await this.rendered(work, 2);
     const outcome = again.outcome.outcome === product.outcome.outcome && unsteadiness(emitted, again.emitted ?? []);
     if (outcome) return { outcome };
     charts.noteSteady(generator);
@@ -198,8 +237,16 @@ class Synthesis {
   }
 
   private newChart(id: string, source?: KubeObject): RunChart {
-    const chart = (this.chart = new RunChart(id, source?.metadata.namespace));
-    this.context.emit = (construct) => emitObjects(chart.objectsIn(construct), this.emitterFor(source));
+    const chart = (this.chart = new RunChart(id, source?.metadata.namespace, this.renderer));
+    this.context.emit = async (construct) => {
+      const emit = (each: Construct): Emitted[] => emitObjects(chart.objectsIn(each), this.emitterFor(source));
+      const [own, whole] = [emit(construct), releaseAround(construct)];
+      if (!own.some(({ release }) => release)) return own.length > 0 ? own : undefined;
+      // What is written for an object of a release depends on the others. One that a hook holds back counts as it is.
+      const { emitted = NONE } = await this.staged({ outcome: GENERATED, emitted: whole ? emit(whole) : own });
+      const written = new Map(emitted.map((each) => [each.key, each]));
+      return own.flatMap((each) => written.get(each.key) ?? (each.release?.hook ? [] : each));
+    };
     return chart;
   }
 
@@ -223,7 +270,8 @@ class Synthesis {
       ...(source && !isTerminating(source) ? precautions(emitter, this.environment) : []),
     ];
     const keys = new Set<string>();
-    for (const { key, object } of emitted) {
+    // A hook may have the name of an object that is written at another time.
+    for (const { key, object } of emitted.filter(({ release }) => !release?.hook)) {
       if (keys.has(key)) throw new InvalidOutput(`${displayName(object)} is emitted twice; give each its own name`);
       keys.add(key);
     }

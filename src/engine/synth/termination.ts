@@ -139,7 +139,7 @@ async function finalized(
   const product = await props.callHook(generator);
   const { emitted = [], outcome } = product;
   if (keepsOutput(outcome)) return product;
-  for (const each of emitted) {
+  for (const each of emitted.filter(({ role }) => role !== 'record')) {
     if ((await context.observe(each)).is !== 'applied')
       return { ...product, outcome: waiting('Finalizing', `${displayName(each.object)} is not applied yet`) };
   }

@@ -2,6 +2,7 @@
 import { lagOf, lastSent } from '../../../appliers/evidence';
 import { isRetained } from '../../../appliers/retention';
 import { messageOf } from '../../../errors';
+import { isPassing } from '../../../helm/hooks';
 import { Namespace } from '../../../kube/core';
 import {
   displayName,
@@ -126,7 +127,8 @@ class Pruner implements Pruning {
     if (!change) return;
     const [staysLive, sourceLives] = [isRetained(file.object), builder.isLiving(file.provenance)];
     // A retained object is in no danger where it can be seen, and must not look as if it were.
-    const isSafe = intent === 'confirmed' || (staysLive && !sourceLives && typeof live !== 'string');
+    const isSafe =
+      intent === 'confirmed' || isPassing(file.object) || (staysLive && !sourceLives && typeof live !== 'string');
     const isJudged =
       what === 'retired' ? !isRetiring(file.object) && !isSafe : exit.step === 'finish' && refusedHandOver(file.object);
     if (!isJudged && exit.step !== 'ask') return void this.certain.push(change);

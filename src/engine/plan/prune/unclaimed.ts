@@ -57,6 +57,10 @@ function isSpared({ object }: GeneratedFile, presence: Presence): boolean {
   return isOrphaning || (retained.includes(idKey(idOf(object))) && !isRetained(object));
 }
 
+function isDiscarded({ object }: GeneratedFile, presence: Presence): boolean {
+  return presence.is === 'present' && presence.task.source.task.run.discards?.includes(idKey(idOf(object))) === true;
+}
+
 function pair(file: GeneratedFile, builder: PlanBuilder, isOrphaned: boolean): Unclaimed {
   const { live, observer, deletions } = builder.inputs;
   const [record, presence] = [observer.recordOf(file), builder.presence(file.provenance)];
@@ -70,7 +74,7 @@ function pair(file: GeneratedFile, builder: PlanBuilder, isOrphaned: boolean): U
       })
     : undefined;
   const isPinnedOut = leavesUnderPin(file, presence, builder);
-  const isKept = (presence.keeps && !isPinnedOut) || builder.lingers(file, presence);
+  const isKept = ((presence.keeps && !isPinnedOut) || builder.lingers(file, presence)) && !isDiscarded(file, presence);
   return { ...record, presence, fate, isKept, isPinnedOut, intent: intentOf(file, presence, builder) };
 }
 
@@ -88,9 +92,10 @@ function intentOf(file: GeneratedFile, presence: Presence, builder: PlanBuilder)
   if (generator?.type !== 'generator' || presence.is === 'out-of-scope' || builder.isLiving(provenance))
     return undefined;
   const [ending, known] = [endingOf(presence), deletions.intentOf(provenance.source)];
-  if (!ending && known !== 'seen') return known && 'meant';
+  const isEnded = ending !== undefined || isDiscarded(file, presence);
+  if (!isEnded && known !== 'seen') return known && 'meant';
   // A source that has gone before its `finalize` was done has given up nothing.
-  if (!ending && generator.finalize) return undefined;
+  if (!isEnded && generator.finalize) return undefined;
   if (ending?.disposable?.includes(idKey(idOf(object))) === false && builder.holdsData(file)) return undefined;
   const { namespace = object.metadata.namespace } = sourceRefOf(provenance.source);
   const isBeside = !clusterOf(object) && namespace === object.metadata.namespace;

@@ -1,0 +1,75 @@
+// Helm's hooks, as annotations describe them: https://helm.sh/docs/topics/charts_hooks/
+import { HELM_HOOK, isHookKey } from '../appliers/hooks';
+import { own } from '../json';
+import { groupKind, withAnnotations, withoutKeys, type KubeObject } from '../kube/objects';
+
+/** On an object that is in the output only for one run of a release's hooks. */
+const PASSING_ANNOTATION = 'cdk8s-derive/hook';
+const RUN_ANNOTATION = 'cdk8s-derive/hook-run';
+const RUN_VARIABLE = 'CDK8S_DERIVE_HOOK_RUN';
+
+export interface Hook {
+  /** Such as `pre-install`. */
+  readonly events: readonly string[];
+  readonly weight: number;
+  /** It is deleted once the hooks have succeeded. */
+  readonly isSpent: boolean;
+}
+
+interface Workload extends KubeObject {
+  readonly spec?: { readonly template?: KubeObject; readonly containers?: readonly { readonly env?: unknown[] }[] };
+}
+
+/** Helm 2's `crd-install` marks an ordinary CRD. */
+export function hookOf({ metadata: { annotations } }: KubeObject): Hook | undefined {
+  const words = (key: string): string[] =>
+    String(own(annotations, key) ?? '')
+      .split(',')
+      .map((word) => word.trim().toLowerCase());
+  const events = words(HELM_HOOK);
+  if (events[0] === '' || events[0] === 'crd-install') return undefined;
+  const [weight = ''] = words(`${HELM_HOOK}-weight`);
+  return {
+    events,
+    weight: /^[-+]?\d+$/.test(weight) ? Number(weight) : 0,
+    isSpent: words(`${HELM_HOOK}-delete-policy`).includes('hook-succeeded'),
+  };
+}
+
+/** Tests and rollbacks are commands of Helm's, which nobody gives here. */
+export function isEverRun(hook: Hook | undefined): boolean {
+  return hook?.events.some((event) => /^(pre|post)-(install|upgrade|delete)$/.test(event)) ?? false;
+}
+
+/** Helm waits for a hook of these kinds to end. It only creates any other. */
+export function runsToEnd(object: KubeObject): boolean {
+  return ['Job.batch', 'Pod'].includes(groupKind(object));
+}
+
+/** Argo CD would run a hook itself, and hold up every other source meanwhile. */
+export function asOrdinary(object: KubeObject): KubeObject {
+  return {
+    ...object,
+    metadata: { ...object.metadata, annotations: withoutKeys(object.metadata.annotations, isHookKey) },
+  };
+}
+
+/** `run` goes into a field that cannot be updated, so the applier makes a Job or a Pod anew for each. */
+export function forRun(object: Workload, { events }: Hook, run: string): KubeObject {
+  const marked = withAnnotations(object, { [PASSING_ANNOTATION]: events.join() });
+  const { template, containers: [first, ...others] = [] } = object.spec ?? {};
+  if (!runsToEnd(object)) return marked;
+  const changed = template
+    ? { template: withAnnotations({ ...template, metadata: { ...template.metadata } }, { [RUN_ANNOTATION]: run }) }
+    : { containers: [{ ...first, env: [...(first?.env ?? []), { name: RUN_VARIABLE, value: run }] }, ...others] };
+  return { ...marked, spec: { ...object.spec, ...changed } } as KubeObject;
+}
+
+export function isPassing({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[PASSING_ANNOTATION] !== undefined;
+}
+
+/** A Pod that is ready counts as healthy, and has not ended. */
+export function isRunning(live: KubeObject | undefined): boolean {
+  return (live as { status?: { phase?: string } } | undefined)?.status?.phase === 'Running';
+}
