@@ -1,4 +1,6 @@
 # For a project from `cdk8s-derive init` that commits its output. Copy it to .github/workflows/cdk8s-derive.yml.
+# The jobs preview and live read the cluster. They run once the variable DERIVED_REPO names the sidecar's repository,
+# and need two secrets: DERIVED_TOKEN, which may read that, and PREVIEW_KUBECONFIG from `manifests --preview`.
 name: cdk8s-derive
 
 # Never pull_request_target: generators are code, and that event would run a stranger's with write rights.
@@ -17,6 +19,8 @@ concurrency:
 env:
   SOURCES: fixtures
   OUTPUT: dist
+  # The folder with the tenants' manifests.
+  TENANTS: tenants
 
 jobs:
   check:
@@ -61,20 +65,105 @@ jobs:
           name: diff
           path: diff.md
 
+  # What a tenant's change would derive, or why it would fail. It runs the generators of the base branch.
+  preview:
+    if: github.event.pull_request.head.repo.full_name == github.repository && vars.DERIVED_REPO
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+      - name: Take the base branch, and the tenants' files that have changed
+        run: |
+          head=$(git rev-parse HEAD)
+          git checkout --quiet --detach HEAD^1
+          rm -rf "$TENANTS"
+          # A link becomes a plain file, so that it cannot lead to a credential.
+          git diff -z --name-only --no-renames --diff-filter=d HEAD "$head" -- "$TENANTS" |
+            xargs -0 -r git -c core.symlinks=false --literal-pathspecs checkout "$head" --
+      - run: npm ci
+      - name: Lay them over the cluster
+        env:
+          CDK8S_DERIVE_REPO: ${{ vars.DERIVED_REPO }}
+          CDK8S_DERIVE_GIT_TOKEN: ${{ secrets.DERIVED_TOKEN }}
+          PREVIEW_KUBECONFIG: ${{ secrets.PREVIEW_KUBECONFIG }}
+        run: |
+          [ -d "$TENANTS" ] || exit 0
+          export KUBECONFIG=$RUNNER_TEMP/kubeconfig
+          (umask 077 && printenv PREVIEW_KUBECONFIG > "$KUBECONFIG")
+          status=0
+          node_modules/.bin/cdk8s-derive diff --overlay "$TENANTS" --format markdown > preview.md || status=$?
+          cat preview.md >> "$GITHUB_STEP_SUMMARY"
+          # 1 is a difference. With 3 the change would fail, and so does this job.
+          case $status in 0 | 1) ;; *) exit $status ;; esac
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: preview
+          path: preview.md
+          if-no-files-found: ignore
+
+  # What a change of the generators would do to the live sources.
+  live:
+    if: github.event.pull_request.head.repo.full_name == github.repository && vars.DERIVED_REPO
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 24
+      - run: npm ci
+      - name: Compare with the sidecar's output
+        env:
+          CDK8S_DERIVE_REPO: ${{ vars.DERIVED_REPO }}
+          CDK8S_DERIVE_GIT_TOKEN: ${{ secrets.DERIVED_TOKEN }}
+          PREVIEW_KUBECONFIG: ${{ secrets.PREVIEW_KUBECONFIG }}
+        run: |
+          if git diff --quiet HEAD^1 HEAD -- . ":!$TENANTS"; then exit 0; fi
+          export KUBECONFIG=$RUNNER_TEMP/kubeconfig
+          (umask 077 && printenv PREVIEW_KUBECONFIG > "$KUBECONFIG")
+          status=0
+          node_modules/.bin/cdk8s-derive diff --format markdown > live.md || status=$?
+          cat live.md >> "$GITHUB_STEP_SUMMARY"
+          # 3 may be a tenant's source that has failed all along. The comment shows it.
+          case $status in 0 | 1 | 3) ;; *) exit $status ;; esac
+          if grep -q '^The new schema breaks' live.md; then exit 3; fi
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: live
+          path: live.md
+          if-no-files-found: ignore
+
   # The one job that may write runs none of the project's code, and passes the text only as a file.
   comment:
-    needs: diff
+    needs: [diff, preview, live]
     # A fork's token cannot comment. Its diff is in the summary of the run.
-    if: github.event.pull_request.head.repo.full_name == github.repository
+    if: ${{ !cancelled() && github.event.pull_request.head.repo.full_name == github.repository }}
     runs-on: ubuntu-latest
     permissions:
       pull-requests: write
     steps:
       - uses: actions/download-artifact@v8
         with:
-          name: diff
+          merge-multiple: true
+      # A comment has at most 65,536 characters. The summary of the run has the rest.
+      - run: |
+          : > comment.md
+          for name in preview live diff; do
+            if [ -s $name.md ] && [ "$(cat comment.md $name.md | wc -c)" -lt 65000 ]; then
+              printf '## %s\n\n' $name | cat - $name.md >> comment.md
+            fi
+          done
       # Drop the last two flags if other workflows comment too, since all of them are one author.
-      - run: gh pr comment "$NUMBER" --body-file diff.md --edit-last --create-if-none
+      - run: gh pr comment "$NUMBER" --body-file comment.md --edit-last --create-if-none
         env:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}

@@ -1,5 +1,5 @@
 // What installing the project's CRDs would do to the objects that the cluster has.
-import { declaredKinds } from '../api/define';
+import { declaredKinds, sourceKinds } from '../api/define';
 import type { Generator } from '../api/generator';
 import type { ClusterClient } from '../cluster/client';
 import { hasStatus } from '../cluster/errors';
@@ -28,9 +28,11 @@ export const CustomResourceDefinition = defineKind<Crd>({
   scope: 'Cluster',
 });
 
-/** The kinds that the project defines itself, each once. */
+/** The kinds that the project defines itself, each once. Where it has two definitions, that for its sources counts. */
 export function ownKinds(generators: readonly Generator[]): (Kind & { readonly crd: Crd })[] {
-  const kinds = generators.flatMap(declaredKinds).flatMap(({ crd, ...kind }) => (crd ? { ...kind, crd } : []));
+  const kinds = [...generators.flatMap(declaredKinds), ...generators.flatMap(sourceKinds)].flatMap(
+    ({ crd, ...kind }) => (crd ? { ...kind, crd } : []),
+  );
   return [...new Map(kinds.map((kind) => [kind.id, kind])).values()];
 }
 

@@ -5,20 +5,12 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
-import { load } from 'js-yaml';
 import { dockerfile } from '../../src/scaffold/templates';
 import { CLI, ROOT } from '../support/cli';
+import { github, gitlab, scriptOf } from '../support/pipelines';
 import { egress, Project } from '../support/project';
 import { shell } from '../support/shell';
 import { tempDir, writeFiles } from '../support/temp';
-
-const [github, gitlab] = ['github-actions', 'gitlab-ci'].map((name) =>
-  load(readFileSync(join(ROOT, `examples/ci/${name}.yml`), 'utf8')),
-);
-const STEPS = {
-  GitHub: (job) => github.jobs[job].steps.flatMap(({ run }) => run ?? []),
-  GitLab: (job) => gitlab[job].script,
-};
 
 test.concurrent.each(['GitHub', 'GitLab'])('%s: checks the output, and compares it with the base', async (host) => {
   const project = new Project().sources(egress('db'));
@@ -28,8 +20,11 @@ test.concurrent.each(['GitHub', 'GitLab'])('%s: checks the output, and compares 
   const run = (job) => {
     const temp = tempDir();
     const env = { SOURCES: 'in.yaml', OUTPUT: 'dist', CI_MERGE_REQUEST_DIFF_BASE_SHA: base, TMPDIR: temp };
-    const steps = STEPS[host](job).filter((step) => !step.startsWith('npm '));
-    return shell(project.dir, steps.join('\n'), { ...env, RUNNER_TEMP: temp, GITHUB_STEP_SUMMARY: join(temp, 'md') });
+    return shell(project.dir, scriptOf(host, job), {
+      ...env,
+      RUNNER_TEMP: temp,
+      GITHUB_STEP_SUMMARY: join(temp, 'md'),
+    });
   };
 
   project.sources(egress('db', 6432));
@@ -63,7 +58,13 @@ test('GitLab: the comment runs neither in the shell nor as a quick action, and a
   await comment('good');
   await expect(comment('bad')).rejects.toThrow('GitLab answered 401');
   server.close();
-  expect(notes).toEqual([['/projects/1/merge_requests/2/notes', { body: '"$(exit 1)"\n\\/merge\n' }]]);
+  expect(notes).toEqual([['/projects/1/merge_requests/2/notes', { body: '## diff\n\n"$(exit 1)"\n\\/merge\n' }]]);
+});
+
+test('GitHub: the comment has each diff that there is room for', async () => {
+  const dir = tempDir({ 'preview.md': 'a\n', 'live.md': 'b'.repeat(60_000), 'diff.md': 'c'.repeat(6000) });
+  await shell(dir, scriptOf('GitHub', 'comment'));
+  expect(readFileSync(join(dir, 'comment.md'), 'utf8')).toMatch(/^## preview\n\na\n## live\n\nb+$/);
 });
 
 test('the images and the pipelines name one version of Node, and actions that run on it', () => {
@@ -77,7 +78,7 @@ test('the images and the pipelines name one version of Node, and actions that ru
     ...images.map((text) => Number(/node:(\d+)/.exec(text)[1])),
     ...steps.flatMap((step) => step.with?.['node-version'] ?? []),
   ];
-  expect(versions).toEqual([24, 24, 24, 24, 24]);
+  expect(versions).toEqual(Array(7).fill(24));
 
   const firstOnNode24 = { checkout: 5, 'setup-node': 5, 'upload-artifact': 6, 'download-artifact': 7 };
   const actions = steps.filter(({ uses }) => uses).map(({ uses }) => /^actions\/(.+)@v(\d+)$/.exec(uses));
