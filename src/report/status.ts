@@ -41,6 +41,8 @@ export interface SourceStatus extends Omit<SourceReport, keyof Outcome>, Partial
   /** Set when its output has been in git for some minutes, and is still not applied. */
   readonly overdue?: true;
   readonly objects: readonly string[];
+  /** Under an overlay, those of them that change only once a health gate opens. */
+  readonly objectsBehindHealthGate?: readonly string[];
 }
 
 /** The states that somebody should look at, the gravest first. */

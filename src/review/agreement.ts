@@ -28,8 +28,10 @@ export function agreedOn(first: readonly Difference[], second: readonly Differen
     const other = others.get(keyOf(difference));
     const note = (what: string, subject = 'it'): unknown =>
       result.uncompared.push({ object, what, why: `${subject} follows from a value that is not known` });
-    if (!other) {
-      if (action !== 'recorded' && !named.has(family(difference))) note('the whole object');
+    if (action === 'recorded') {
+      result.differences.push(difference);
+    } else if (!other) {
+      if (!named.has(family(difference))) note('the whole object');
     } else if (isLeaving(difference) && renamed.has(family(difference))) {
       note('the whole object', 'its name');
     } else if (difference.content) {

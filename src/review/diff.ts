@@ -17,15 +17,20 @@ export async function compareWithOutput(outlook: Outlook): Promise<Comparison> {
   const { next, last, before, overlay, refusals, unread } = outlook;
   const all = await differencesOf(outlook);
   const tasks = tasksToShow(outlook, all);
-  let { differences, uncompared }: Agreement = { differences: all, uncompared: [] };
-  if (all.length > 0 && tasks.some((task) => hasHadStandIns(task, outlook))) {
-    const second = await differencesOf(await outlook.again());
-    ({ differences, uncompared } = agreedOn(all, second));
-  }
   const guessing = new Set(tasks.filter((task) => unread.guessedFor(task).length > 0));
   const hasFailed = (task: Task): boolean => last.round.decisions.get(task)?.outcome.outcome === 'failed';
+  const doubted = [
+    ...all.map(({ source }) => source),
+    ...[...guessing].filter(hasFailed).map(({ source }) => source.name),
+  ];
+  const only = new Set(doubted.flatMap((source) => lineageOf(source, outlook)));
+  let { differences, uncompared }: Agreement = { differences: all, uncompared: [] };
+  if (all.length > 0 && tasks.some((task) => hasHadStandIns(task, outlook))) {
+    const second = await differencesOf(await outlook.again({ only }));
+    ({ differences, uncompared } = agreedOn(all, second));
+  }
   const needsLacking = guessing.size > 0 && ((!overlay && differences.length > 0) || [...guessing].some(hasFailed));
-  const lacking = needsLacking ? await outlook.again({ lacksSecrets: true }) : undefined;
+  const lacking = needsLacking ? await outlook.again({ only, lacksSecrets: true }) : undefined;
   // Under an overlay both sides rest on the same guess.
   if (lacking && !overlay) {
     const agreed = await whetherThereOrNot(differences, outlook, lacking);
@@ -35,7 +40,7 @@ export async function compareWithOutput(outlook: Outlook): Promise<Comparison> {
   const isRecord = ({ action }: Pick<Difference, 'action'>): boolean => action === 'recorded';
   if (differences.every(isRecord) && !next.round.changes.every(isRecord)) differences = [];
 
-  const [earlier, without] = [outcomesIn(before), lacking && outcomesIn(lacking.last)];
+  const without = lacking && outcomesIn(lacking.last);
   const decisions = new Map<Task, Decision>();
   let standing = 0;
   for (const task of tasks) {
@@ -43,7 +48,11 @@ export async function compareWithOutput(outlook: Outlook): Promise<Comparison> {
     const { outcome } = decision;
     const [name, guessed] = [describeSource(task.provenance), unread.guessedFor(task)];
     if (standsStill(last.round.decisions.get(task) ?? decision)) standing++;
-    const hasPassed = earlier.get(keyOf(task))?.outcome === 'generated';
+    // It has done well with these very stand-ins, so a failure is that of the overlay.
+    const guessedBefore = unread.guessedFor({ run: before.runs.get(task) ?? task.run });
+    const hasPassed =
+      before.round?.decisions.get(task)?.outcome.outcome === 'generated' &&
+      guessed.every((each) => guessedBefore.includes(each));
     const isSure = hasPassed || !standsStill(decision) || sameJson(without?.get(keyOf(task)), outcome);
     if (outcome.message?.includes(NOT_LISTED)) {
       uncompared.push({ object: name, what: 'its output', why: NOT_LISTED, lacksRight: true });
@@ -166,14 +175,13 @@ async function whetherThereOrNot(
   for (const difference of differences) {
     const { object, source, path, action, fields } = difference;
     const other = others.get(path);
-    const isProven = lineageOf(source, outlook).some((name) => proven.has(name));
+    const isProven = action === 'recorded' || lineageOf(source, outlook).some((name) => proven.has(name));
     const sure = fields.filter(({ field }) => isProven || other?.fields.some((each) => each.field === field));
     const doubtful =
       other || isProven
         ? fields.filter((each) => !sure.includes(each)).map(({ field }) => field)
         : ['the whole object'];
-    if (action !== 'recorded')
-      result.uncompared.push(...doubtful.map((what) => ({ object, what, why, lacksRight: true as const })));
+    result.uncompared.push(...doubtful.map((what) => ({ object, what, why, lacksRight: true as const })));
     if (sure.length > 0 || doubtful.length === 0) result.differences.push({ ...difference, fields: sure });
   }
   return result;

@@ -12,6 +12,8 @@ import { layOverlay, type Overlay } from './overlay';
 export interface Stage {
   /** Unset for the output as it stands. */
   readonly round?: Round;
+  /** A task has only its latest. */
+  readonly runs: ReadonlyMap<Task, Task['run']>;
   /** How it differs from the output as it stands, by path. */
   readonly changes: ReadonlyMap<string, Change>;
   /** The Secrets in clear, by path. Their files may hold only stand-ins. */
@@ -34,7 +36,7 @@ export interface Preview {
   readonly refusals: ReadonlyMap<string, string>;
 }
 
-const AS_IT_STANDS: Stage = { changes: new Map(), secrets: new Map() };
+const AS_IT_STANDS: Stage = { runs: new Map(), changes: new Map(), secrets: new Map() };
 
 export async function preview(
   props: RehearsalProps,
@@ -106,7 +108,8 @@ function stageOf(given: Round, earlier: Stage): Required<Stage> {
     const isKept = from && [from, { ...from, part: undefined }].some((each) => standing.has(describeSource(each)));
     if (isKept && !changes.has(path) && !accepted.has(path)) changes.set(path, change);
   }
-  return { round, changes, secrets };
+  const runs = new Map(Array.from(round.decisions.keys(), (task) => [task, task.run]));
+  return { round, runs, changes, secrets };
 }
 
 export function standsStill({ outcome: { outcome } }: Decision): boolean {

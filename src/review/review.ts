@@ -22,6 +22,7 @@ import { plannerFor } from '../run/rehearsal';
 import { Keyless } from './keyless';
 import { readOverlay, type Overlay } from './overlay';
 import { preview, type Preview } from './preview';
+import { withOnly, type Start } from './sample';
 import { UnreadSecrets } from './unread-secrets';
 
 export interface Review {
@@ -56,6 +57,8 @@ export interface Outlook extends Review, Preview {
 export interface Variant extends Pick<RoundOptions, 'allWaves' | 'allowDeletes'> {
   /** Guess that a Secret which may not be read does not exist. */
   readonly lacksSecrets?: boolean;
+  /** The sources that it has to cover. */
+  readonly only?: ReadonlySet<string>;
 }
 
 export interface ReviewOptions extends Pick<RoundOptions, 'allowDeletes' | 'onProgress'> {
@@ -63,9 +66,8 @@ export interface ReviewOptions extends Pick<RoundOptions, 'allowDeletes' | 'onPr
 }
 
 /** What a review starts from. */
-export interface Opened extends Pick<Review, 'options' | 'open' | 'files' | 'live' | 'feedback'> {
+interface Opened extends Start, Pick<Review, 'open' | 'live' | 'feedback'> {
   readonly client: ClusterClient | undefined;
-  readonly circumstances: RoundOptions;
 }
 
 export async function withReview<T>(
@@ -99,7 +101,9 @@ export async function withOutlook<T>(
         ? { ...each, patched: true }
         : each,
   );
-  const warn: Log['warn'] = (message, fields) => (fields?.kind === Secret.id ? undefined : log.warn(message, fields));
+  // The report says what follows from that.
+  const warn: Log['warn'] = (message, fields) =>
+    fields?.kind === Secret.id && message.includes('; grant ') ? undefined : log.warn(message, fields);
   return withOpened(options, { ...roundOptions, log: { ...log, warn } }, watchSpecs, async (opened) =>
     use(await outlookOf(opened, keys, overlay)),
   );
@@ -109,15 +113,17 @@ export async function outlookOf(
   opened: Opened,
   keys: Encryption | undefined,
   overlay: Overlay | undefined,
-  { lacksSecrets, ...variant }: Variant = {},
+  { lacksSecrets, ...variant }: Omit<Variant, 'only'> = {},
+  inGit = opened.circumstances.merged ?? opened.files,
 ): Promise<Outlook> {
   const { options, files, live, circumstances } = opened;
   const encryption = new Keyless(openSealers(options), keys);
-  const unread = new UnreadSecrets(circumstances.merged ?? files, encryption, !lacksSecrets);
+  const unread = new UnreadSecrets(inGit, encryption, !lacksSecrets);
   const props = { options, input: live, encryption, layerFor: unread.layerFor };
   const previewed = await preview(props, files, { ...circumstances, ...variant }, overlay);
   const { input, engine } = previewed.rehearsal;
-  const again: Outlook['again'] = (more) => outlookOf(opened, keys, overlay, { ...variant, ...more });
+  const again: Outlook['again'] = ({ only, ...more } = {}) =>
+    outlookOf(only ? withOnly(only, opened, previewed.last) : opened, keys, overlay, { ...variant, ...more }, inGit);
   return { ...opened, ...previewed, input, engine, round: previewed.next.round, encryption, unread, overlay, again };
 }
 

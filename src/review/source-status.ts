@@ -45,7 +45,9 @@ export async function sourceStatuses(review: Review): Promise<SourceFacts[]> {
   }
 
   const results = new Map<Task | undefined, Result>();
-  for (const { source, result } of review.input.origin === FROM_FILES ? [] : await engine.states(round)) {
+  // Neither files nor an overlay show what is applied.
+  const states = review.input.origin === FROM_FILES || review.concern ? [] : await engine.states(round);
+  for (const { source, result } of states) {
     results.set(source.task, result);
     for (const part of result.parts) results.set(source.parts.get(part.part), part);
   }

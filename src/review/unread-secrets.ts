@@ -5,7 +5,7 @@ import { SealedSecret } from '../appliers/sealed-secrets';
 import { hasStatus } from '../cluster/errors';
 import type { Task, TargetInput, WatchSpec } from '../engine';
 import { LayeredInput } from '../files/layered-input';
-import { Secret } from '../kube/core';
+import { Namespace, Secret } from '../kube/core';
 import {
   clusterOf,
   displayName,
@@ -26,10 +26,12 @@ import type { LayerFor } from '../run/rehearsal';
 /** Is in the message of whatever fails for it. */
 export const NOT_LISTED = 'this account may not list Secrets';
 
+/** The files of an output that are Secrets or name one. Each is parsed once, however many previews there are. */
+const mentions = new WeakMap<OutputFiles, GeneratedFile[]>();
+
 export class UnreadSecrets {
   /** By display name. */
   private readonly guesses = new Map<string, { readonly id: ObjectId; readonly secret: KubeObject | undefined }>();
-  private files?: GeneratedFile[];
 
   /** With `areThere`, every Secret that is looked up exists, and has any key that is asked for. Without it, none does. */
   constructor(
@@ -41,7 +43,7 @@ export class UnreadSecrets {
   readonly layerFor: LayerFor = (below, watchSpecs, cluster) => new SecretlessInput(this, below, watchSpecs, cluster);
 
   /** The Secrets that a task has looked up and got a guess for. `keepSecret` looks too, for one that it is about to make. */
-  guessedFor({ run: { reads } }: Task): string[] {
+  guessedFor({ run: { reads } }: Pick<Task, 'run'>): string[] {
     if (this.guesses.size === 0) return [];
     const paths = new Set(reads.flatMap((read) => (read.type === 'file' ? read.path : [])));
     const names = new Set(reads.flatMap((read) => (read.type === 'object' ? `${read.kindId}/${read.key}` : [])));
@@ -66,22 +68,23 @@ export class UnreadSecrets {
   /** The Secrets that own some of the output. They are taken to be there, or that output would seem to go with them. */
   ownersIn(cluster: string | undefined): KubeObject[] {
     return this.mentionsIn(cluster).flatMap(({ object: { metadata } }) =>
-      (metadata.ownerReferences ?? [])
-        .filter(isSecret)
-        .map(({ apiVersion, kind, name, uid }) => ({
-          apiVersion,
-          kind,
-          metadata: { name, namespace: metadata.namespace, uid },
-        })),
+      (metadata.ownerReferences ?? []).filter(isSecret).map(({ apiVersion, kind, name, uid }) => ({
+        apiVersion,
+        kind,
+        metadata: { name, namespace: metadata.namespace, uid },
+      })),
     );
   }
 
   private mentionsIn(cluster: string | undefined): GeneratedFile[] {
-    this.files ??= [...this.output]
-      .filter(([path, text]) => isManifest(path) && /kind: (Sealed)?Secret$/m.test(text ?? ''))
-      .map(([path, text]) => readOutputFile(path, text))
-      .filter((file) => file.type === 'generated');
-    return this.files.filter(({ object }) => clusterOf(object) === cluster);
+    const files =
+      mentions.get(this.output) ??
+      [...this.output]
+        .filter(([path, text]) => isManifest(path) && /kind: (Sealed)?Secret$/m.test(text ?? ''))
+        .map(([path, text]) => readOutputFile(path, text))
+        .filter((file) => file.type === 'generated');
+    mentions.set(this.output, files);
+    return files.filter(({ object }) => clusterOf(object) === cluster);
   }
 }
 
@@ -98,6 +101,8 @@ class SecretlessInput extends LayeredInput {
     super(below, watchSpecs, cluster?.store);
     const { store } = this;
     if (store.stateOf(Secret.id).state !== 'unreadable' && store.gapsOf(Secret.id).size === 0) return;
+    // The whole cluster is out of reach, and its sources say so.
+    if (store.stateOf(Namespace.id).state !== 'known') return;
     this.files = unread.filesIn(cluster?.name);
     store.replace(Secret.id, [...Array.from(this.files.values(), asLive), ...unread.ownersIn(cluster?.name)]);
     const { omits, gapsOf } = store;

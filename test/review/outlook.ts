@@ -14,8 +14,11 @@ export const optionsFor = (generators, settings = {}) => ({
 });
 
 /** By default it has no key, and may not read Secrets. */
-export function outlook(world: World, { overlay, generators = world.generators, readsSecrets = false, keys } = {}) {
-  const options = optionsFor(generators, world.options.settings);
+export function outlook(
+  world: World,
+  { overlay, generators = world.generators, readsSecrets = false, keys, ...flags } = {},
+) {
+  const options = { ...optionsFor(generators, world.options.settings), ...flags };
   const store = world.freshStore();
   if (!readsSecrets) store.setState('Secret', { state: 'unreadable', reason: 'Secret is forbidden' });
   const secret = async (ref) => {

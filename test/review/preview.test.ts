@@ -1,12 +1,14 @@
 import { createHash } from 'node:crypto';
 import {
   ConfigMap,
+  defineCrd,
   defineGenerator,
   Deployment,
   failed,
   Job,
   PersistentVolumeClaim,
   Secret,
+  TargetCluster,
   waiting,
 } from '../../src/index';
 import { diffLines, diffMarkdown } from '../../src/report/diff-text';
@@ -15,12 +17,14 @@ import { explanationLines } from '../../src/report/explanation';
 import { unpainted } from '../../src/report/text';
 import { explain } from '../../src/review/explain';
 import { overlaid } from '../../src/review/overlaid';
+import { schemaIn } from '../../src/review/schema-breaks';
 import { sourceStatuses } from '../../src/review/source-status';
 import { statusForHealth } from '../../src/testing/health';
 import { emit, namespace, newEncryption, widget, widgets, World } from '../engine/world';
 import { PLANTED, PLANTED_BASE64 } from '../secrets/fixtures';
+import { SealedWorld, sealingKey } from '../secrets/sealed-world';
 import { diff, outlook } from './outlook';
-import { add, App, apps, Team, teams } from './platform';
+import { add, App, APP_SPEC, apps, Team, teams } from './platform';
 
 jest.mock('../../src/review/history', () => ({ historyOf: async () => undefined }));
 
@@ -153,6 +157,44 @@ describe('an overlay', () => {
     expect(sources).toEqual([]);
   });
 
+  test('runs the other sources once, although it checks its own with other stand-ins', async () => {
+    const runs = [];
+    const { synth, ...props } = apps();
+    const counting = { ...props, synth: (...args) => (runs.push(args[1].metadata.name), synth(...args)) };
+    const world = await running([app('web'), app('other')]);
+    const { differences } = await diff(world, { generators: counting, overlay: [app('web', { user: 'new' })] });
+    expect(differences[0].fields).toMatchObject([{ after: '(not known)' }]);
+    expect(runs.filter((name) => name === 'other')).toHaveLength(1);
+  });
+
+  test('in a former version is read with the names of today', async () => {
+    const formerVersions = { v1alpha1: { 'spec.size': 'spec.replicas' } };
+    const kind = defineCrd({ apiVersion: App.apiVersion, kind: 'App', spec: APP_SPEC, formerVersions });
+    const world = await running([app('web')], apps({ kind }));
+    world.options.input = {
+      schema: (apiVersion, name) => (name === 'App' ? schemaIn(kind.crd, apiVersion) : undefined),
+    };
+    const overlay = [{ ...app('web', { size: 4 }), apiVersion: 'example.com/v1alpha1' }];
+    expect(await diff(world, { overlay })).toMatchObject({ problems: [], differences: [{ fields: [{ after: 4 }] }] });
+  });
+
+  test('that has a generator parse a Secret which may not be read does not fail for that', async () => {
+    const generator = widgets({
+      reads: [Secret],
+      async synth(scope, { spec }, cluster) {
+        const found = spec.from && (await cluster.get(Secret, { name: spec.from }));
+        if (spec.from && !found) return waiting('NoSecret', 'none');
+        if (found) JSON.parse(atob(found.data.key));
+        emit(scope, ConfigMap, 'a');
+      },
+    });
+    const world = await running([widget('a')], generator);
+    expect(await diff(world, { overlay: [widget('a', { from: 'json' })] })).toMatchObject({
+      sources: [],
+      unknown: ['Widget/shop/a: its output'],
+    });
+  });
+
   test('is marked as behind a gate in text, Markdown, status and explain', async () => {
     const [world, props] = [await running([app('web'), app('other')]), { overlay: [app('web', { image: 'web:2' })] }];
     const report = await diff(world, props);
@@ -215,6 +257,20 @@ describe('a gate', () => {
     expect(lines.filter((line) => line.includes('ConfigMap'))).toEqual([
       'retiring ConfigMap/shop/behind',
       expect.stringMatching(/^changed ConfigMap\/shop\/behind .*after Job\/shop\/a-2$/),
+    ]);
+  });
+
+  test('opens for `health` too, and in a cluster that is not read', async () => {
+    const generator = widgets({
+      targetClusters: ['eu'],
+      async synth(scope, _source, cluster) {
+        const there = new TargetCluster(scope, 'eu', { name: 'eu' });
+        if ((await cluster.health(emit(there, ConfigMap, 'first'))).state === 'healthy') config(there);
+      },
+    });
+    expect((await diff(new World([generator]), { overlay: [widget('a')] })).lines).toEqual([
+      'added eu:ConfigMap/shop/first',
+      expect.stringMatching(/^added eu:ConfigMap\/shop\/behind after/),
     ]);
   });
 
@@ -332,6 +388,21 @@ describe('a change of generator, without the key and the right to read Secrets',
         'generator/sums: the sources that are Secrets',
       ],
     });
+  });
+
+  test('shows what becomes of a sealed Secret', async () => {
+    const sealing = (stringData) =>
+      widgets({ creates: [Secret], synth: (scope) => void (stringData && emit(scope, Secret, 'a', { stringData })) });
+    const { key, certificateFile: sealedSecretsCert } = await sealingKey();
+    const world = await Object.assign(new SealedWorld(sealing({ a: 'b' })), { key }).sealingFor(sealedSecretsCert);
+    await world.put(widget('a')).settle();
+    const linesFor = async (stringData) =>
+      (await diff(world, { generators: sealing(stringData), sealedSecretsCert })).lines.filter((line) =>
+        line.includes('Secret'),
+      );
+    expect(await linesFor({ a: 'b' })).toEqual([]);
+    expect(await linesFor({ a: 'b', c: 'd' })).toEqual(['changed Secret/shop/a data.c']);
+    expect(await linesFor(undefined)).toEqual(['retiring Secret/shop/a']);
   });
 
   test('that fails whatever the Secret holds is a failure', async () => {
