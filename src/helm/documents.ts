@@ -8,7 +8,8 @@ import { parseYaml } from '../yaml/parse';
 /** Helm 4.2.1 to 4.2.4 print these before the manifests of an OCI chart. */
 const PULL_NOTES = /^(?:(?:Pulled|Digest): .*\n)+/;
 const SOURCE = /^---\n# Source: (.*)\n/m;
-const CRD_FOLDER = /^[^/]+\/(charts\/[^/]+\/)*crds\//;
+/** An older Helm 3 names such a file without its chart. A chart may be called `crds` too. */
+const CRD_FOLDER = /^[^/]+\/(charts\/[^/]+\/)*crds\/|^crds\/(?!templates\/|charts\/)/;
 /** The fields of built-in kinds that are maps of strings. */
 const STRING_MAPS = new Set([
   'labels',

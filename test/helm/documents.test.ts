@@ -54,3 +54,14 @@ test('what Helm says of pulling a chart is no manifest', () => {
   const printed = `Pulled: example.com/charts/a:1.0.0\nDigest: sha256:00\n---\n# Source: a/templates/a.yaml\n${MAP}`;
   expect(renderedIn(printed).map(({ object }) => object.kind)).toEqual(['ConfigMap']);
 });
+
+test.each([
+  ['a/crds/x.yaml', true],
+  ['a/charts/crds/crds/x.yaml', true],
+  ['crds/x.yaml', true],
+  ['a/templates/crds/x.yaml', false],
+  ['a/charts/crds/templates/x.yaml', false],
+  ['crds/templates/x.yaml', false],
+])('%s is from a crds folder: %s', (source, expected) => {
+  expect(renderedIn(`---\n# Source: ${source}\n${MAP}`)[0].isFromCrds).toBe(expected);
+});

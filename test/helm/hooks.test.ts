@@ -1,10 +1,21 @@
 // An included file has its hooks run as a chart has, so these tests need no helm.
 import { join } from 'node:path';
 import { Include } from 'cdk8s';
-import { ConfigMap, Deployment, Job, PersistentVolumeClaim, Pod, Secret, ServiceAccount } from '../../src/index';
-import { waiting } from '../../src/index';
+import {
+  ConfigMap,
+  Deployment,
+  Job,
+  PersistentVolumeClaim,
+  Pod,
+  Secret,
+  ServiceAccount,
+  waiting,
+} from '../../src/index';
+import { FROM_FILES } from '../../src/output/records/marker';
 import { Scenario } from '../../src/testing';
+import { statusForHealth } from '../../src/testing/health';
 import { emit, settle, Widget, widget, widgets, World } from '../engine/world';
+import { diff } from '../review/outlook';
 import { tempDir } from '../support/temp';
 
 const SPENT = { 'helm.sh/hook-delete-policy': 'before-hook-creation, hook-succeeded' };
@@ -285,4 +296,40 @@ test('an upgrade that is refused after its hook comes to rest, and runs the hook
   await scene.edit(3);
   await scene.complete('migrate');
   expect([await scene.complete('after'), scene.version()]).toEqual([['after', 'app'], '3']);
+});
+
+test('a diff shows the hooks of an install, and then what comes behind them', async () => {
+  const objects = () => [
+    app(1),
+    job('before', 'pre-install'),
+    job('after', 'post-install'),
+    job('never', 'pre-upgrade'),
+  ];
+  const { lines } = await diff(new World(generatorOf(objects)).put(widget('a')));
+  const added = lines.filter((line) => line.startsWith('added'));
+  expect(added.map((line) => line.replace(/ after .*/, ' later')).sort()).toEqual([
+    'added ConfigMap/shop/app later',
+    'added Job/shop/after later',
+    'added Job/shop/before',
+  ]);
+});
+
+test('files as input get past a hook once they have its completed Job', async () => {
+  const generator = generatorOf(() => [app(1), job('j', 'pre-install', SPENT)]);
+  const world = new World(generator, { input: { origin: FROM_FILES } }).put(widget('a'));
+  expect((await world.round()).outcomes['Widget/shop/a'].message).toMatch(/Job\/shop\/j .*add the live object/);
+  const [written] = await world.output();
+  world.put({ ...written, status: statusForHealth(written, true) }).restart();
+  expect((await world.round()).changes).toContain('added ConfigMap/shop/app');
+});
+
+test('a renamed generator runs no hook again', async () => {
+  const objects = () => [app(1), job('j', 'pre-install,pre-upgrade', SPENT), object(Secret, 's')];
+  const scene = sceneOf(objects);
+  await scene.run();
+  await scene.complete('j');
+  scene.scenario.restart(generatorOf(objects, { name: 'renamed', formerNames: ['widgets'] }));
+  expect(await scene.run()).toEqual(['app', 's']);
+  scene.scenario.restart(generatorOf(objects, { name: 'renamed' }));
+  expect(await scene.run()).toEqual(['app', 's']);
 });
