@@ -14,6 +14,7 @@ import {
   waiting,
 } from '../../src/index';
 import { readControl } from '../../src/output/records/control';
+import { markerText } from '../../src/output/records/marker';
 import { emit } from '../engine/world';
 import { Bench, noCluster } from './bench';
 
@@ -448,4 +449,32 @@ test('a roll-out stands still under a pin', async () => {
   await bench.settle();
   await bench.advance(3_600_000).settle();
   expect(images()).toEqual(new Set(['app:1']));
+});
+
+test('an object that the applier passes over stays so if the pin has nothing else for it', async () => {
+  const steady = (n) =>
+    apps((scope, name) => {
+      emit(scope, Deployment, name, pods('app'));
+      emit(scope, ConfigMap, `${name}-${n}`);
+    });
+  const { bench, good } = await released(steady(1), steady(2), { applier: 'flux' });
+  await bench.refuse(Deployment, ref('web'), 'a new policy').settle();
+  const path = 'shop/deployment.web.yaml';
+  expect(bench.files.get(path)).toContain('IfNotPresent');
+  await bench.pin('generator/apps', good);
+  expect(bench.files.get(path)).toContain('IfNotPresent');
+  await bench.settle();
+  expect(bench.derived()).toEqual(['ConfigMap/web-1', 'Deployment/web']);
+});
+
+test.each([
+  ['goes back', [], 'app:1'],
+  ['stays where the applier would delete it if that were refused', ['forces'], 'app:2'],
+])('an object of a protected kind %s', async (_, hazards, image) => {
+  const guard = { protectedKinds: [Deployment] };
+  const { bench, good } = await released(simple(1, { guard }), simple(2, { guard }));
+  bench.files.set('.cdk8s-derive', markerText('scenario', 1, { hazards }));
+  await bench.pin('generator/apps', good);
+  await bench.settle();
+  expect(imageOf(bench, 'web')).toBe(image);
 });

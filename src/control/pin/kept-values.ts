@@ -41,7 +41,10 @@ export class KeptValues {
     const ofSource = await this.rotationsIn(pairs);
     const rotations = [...ofSource, ...(await (this.everywhere ??= this.rotationsIn(this.rotated)))];
     const renewed = (text: string): string =>
-      rotations.reduce((all, [from, to]) => (from.length < MIN_LENGTH ? all : all.split(from).join(to)), text);
+      rotations.reduce(
+        (all, [from, to]) => (from.length >= MIN_LENGTH && all.includes(from) ? all.split(from).join(to) : all),
+        text,
+      );
 
     const [data, kept] = [{ ...before.data }, keptKeysOf(present)];
     // Nothing shows whether a value is a hash of the old password.

@@ -53,8 +53,13 @@ export class Notes {
       const names = this.names.get(reason as Reason);
       return names ? `${words}: ${listed([...new Set(names)].sort(), MAX_LISTED)}.` : [];
     });
+    return [...this.said, ...lists];
+  }
+
+  /** Not for the commit, since the reason may name a path or a server. */
+  get doubts(): string[] {
     const doubt = `Edits to the sources since then are taken back too. Only the cluster can say which: ${this.unasked}`;
-    return [...this.said, ...(this.unasked === undefined ? [] : [doubt]), ...lists];
+    return this.unasked === undefined ? [] : [doubt];
   }
 }
 

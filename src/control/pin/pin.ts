@@ -57,8 +57,13 @@ export async function pin(files: OutputFiles, past: Past, request: PinRequest, s
   return {
     targets: [name],
     changes,
-    message: editMessage(`Pin ${name} to ${at}`, what, reason),
-    notes: [...what, `To undo this, run "cdk8s-derive resume ${name}".`],
+    // A git host could take a line with a colon for a trailer.
+    message: editMessage(
+      `Pin ${name} to ${at}`,
+      what.map((line) => line.replace(': ', ' - ')),
+      reason,
+    ),
+    notes: [...what, ...rollback.notes.doubts, `To undo this, run "cdk8s-derive resume ${name}".`],
   };
 }
 

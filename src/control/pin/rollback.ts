@@ -5,7 +5,15 @@ import { isRetained } from '../../appliers/retention';
 import type { Change } from '../../engine';
 import { DeriveError, messageOf } from '../../errors';
 import { isHealthyAtOnce } from '../../kube/live/health';
-import { clusterOf, displayName, groupKind, isSecret, isTerminating, type KubeObject } from '../../kube/objects';
+import {
+  clusterOf,
+  displayName,
+  groupKind,
+  isSecret,
+  isTerminating,
+  type KubeObject,
+  type OwnerReference,
+} from '../../kube/objects';
 import { metadataPatchIn } from '../../kube/patches/metadata-patch';
 import { append } from '../../maps';
 import { readOutputFile, type GeneratedFile } from '../../output/generated-files';
@@ -13,6 +21,7 @@ import { endingPath } from '../../output/layout';
 import { isHandedOver, isLeaving, isRetiring, namedSuccessors } from '../../output/leaving';
 import { ALL_SOURCES, FINALIZING_ANNOTATION, sourceRefOf } from '../../output/provenance';
 import { pauseOfObject, type Control } from '../../output/records/control';
+import { recordedHazards } from '../../output/records/marker';
 import type { PinContext } from './context';
 import { keptKeysOf } from './kept-values';
 import { isEditedSince } from './live';
@@ -33,12 +42,16 @@ export class Rollback {
   /** By the name of an object, the files that it owns. */
   private readonly owned = new Map<string, GeneratedFile[]>();
 
+  /** Whether the applier deletes an object whose update is refused. */
+  private readonly isForced: boolean;
+
   /** `control` has the pauses and pins that this one leaves alone. */
   constructor(
     private readonly context: PinContext,
     private readonly control: Control,
   ) {
     this.versions = new Versions(context);
+    this.isForced = recordedHazards(context.present.files).includes('forces');
     for (const file of context.present.manifests) {
       const { namespace, ownerReferences = [] } = file.object.metadata;
       for (const owner of ownerReferences)
@@ -106,7 +119,7 @@ export class Rollback {
       if (reason) notes.add(reason, displayName(file.object));
       else if (!isBookkeeping(file)) await this.retire(file, returning);
     }
-    if (state === 'edited' && this.changes.size > before) notes.add('edited', source);
+    if (state === 'edited' && this.changes.size > before && !this.chained.has(source)) notes.add('edited', source);
   }
 
   private whyNotRestored(
@@ -126,7 +139,8 @@ export class Rollback {
     const isOurs =
       present.provenance.source === old.provenance.source && generator && generator === (only ?? generator);
     if (!isOurs || isHandedOver(present.object)) return 'taken';
-    return onlyGrows(old) && !isRetiring(present.object) ? 'data' : undefined;
+    const isAtRisk = onlyGrows(old) || (this.isForced && !isSecret(old.object) && holdsData(present, this.context));
+    return isAtRisk && !isRetiring(present.object) ? 'data' : undefined;
   }
 
   private whyNotRemoved(file: GeneratedFile): Reason | undefined {
@@ -155,7 +169,7 @@ export class Rollback {
     old: GeneratedFile,
     present: GeneratedFile | undefined,
     how: Restoring = {},
-  ): Promise<NonNullable<KubeObject['metadata']['ownerReferences']>> {
+  ): Promise<readonly OwnerReference[]> {
     const { context, versions, notes } = this;
     const name = displayName(old.object);
     let version = await versions.restored(old, present, how);
@@ -228,9 +242,10 @@ export class Rollback {
     }
     const isOwned = ({ object }: GeneratedFile): boolean =>
       object.metadata.ownerReferences?.some(({ kind, name }) => kind === ref.kind && name === ref.name) ?? false;
-    const missing = then.filter(
-      (file) => present.versionOf(file) === undefined || isLeaving((present.versionOf(file) ?? file).object),
-    );
+    const missing = then.filter((old) => {
+      const file = present.versionOf(old);
+      return !file || isLeaving(file.object);
+    });
     // Data outlasts its source, and under a pause so does whatever that does not own.
     const isSign = (file: GeneratedFile): boolean =>
       !isLeaving(file.object) && (missing.some(isOwned) ? isOwned(file) : !holdsData(file, context));

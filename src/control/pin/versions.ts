@@ -19,6 +19,8 @@ import { Owners } from './owners';
 import { Secrets } from './secrets';
 import { holdsData } from './one-way';
 
+const BY_PIN = 'pinned';
+
 export interface Restoring {
   /** The object was named itself, so its kept values go back too. */
   readonly isNamed?: boolean;
@@ -50,7 +52,7 @@ export class Versions {
     const edit = (object: KubeObject): KubeObject => asJson(this.edited(object, owners, old, present, how));
     const object = edit(old.object);
     const isAsWas = sameJson(object, old.object);
-    if (present && (isAsWas ? differOnlyInKeptKeys(old.text, present.text) : isAlike(object, present.object)))
+    if (present && (isAlike(object, present.object) || (isAsWas && differOnlyInKeptKeys(old.text, present.text))))
       return { text: present.text, owners };
     if (!isSecret(object)) return { text: isAsWas ? old.text : fileText(object), owners };
 
@@ -116,8 +118,11 @@ export class Versions {
     const metadata = { ...given.metadata, labels, ownerReferences: owners.length > 0 ? owners : undefined };
     let object = withAnnotations(appliedAgain({ ...given, metadata }), {
       ...(name !== old.provenance.generator && annotationsFor({ ...old.provenance, generator: name })),
-      ...(pauses && { [PAUSED_ANNOTATION]: 'pinned' }),
+      ...(pauses && { [PAUSED_ANNOTATION]: BY_PIN }),
     });
+    // The commit may be from the time of another pin.
+    if (!pauses && object.metadata.annotations?.[PAUSED_ANNOTATION] === BY_PIN)
+      object = withoutAnnotations(object, [PAUSED_ANNOTATION]);
     if (!now) return object;
     // Client-side apply would not remove the fields that were added meanwhile.
     if (asksForServerSide(now) && !asksForServerSide(object)) object = appliedServerSide(object);

@@ -64,18 +64,25 @@ export function clusterTarget(name: string): string {
   return `TargetCluster/${name}`;
 }
 
+/** A pin can bring an entry for each of thousands of sources. */
+const indexes = new WeakMap<Control['paused'], ReadonlyMap<string, Pause>>();
+
+/** The pause of the first of `targets` that has one. */
+function pauseAmong({ paused }: Control, targets: readonly string[]): Pause | undefined {
+  const index = indexes.get(paused) ?? new Map(paused.toReversed().map((pause) => [pause.target, pause]));
+  indexes.set(paused, index);
+  return targets.map((target) => index.get(target)).find(Boolean);
+}
+
 /** The pause that covers an object, through itself or its target cluster. */
-export function pauseOfObject({ paused }: Control, name: string): Pause | undefined {
+export function pauseOfObject(control: Control, name: string): Pause | undefined {
   const { cluster } = parseName(name);
-  const pauseOf = (wanted: string): Pause | undefined => paused.find(({ target }) => target === wanted);
-  return pauseOf(name) ?? (cluster === undefined ? undefined : pauseOf(clusterTarget(cluster)));
+  return pauseAmong(control, cluster === undefined ? [name] : [name, clusterTarget(cluster)]);
 }
 
 /** The pause that covers a source, through itself or its generator under any of its `names`. */
 export function pauseOfSource(control: Control, { source }: Provenance, names: readonly string[]): Pause | undefined {
-  return control.paused.find(
-    ({ target }) => target === source || names.some((name) => target === generatorTarget(name)),
-  );
+  return pauseAmong(control, [source, ...names.map(generatorTarget)]);
 }
 
 export function describePause({
