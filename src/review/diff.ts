@@ -135,7 +135,12 @@ function tasksToShow(outlook: Outlook, differences: readonly Difference[]): Task
 /** A source stands as it will after the next round, unless it goes on to fail behind a gate. */
 function decisionOn(task: Task, { next, last }: Outlook): Decision {
   const [now, later] = [next.round.decisions.get(task), last.round.decisions.get(task)];
-  if (!later || !standsStill(later) || now?.outcome.outcome === 'failed' || sameJson(now?.outcome, later.outcome))
+  if (
+    !later ||
+    !standsStill(later) ||
+    now?.outcome.outcome === 'failed' ||
+    now?.outcome.reason === later.outcome.reason
+  )
     return (now ?? later) as Decision;
   return { ...later, outcome: { ...later.outcome, message: `behind a health gate: ${later.outcome.message}` } };
 }

@@ -1,9 +1,8 @@
 // Repeats a round, each time with the output laid over the input as if it had been applied, until that changes nothing.
 // Every round plans against the same files, so the last one has all the changes, and the guard judges them together.
-import { createHash } from 'node:crypto';
 import { sourceKinds } from '../api/define';
-import type { Generator } from '../api/generator';
 import { withoutTracking } from '../appliers/evidence';
+import type { Options } from '../config/resolve';
 import {
   targetWatchSpecsOf,
   watchSpecsOf,
@@ -20,8 +19,8 @@ import { LayeredInput } from '../files/layered-input';
 import type { Given } from '../files/object-input';
 import { asJson, sameJson } from '../json';
 import { asStored } from '../kube/as-stored';
-import { Job, Namespace } from '../kube/core';
-import { asManifest, lastManifestOf, mergedInto, sameGeneration } from '../kube/live/applying';
+import { Namespace } from '../kube/core';
+import { asAdmitted, asManifest, lastManifestOf, mergedInto } from '../kube/live/applying';
 import {
   displayName,
   groupKind,
@@ -31,13 +30,11 @@ import {
   isSecret,
   refKey,
   storedKindOf,
-  withoutStatus,
   type KubeObject,
   type ObjectId,
 } from '../kube/objects';
 import { mergePatched } from '../kube/patches/merge-patch';
 import { additionsTo } from '../kube/patches/patches';
-import { rulesOf, withDefaults } from '../kube/schema/rules';
 import type { ObjectStore } from '../kube/store';
 import { listed } from '../listing';
 import type { OutputFiles } from '../output/destination';
@@ -45,7 +42,6 @@ import { decryptFile, type Encryption } from '../output/encryption';
 import { readOutputFile, type GeneratedFile } from '../output/generated-files';
 import { isManifest, PATCHES_PREFIX } from '../output/layout';
 import { FROM_FILES } from '../output/records/marker';
-import type { Options } from '../config/resolve';
 import { engineFor } from './input';
 
 const MAX_ROUNDS = 20;
@@ -102,7 +98,7 @@ export class Rehearsal {
       this.targets.set(name, layerFor(target, targetWatchSpecsOf(generators, name), cluster));
     }
     this.isCluster = below.origin !== FROM_FILES;
-    this.sourceKindIds = sourceKindIdsOf(generators);
+    this.sourceKindIds = new Set(generators.flatMap(sourceKinds).map(({ id }) => id));
     this.input = {
       origin: below.origin,
       kubernetesVersion: below.kubernetesVersion,
@@ -298,30 +294,13 @@ export class Rehearsal {
     if (!this.isCluster) return asJson(merged);
 
     const schema = this.layerOf(id)?.schema(sent.apiVersion, sent.kind);
-    const { metadata, ...rest } = merged;
-    const { status, ...filled } = (
-      typeof schema === 'object' ? withDefaults(rest, rulesOf(schema)) : rest
-    ) as typeof rest & {
-      status?: unknown;
-    };
     // The store has no data of a Secret to merge with.
-    const object = { ...(isSecret(sent) ? sent : filled), metadata };
-    if (!live) {
-      const creationTimestamp = this.now.toISOString().replace(/\.\d+/, '');
-      return asJson({
-        ...object,
-        status,
-        metadata: { ...metadata, uid: madeUpUid(id), generation: 1, creationTimestamp },
-      });
-    }
-    const current = { ...object, status: (live as { status?: unknown }).status };
-    const { generation } = live.metadata;
-    if (this.keepsHealth || generation === undefined || sameGeneration(merged, live) || sameGeneration(object, live))
-      return asJson(current);
-    // A Job cannot be updated, only made anew.
-    return asJson({
-      ...(kindId === Job.id ? withoutStatus(current) : current),
-      metadata: { ...metadata, generation: generation + 1 },
+    const object = isSecret(sent) ? { ...sent, metadata: merged.metadata } : merged;
+    return asAdmitted(object, live, {
+      id,
+      schema: typeof schema === 'object' ? schema : undefined,
+      now: this.now,
+      keepsGeneration: this.keepsHealth,
     });
   }
 
@@ -343,20 +322,11 @@ export class Rehearsal {
   }
 }
 
-function sourceKindIdsOf(generators: readonly Generator[]): Set<string> {
-  return new Set(generators.flatMap(sourceKinds).map(({ id }) => id));
-}
-
 /** A source's patch only adds to two lists, and a metadata patch has neither. */
 function patched(target: KubeObject, patch: KubeObject): KubeObject {
   const { finalizers, ownerReferences, ...metadata } = patch.metadata;
   const merged = mergePatched(target, { ...patch, apiVersion: undefined, metadata }) as KubeObject;
   return { ...merged, metadata: { ...merged.metadata, ...additionsTo(target, patch) } };
-}
-
-/** The same in every run, and plainly not real. */
-function madeUpUid(id: ObjectId): string {
-  return `00000000-0000-0000-0000-${createHash('sha256').update(idKey(id)).digest('hex').slice(0, 12)}`;
 }
 
 /** Plans a round. A cluster gets the output from its applier, and files get it from here. */

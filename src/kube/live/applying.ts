@@ -1,7 +1,11 @@
 // What a live object becomes when a manifest is applied over it, worked out without an API server.
-import { isRecord, own, sameJson } from '../../json';
-import { withoutStatus, type KubeObject } from '../objects';
+import { createHash } from 'node:crypto';
+import { asJson, isRecord, own, sameJson } from '../../json';
+import { Job } from '../core';
+import type { Schema } from '../kinds';
+import { groupKind, idKey, withoutStatus, type KubeObject, type ObjectId } from '../objects';
 import { mergePatchBetween, mergePatched } from '../patches/merge-patch';
+import { rulesOf, withDefaults } from '../schema/rules';
 import { unappliedFields } from './applied';
 import { fieldsIn } from './managed-fields';
 import { ownershipOf } from './ownership';
@@ -60,8 +64,35 @@ export function mergedInto(live: KubeObject, last: KubeObject, sent: KubeObject)
   };
 }
 
+export interface Admission {
+  readonly id: ObjectId;
+  readonly schema: Schema | undefined;
+  readonly now: Date;
+  readonly keepsGeneration: boolean;
+}
+
+/** An object with what the API server adds when it is written in the place of `live`: defaults, a uid and a generation. */
+export function asAdmitted(sent: KubeObject, live: KubeObject | undefined, admission: Admission): KubeObject {
+  const { id, schema, now, keepsGeneration } = admission;
+  const { metadata, ...body } = sent;
+  const object = { ...(withDefaults(body, schema && rulesOf(schema)) as typeof body), metadata };
+  if (!live) {
+    // The same in every run, and plainly not real.
+    const uid = `00000000-0000-0000-0000-${createHash('sha256').update(idKey(id)).digest('hex').slice(0, 12)}`;
+    const creationTimestamp = now.toISOString().replace(/\.\d+/, '');
+    return asJson({ ...object, metadata: { ...metadata, uid, generation: 1, creationTimestamp } });
+  }
+  const current = { ...object, status: (live as { status?: unknown }).status };
+  const { generation } = live.metadata;
+  const isSame = sameGeneration(sent, live) || sameGeneration(object, live);
+  if (keepsGeneration || generation === undefined || isSame) return asJson(current);
+  // A Job cannot be updated, only made anew.
+  const next = groupKind(sent) === Job.id ? withoutStatus(current) : current;
+  return asJson({ ...next, metadata: { ...metadata, generation: generation + 1 } });
+}
+
 /** Whether two versions of an object differ only in what leaves its generation as it is. */
-export function sameGeneration(a: KubeObject, b: KubeObject): boolean {
+function sameGeneration(a: KubeObject, b: KubeObject): boolean {
   const [x, y] = [a, b].map((object) => ({ ...withoutStatus(object), apiVersion: undefined, metadata: undefined }));
   return sameJson(x, y);
 }
