@@ -9,7 +9,7 @@ import { compare, node, timed } from './measure';
 import { namespaceOf, times } from './objects';
 
 const EXAMPLE = join(ROOT, 'examples/helm-release');
-const SOURCES = 200;
+const SOURCES = 500;
 const RUNS = 3;
 
 interface Cost {
