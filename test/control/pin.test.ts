@@ -125,16 +125,22 @@ describe.each(['argo-cd', 'flux'])('under %s', (applier) => {
     expect([imageOf(bench, 'web'), bench.derived()]).toEqual(['app:1', ['ConfigMap/web-1', 'Deployment/web']]);
   });
 
-  test('a target cluster is rolled back too', async () => {
+  test('a target cluster is rolled back too, and keeps what came since until the rest is healthy', async () => {
     const remote = (n) =>
-      apps((scope, name) => void emit(new TargetCluster(scope, 'eu', { name: 'eu' }), ConfigMap, `${name}-${n}`), {
-        targetClusters: ['eu'],
-      });
+      apps(
+        (scope, name) =>
+          void emit(new TargetCluster(scope, 'eu', { name: 'eu' }), Deployment, `${name}-${n}`, pods('app')),
+        { targetClusters: ['eu'] },
+      );
+    const inEu = (n) => ({ ...ref(`web-${n}`), cluster: 'eu' });
     const { bench, good } = await released(remote(1), remote(2), { applier });
+    const live = () => [1, 2].filter((n) => bench.live(Deployment, inEu(n)));
+    await bench.setHealthy(Deployment, inEu(2)).run();
     await bench.pin('generator/apps', good);
-    await bench.settle();
-    const isLive = (name) => bench.live(ConfigMap, { ...ref(name), cluster: 'eu' }) !== undefined;
-    expect([isLive('web-1'), isLive('web-2')]).toEqual([true, false]);
+    await bench.run();
+    expect(live()).toEqual([1, 2]);
+    await bench.setHealthy(Deployment, inEu(1)).run();
+    expect(live()).toEqual([1]);
   });
 });
 

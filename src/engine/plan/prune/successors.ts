@@ -1,6 +1,6 @@
 // Make before break. An object goes once the rest of its source is applied, and its successors are healthy.
 import { hasOldPods, isHealthyAtOnce, isNeededByPods } from '../../../kube/live/health';
-import { displayName, groupKind, storedKindOf } from '../../../kube/objects';
+import { displayName, groupKind } from '../../../kube/objects';
 import type { GeneratedFile } from '../../../output/generated-files';
 import { ALL_SUCCESSORS, isRetiring, namedSuccessors, successorsOf } from '../../../output/leaving';
 import { describeSource } from '../../../output/provenance';
@@ -143,7 +143,7 @@ export class Successions {
   private pinnedArrivalsOf(source: string): Promise<Arrival[]> {
     const { observer } = this.builder.inputs;
     const arrivalOf = async (file: GeneratedFile): Promise<Arrival> => ({
-      emitted: { kindId: storedKindOf(file.object), object: file.object },
+      emitted: { kindId: groupKind(file.object), object: file.object },
       observation: observer.followsApplier ? await observer.observeFile(file) : { is: 'unreported', why: '' },
     });
     const arrivals =
