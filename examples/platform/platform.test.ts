@@ -53,6 +53,9 @@ describe('an App in v1alpha1', () => {
     const { held } = await scenario.patch(App, at('web'), { spec: { database: false } }).run();
     expect(held).toContainEqual(expect.stringContaining('Database/pay/web-db'));
     expect(scenario.live(Database, at('web-db'))).toBeDefined();
-    expect(scenario.live(App, at('web'))?.status?.conditions?.[0]).toMatchObject({ status: 'False', reason: 'Held' });
+    expect(scenario.live(App, at('web'))?.status?.conditions?.[0]).toMatchObject({
+      reason: 'Held',
+      message: expect.stringContaining('Database/pay/web-db'),
+    });
   });
 });

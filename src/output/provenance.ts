@@ -9,6 +9,8 @@ const SOURCE_ANNOTATION = 'cdk8s-derive/source';
 const PART_ANNOTATION = 'cdk8s-derive/part';
 /** Users put this on a source to freeze its output. */
 export const PAUSED_ANNOTATION = 'cdk8s-derive/paused';
+/** Its value on a source that `pin` has restored. */
+export const PINNED = 'pinned';
 
 /** On the objects of `finalize`. They stay, as data does, if their source goes before the hook is done. */
 export const FINALIZING_ANNOTATION = 'cdk8s-derive/finalizing';

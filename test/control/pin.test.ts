@@ -1,6 +1,8 @@
+import { z } from 'zod';
 import {
   ConfigMap,
   defineAggregate,
+  defineCrd,
   defineGenerator,
   defineKind,
   Deployment,
@@ -340,6 +342,18 @@ describe.each(['argo-cd', 'flux'])('an object that is a source, under %s,', (app
       expect(bench.jobRuns).toHaveLength(2);
     },
   );
+
+  test('stays ready, and so does the source that emits it', async () => {
+    const [Crew, Site] = ['Team', 'App'].map((kind) =>
+      defineCrd({ apiVersion: 'example.com/v1', kind, spec: z.looseObject({}) }),
+    );
+    const both = (tag) => [{ ...teams({ web: { tag } }), for: Crew }, simple(1, { for: Site })];
+    const { bench, good } = await released(both('-a'), both('-b'), { applier, sources: [source(Team, 'a')] });
+    await bench.pin('generator/teams', good);
+    await bench.settle();
+    const ready = [bench.live(Team, ref('a')), bench.live(App, ref('web'))].map(({ status }) => status.conditions);
+    expect(ready).toMatchObject([[{ status: 'True', reason: 'Paused' }], [{ status: 'True', reason: 'Paused' }]]);
+  });
 
   test('cannot be resumed alone', async () => {
     const { bench, good } = await chain({ web: { tag: '-a' } }, { web: { tag: '-b' } });

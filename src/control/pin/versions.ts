@@ -10,7 +10,7 @@ import type { KubeObject, OwnerReference } from '../../kube/objects';
 import { fileText, type GeneratedFile } from '../../output/generated-files';
 import { differOnlyInKeptKeys, keptKeysIn, withKeptKeys } from '../../output/kept-keys';
 import { isLeaving } from '../../output/leaving';
-import { annotationsFor, PAUSED_ANNOTATION } from '../../output/provenance';
+import { annotationsFor, PAUSED_ANNOTATION, PINNED } from '../../output/provenance';
 import { recordedHazards } from '../../output/records/marker';
 import type { PinContext } from './context';
 import { keptKeysOf, KeptValues } from './kept-values';
@@ -18,8 +18,6 @@ import { generatorOf } from './output';
 import { Owners } from './owners';
 import { Secrets } from './secrets';
 import { holdsData } from './one-way';
-
-const BY_PIN = 'pinned';
 
 export interface Restoring {
   /** The object was named itself, so its kept values go back too. */
@@ -118,10 +116,10 @@ export class Versions {
     const metadata = { ...given.metadata, labels, ownerReferences: owners.length > 0 ? owners : undefined };
     let object = withAnnotations(appliedAgain({ ...given, metadata }), {
       ...(name !== old.provenance.generator && annotationsFor({ ...old.provenance, generator: name })),
-      ...(pauses && { [PAUSED_ANNOTATION]: BY_PIN }),
+      ...(pauses && { [PAUSED_ANNOTATION]: PINNED }),
     });
     // The commit may be from the time of another pin.
-    if (!pauses && object.metadata.annotations?.[PAUSED_ANNOTATION] === BY_PIN)
+    if (!pauses && object.metadata.annotations?.[PAUSED_ANNOTATION] === PINNED)
       object = withoutAnnotations(object, [PAUSED_ANNOTATION]);
     if (!now) return object;
     // Client-side apply would not remove the fields that were added meanwhile.

@@ -3,6 +3,8 @@ import { DeriveError } from '../../errors';
 import { compareText } from '../../json';
 import { Namespace } from '../../kube/core';
 import { redact } from '../../kube/secrets/redact';
+import { listed } from '../../listing';
+import { groupBy } from '../../maps';
 import { CONTROL_FILE, isManifest, MARKER_FILE, PATCHES_PREFIX } from '../../output/layout';
 import { ALL_SOURCES } from '../../output/provenance';
 import { controlText, readControl } from '../../output/records/control';
@@ -107,16 +109,17 @@ function keepUnits(builder: PlanBuilder, changes: readonly Change[]): readonly C
 
 /** Tells a source that its change waits for approval. Otherwise it would seem to be done, or to wait for the applier. */
 function noteHeld(builder: PlanBuilder, { id, changes }: HeldSet): void {
-  for (const { action, provenance } of changes) {
+  const byTask = groupBy(changes, ({ provenance }) => {
     const presence = provenance && builder.presence(provenance);
-    if (presence?.is !== 'present') continue;
-    const isUpdate = action === 'changed' || action === 'added';
-    const outcome = blocked(
-      'Held',
-      `its ${isUpdate ? 'update' : 'removal of an object'} is held; run "cdk8s-derive approve ${id}"`,
-    );
-    if (isUpdate || !keepsOutput(builder.decisionOn(presence.task).outcome))
-      builder.overrule(presence.task, { outcome });
+    return presence?.is === 'present' ? presence.task : undefined;
+  });
+  for (const [task, own] of byTask) {
+    const removed = own.filter(({ action }) => action === 'removed' || action === 'retiring');
+    const isUpdate = own.some(({ action }) => action === 'changed' || action === 'added');
+    if (!task || (!isUpdate && keepsOutput(builder.decisionOn(task).outcome))) continue;
+    const what =
+      removed.length > 0 ? `the removal of ${listed(removed.map(({ object }) => object).sort(), 3)}` : 'its update';
+    builder.overrule(task, { outcome: blocked('Held', `${what} is held; run "cdk8s-derive approve ${id}"`) });
   }
 }
 

@@ -11,7 +11,7 @@ import { redact } from '../../kube/secrets/redact';
 import { append } from '../../maps';
 import { pathsOf, type GeneratedFile } from '../../output/generated-files';
 import { isRetiring, successorsOf } from '../../output/leaving';
-import { provenanceOf } from '../../output/provenance';
+import { PAUSED_ANNOTATION, PINNED, provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';
 import { isBlocked, keepsOutput, plainOutcome } from '../blocks';
 import type { Read } from '../dependencies';
@@ -208,6 +208,9 @@ export class Results {
 
   /** The generation that a source's live `Ready` condition speaks of, if it has one. */
   private generationShown({ kind, object }: Source): number | undefined {
+    // It is itself output, and has gone back together with its own.
+    if (object && provenanceOf(object) && object.metadata.annotations?.[PAUSED_ANNOTATION] === PINNED)
+      return object.metadata.generation;
     const live = kind && object && this.environment.input.store.viewOf(kind).current(object);
     const ready = live && conditionOf(live, 'Ready');
     return ready && Number(ready.observedGeneration ?? 0);
