@@ -7,10 +7,11 @@ const SCRIPT = [
   'local status, is = obj.status or {}, {}',
   'for _, each in ipairs(status.conditions or {}) do is[each.type] = each end',
   'local ready, health = is.Ready or {}, [[Progressing]]',
-  'if status.observedGeneration ~= obj.metadata.generation and ready.status == [[True]] then',
+  'local isCurrent = ready.observedGeneration == obj.metadata.generation',
+  'if ready.status == [[True]] and not isCurrent then',
   'return {status = health, message = [[Waiting for cdk8s-derive to see the change.]]} end',
   'if ready.status == [[True]] then health = [[Healthy]]',
-  'elseif is.Stalled and is.Stalled.status == [[True]] and status.observedGeneration == obj.metadata.generation then',
+  'elseif is.Stalled and is.Stalled.status == [[True]] and isCurrent then',
   'health = [[Degraded]] end',
   'return {status = health, message = ready.message}',
 ].join(' ');

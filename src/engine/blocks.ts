@@ -19,6 +19,8 @@ export type BlockClass =
 /** An outcome as the engine has it. One that a generator returns has no class. */
 export interface Standing extends Outcome {
   readonly block?: BlockClass;
+  /** Its pause is a pin. */
+  readonly isPinned?: boolean;
   /** It waits for the sidecar to take a share in the replicas of this live workload. */
   readonly toShare?: KubeObject;
 }

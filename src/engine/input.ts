@@ -76,7 +76,7 @@ export interface Input {
   dryRun?(object: KubeObject): Promise<string | undefined>;
   /** What an earlier round has accepted, where rounds are repeated before anything is written. `previous` answers with it. */
   draft?(id: ObjectId): KubeObject | undefined;
-  /** Whether a hook is to be told that an object of its output is healthy although it is not. Only a preview says yes. */
+  /** Whether a hook is to be told that an object of its output is healthy although it is still on its way. Only a preview says yes. */
   presumesHealthy?(object: KubeObject): boolean;
 }
 

@@ -1,7 +1,8 @@
 // Helm's hooks, as annotations describe them: https://helm.sh/docs/topics/charts_hooks/
 import { HELM_HOOK, isHookKey } from '../appliers/hooks';
 import { own } from '../json';
-import { groupKind, withAnnotations, withoutKeys, type KubeObject } from '../kube/objects';
+import { runsToEnd } from '../kube/live/health';
+import { withAnnotations, withoutKeys, type KubeObject } from '../kube/objects';
 
 /** On an object that is in the output only for one run of a release's hooks. */
 const PASSING_ANNOTATION = 'cdk8s-derive/hook';
@@ -39,11 +40,6 @@ export function hookOf({ metadata: { annotations } }: KubeObject): Hook | undefi
 /** Tests and rollbacks are commands of Helm's, which nobody gives here. */
 export function isEverRun(hook: Hook | undefined): boolean {
   return hook?.events.some((event) => /^(pre|post)-(install|upgrade|delete)$/.test(event)) ?? false;
-}
-
-/** Helm waits for a hook of these kinds to end. It only creates any other. */
-export function runsToEnd(object: KubeObject): boolean {
-  return ['Job.batch', 'Pod'].includes(groupKind(object));
 }
 
 /** Argo CD would run a hook itself, and hold up every other source meanwhile. */

@@ -1,7 +1,8 @@
 // Finds what `--no-hooks` has taken from the rest of a chart.
 import { isRecord, own } from '../json';
+import { runsToEnd } from '../kube/live/health';
 import { displayName, type KubeObject } from '../kube/objects';
-import { hookOf, isEverRun, runsToEnd } from './hooks';
+import { hookOf, isEverRun } from './hooks';
 
 /** The fields that name another object, with its kind. Each holds the name, or a map with `name`. */
 const REFERENCES: Readonly<Record<string, string>> = {

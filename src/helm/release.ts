@@ -1,8 +1,9 @@
 // Takes a release through its hooks in Helm's order: those before, then its ordinary objects, then those after.
 import { compareText } from '../json';
+import { runsToEnd } from '../kube/live/health';
 import { isSecret, type KubeObject } from '../kube/objects';
 import type { Progress } from '../output/records/releases';
-import { runsToEnd, type Hook } from './hooks';
+import { type Hook } from './hooks';
 
 /** What is known of an object from the `Helm` or `Include` that it is in. */
 export interface Membership {

@@ -3,6 +3,7 @@ import { DeriveError } from '../errors';
 import { fieldPath, isRecord, own } from '../json';
 import type { Kind, Schema } from './kinds';
 import { CLUSTER_ANNOTATION, isSecret, LAST_APPLIED, type KubeObject } from './objects';
+import { schemaIn } from './schema/crds';
 
 type Fields = Record<string, unknown>;
 
@@ -26,16 +27,10 @@ export function asStored<T extends KubeObject>(object: KubeObject, kind: Kind<T>
   if (kind.id === 'Secret' || kind.id === 'ConfigMap') {
     for (const key of DATA_FIELDS) if (body[key] != null) body[key] = stringMap(body[key], key);
   }
-  const stored = withoutNulls(body, kind.schema ?? schemaIn(kind.crd)) as Fields;
+  const stored = withoutNulls(body, kind.schema ?? schemaIn(kind.crd, kind.apiVersion)) as Fields;
   stored.metadata = storedMetadata(metadata, kind, keepManagedFields);
   if (isSecret(object)) foldStringData(stored);
   return stored as unknown as T;
-}
-
-/** The versions of a CRD from `defineCrd` have one schema. */
-function schemaIn(crd: KubeObject | undefined): Schema | undefined {
-  type Crd = KubeObject & { spec: { versions: { schema: { openAPIV3Schema: Schema } }[] } };
-  return (crd as Crd | undefined)?.spec.versions[0]?.schema.openAPIV3Schema;
 }
 
 function storedMetadata(given: unknown, kind: Kind, keepManagedFields: boolean): Fields {

@@ -10,12 +10,12 @@ import { objectProblems } from '../kube/checks/checks';
 import { isDeclaredVersion, undeclaredVersion, type Kind } from '../kube/kinds';
 import { asManifest } from '../kube/live/applying';
 import { displayName, groupKind, isKubeObject, isSecret, type KubeObject } from '../kube/objects';
+import { schemaIn } from '../kube/schema/crds';
 import { schemaProblems } from '../kube/schema/schema';
 import { rememberSecret } from '../kube/secrets/redact';
 import { listed } from '../listing';
 import { withStandIns } from '../output/stand-ins';
 import type { Rehearsal } from '../run/rehearsal';
-import { schemaIn } from './schema-breaks';
 
 export interface Overlay {
   readonly objects: readonly Given[];
@@ -39,10 +39,21 @@ export async function readOverlay(
   read.forEach(checkMetadataFields);
   const { namespaces } = options.settings;
   const placed = read.map((each) => (namespaces.length === 1 ? inNamespace(each, String(namespaces[0])) : each));
+  const homeless = placed.find(
+    ({ object }) => kinds.get(groupKind(object))?.scope === 'Namespaced' && !object.metadata.namespace,
+  );
+  if (homeless) {
+    const remedy = 'set metadata.namespace, pass one --namespace, or pipe "kustomize build" to --overlay -';
+    throw new DeriveError(
+      `${homeless.place}: ${homeless.object.kind} names no namespace, so nothing says which object it is; ${remedy}`,
+    );
+  }
   const objects = storedAmong(placed, watchSpecs);
   for (const { object } of objects) rememberSecret(object);
 
   const unread = manifests.filter(({ object }) => isKubeObject(object) && !kinds.has(groupKind(object)));
+  const [slip] = unread.flatMap((manifest) => doubtAbout(manifest, kinds) ?? []);
+  if (slip) throw new DeriveError(slip);
   const unreadKinds = [...new Set(unread.map(({ object }) => groupKind(object)))].sort();
   const outside = objects.filter(
     ({ object: { metadata } }) => metadata.namespace && !isHomeInScope(metadata.namespace, options.settings),

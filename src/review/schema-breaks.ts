@@ -8,18 +8,10 @@ import { compareText, fieldPath, isRecord, sameJson } from '../json';
 import { decoded, defineKind, type Kind, type Schema } from '../kube/kinds';
 import { lastManifestOf } from '../kube/live/applying';
 import { displayName, withoutStatus, type KubeObject } from '../kube/objects';
+import { schemaIn, type Crd } from '../kube/schema/crds';
 import { fieldRules, rulesOf, withDefaults, type Rules } from '../kube/schema/rules';
 import { schemaProblems } from '../kube/schema/schema';
 import type { SchemaBreak, Uncompared } from '../report/differences';
-
-interface Crd extends KubeObject {
-  readonly spec?: {
-    readonly group?: string;
-    readonly scope?: string;
-    readonly versions?: readonly { name: string; served?: boolean; schema?: { openAPIV3Schema?: Schema } }[];
-  };
-  readonly status?: { readonly storedVersions?: readonly string[] };
-}
 
 export const CustomResourceDefinition = defineKind<Crd>({
   apiVersion: 'apiextensions.k8s.io/v1',
@@ -34,12 +26,6 @@ export function ownKinds(generators: readonly Generator[]): (Kind & { readonly c
     ({ crd, ...kind }) => (crd ? { ...kind, crd } : []),
   );
   return [...new Map(kinds.map((kind) => [kind.id, kind])).values()];
-}
-
-/** The schema with which a CRD serves a version, if it does. */
-export function schemaIn(crd: Crd | undefined, apiVersion: string): Schema | undefined {
-  const { group, versions } = crd?.spec ?? {};
-  return versions?.find(({ name, served }) => served && `${group}/${name}` === apiVersion)?.schema?.openAPIV3Schema;
 }
 
 export async function schemaBreaks(

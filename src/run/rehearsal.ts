@@ -20,6 +20,7 @@ import type { Given } from '../files/object-input';
 import { asJson, sameJson } from '../json';
 import { asStored } from '../kube/as-stored';
 import { Namespace } from '../kube/core';
+import type { Schema } from '../kube/kinds';
 import { asAdmitted, asManifest, lastManifestOf, mergedInto } from '../kube/live/applying';
 import {
   displayName,
@@ -35,6 +36,7 @@ import {
 } from '../kube/objects';
 import { mergePatched } from '../kube/patches/merge-patch';
 import { additionsTo } from '../kube/patches/patches';
+import { schemaIn } from '../kube/schema/crds';
 import type { ObjectStore } from '../kube/store';
 import { listed } from '../listing';
 import type { OutputFiles } from '../output/destination';
@@ -109,7 +111,7 @@ export class Rehearsal {
       lookalike: below.lookalike?.bind(below),
       widen: (kindId, where) => hub.widen(kindId, where),
       secret: (ref) => hub.secret(ref),
-      schema: (apiVersion, kind) => hub.schema(apiVersion, kind),
+      schema: (apiVersion, kind) => this.schemaOf(hub, { apiVersion, kind }),
       locate: (object) => hub.locate(object),
       // The server cannot judge an object in a namespace that is only laid over the cluster.
       dryRun: below.dryRun && (async (object) => (this.hasHome(object) ? below.dryRun?.(object) : undefined)),
@@ -293,7 +295,7 @@ export class Rehearsal {
     // An owner reference to a made-up uid would get its object deleted, so what may be written gets none.
     if (!this.isCluster) return asJson(merged);
 
-    const schema = this.layerOf(id)?.schema(sent.apiVersion, sent.kind);
+    const schema = this.schemaOf(this.layerOf(id), sent);
     // The store has no data of a Secret to merge with.
     const object = isSecret(sent) ? { ...sent, metadata: merged.metadata } : merged;
     return asAdmitted(object, live, {
@@ -302,6 +304,17 @@ export class Rehearsal {
       now: this.now,
       keepsGeneration: this.keepsHealth,
     });
+  }
+
+  /** The project's own CRDs are installed along with its generators, so what those emit is judged by them. */
+  private schemaOf(
+    layer: LayeredInput | undefined,
+    type: Pick<KubeObject, 'apiVersion' | 'kind'>,
+  ): Schema | 'not-served' | undefined {
+    const served = layer?.schema(type.apiVersion, type.kind);
+    const own =
+      served && layer === this.hub ? schemaIn(layer.kindOf(groupKind(type))?.crd, type.apiVersion) : undefined;
+    return own ?? served;
   }
 
   private hasHome({ metadata: { namespace: name } }: KubeObject): boolean {

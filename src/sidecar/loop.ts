@@ -121,14 +121,16 @@ export class Loop {
     } while (!ended.aborted && performance.now() < this.nextPollMs && (await schedule.next(this.nextPollMs, ended)));
   }
 
-  /** Looks for other people's commits, and says whether it could. */
-  private async poll(lost: AbortSignal): Promise<boolean> {
+  /** Looks for other people's commits, and says what it found. Undefined if it could not look. */
+  private async poll(lost: AbortSignal): Promise<'changed' | 'same' | undefined> {
     const { open, pollIntervalMs } = this.props;
+    let found: 'changed' | 'same' | undefined;
     const ok = await this.attempt('read', lost, async () => {
-      if (await open.destination.refresh()) this.schedule.changed();
+      found = (await open.destination.refresh()) ? 'changed' : 'same';
+      if (found === 'changed') this.schedule.changed();
     });
     this.nextPollMs = performance.now() + (ok ? pollIntervalMs : Math.min(pollIntervalMs, this.backoff.next()));
-    return ok;
+    return found;
   }
 
   /** Finds out that a push would fail while there is nothing to push. */
@@ -151,6 +153,7 @@ export class Loop {
       writer?.offerPatches(engine.targetPatches(planned));
       if (writer) engine.notePatchProblems(writer.patchProblems);
       const states = await engine.states(planned);
+      if (await this.isOvertaken(states, lost)) return void (health.roundStartedMs = undefined);
       writer?.offer(planned, states);
       metrics.settled(planned, states);
       journal.settled(planned, states);
@@ -166,6 +169,12 @@ export class Loop {
         schedule.at(performance.now() + RECHECK_MS);
     }
     health.roundStartedMs = undefined;
+  }
+
+  /** What looks like drift may be somebody's commit, such as a pin, which the applier has fetched before us. */
+  private async isOvertaken(states: readonly SourceState[], lost: AbortSignal): Promise<boolean> {
+    const isNews = states.some(({ source, drifted }) => drifted && !this.drifted.has(source));
+    return isNews && this.trouble.size === 0 && (await this.poll(lost)) === 'changed';
   }
 
   /** Flux looks for drift only at its interval, unless it is told. */

@@ -1,4 +1,5 @@
 // Makes the writes that rounds call for, in the background and at a limited rate, so that they never delay a commit.
+import { hasStatus } from '../cluster/errors';
 import {
   bareResult,
   HookError,
@@ -17,6 +18,7 @@ import { SourceWriter, type DesiredWrites, type WriterContext } from './source-w
 import { TargetWriter } from './target-writer';
 
 const WORKERS = 4;
+const RBAC_REMEDY = '; apply the roles that "cdk8s-derive manifests" prints';
 
 interface Entry {
   readonly writer: SourceWriter;
@@ -184,7 +186,8 @@ export class ClusterWriter {
       }
     } catch (error) {
       if (signal?.aborted) return;
-      problem = `${entry.desired.state.source.name} cannot be written to: ${messageOf(error)}`;
+      const remedy = hasStatus(error, 403) && /cannot \w+ resource/.test(error.detail) ? RBAC_REMEDY : '';
+      problem = `${entry.desired.state.source.name} cannot be written to: ${messageOf(error)}${remedy}`;
       if (problem !== entry.retry?.problem) log.error(problem);
       if (error instanceof HookError) waitMs = error.retryInMs(failures);
     }

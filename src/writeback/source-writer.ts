@@ -140,7 +140,9 @@ export class SourceWriter {
       if (lost) {
         this.pruned = state.status;
         const fields = fieldsChangedBy(lost, result).join(', ');
-        const remedy = `correct the schema of the CRD of ${kind.kind}, or what "status" returns`;
+        const remedy = kind.crd
+          ? `apply the CRD of ${kind.kind} that "manifests" prints, or correct what "status" returns`
+          : `correct the schema of the CRD of ${kind.kind}, or what "status" returns`;
         this.warning = `The API server does not keep all of this status: ${fields}; ${remedy}`;
         log.warn(this.warning, { source, generator: generator.name });
       }

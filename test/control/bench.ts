@@ -33,10 +33,15 @@ export class Bench extends Scenario {
     for (;;) {
       const before = this.cluster.version;
       const result = await this.run();
-      for (const object of [...this.cluster.objects.values()].filter((each) => WITH_HEALTH.includes(groupKind(each))))
+      for (const object of [...this.cluster.objects.values()].filter((each) => this.awaitsHealth(each)))
         this.setHealthy(this.cluster.kinds.get(groupKind(object)), object.metadata);
       if (this.cluster.version === before) return result;
     }
+  }
+
+  /** The sidecar writes the status of a kind from `defineCrd`. */
+  private awaitsHealth(object) {
+    return WITH_HEALTH.includes(groupKind(object)) && !this.cluster.kinds.get(groupKind(object)).crd;
   }
 
   async commit() {

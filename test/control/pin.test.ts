@@ -249,6 +249,19 @@ describe('the sources of a generator', () => {
   });
 });
 
+test('a source is ready again once a pin has taken back a release whose migration failed', async () => {
+  const Site = defineCrd({ apiVersion: 'example.com/v1', kind: 'App', spec: z.looseObject({}) });
+  const bench = new Bench(release(1, { for: Site })).apply(app('web'));
+  const good = await bench.commit();
+  await bench.restart(release(2, { for: Site })).run();
+  await bench.patch(Job, ref('web-migrate'), { status: { conditions: [{ type: 'Failed', status: 'True' }] } }).run();
+  const ready = () => bench.live(App, ref('web')).status.conditions[0];
+  expect(ready()).toMatchObject({ status: 'False', reason: 'Unhealthy' });
+  await bench.pin('generator/apps', good);
+  await bench.setHealthy(PersistentVolumeClaim, ref('web')).run();
+  expect(ready()).toMatchObject({ status: 'True', reason: 'Paused' });
+});
+
 describe('kept values', () => {
   test('a password that was rotated since stays, with what may be made from it', async () => {
     const { bench, good } = await released(release(1), release(2), { sources: [app('web', { password: 1 })] });
@@ -347,7 +360,7 @@ describe.each(['argo-cd', 'flux'])('an object that is a source, under %s,', (app
     const [Crew, Site] = ['Team', 'App'].map((kind) =>
       defineCrd({ apiVersion: 'example.com/v1', kind, spec: z.looseObject({}) }),
     );
-    const both = (tag) => [{ ...teams({ web: { tag } }), for: Crew }, simple(1, { for: Site })];
+    const both = (tag) => [{ ...teams({ web: { tag } }), for: Crew, creates: [Site] }, simple(1, { for: Site })];
     const { bench, good } = await released(both('-a'), both('-b'), { applier, sources: [source(Team, 'a')] });
     await bench.pin('generator/teams', good);
     await bench.settle();

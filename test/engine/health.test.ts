@@ -202,6 +202,19 @@ describe('a source that is shared', () => {
       'False Progressing Reconciling',
     ]);
   });
+
+  test('stays ready when another share makes its aggregate throw, and is told whom to ask otherwise', async () => {
+    const synth = (_scope, shares) => {
+      if (shares.length > 1) throw new Error('App/shop/new is odd');
+    };
+    const scenario = await started(defineAggregate({ name: 'all', for: [App], share: () => 1, synth }));
+    await scenario.apply(app({}, 'new')).run();
+    expect(readiness(scenario)[0]).toBe('True Generated');
+    expect(readiness(scenario, 'new')).toEqual([
+      'False Error Stalled',
+      expect.stringMatching(/^The output.*an operator/),
+    ]);
+  });
 });
 
 describe('a kind', () => {

@@ -3,14 +3,15 @@ import { watchSpecsOf } from '../../src/engine';
 import { lastManifestOf, mergedInto } from '../../src/kube/live/applying';
 import { recordOwnership } from '../../src/kube/live/ownership';
 import { readOverlay } from '../../src/review/overlay';
-import { schemaIn } from '../../src/review/schema-breaks';
+import { schemaIn } from '../../src/kube/schema/crds';
 import { World } from '../engine/world';
 import { PLANTED } from '../secrets/fixtures';
 import { tempDir } from '../support/temp';
 import { diff, optionsFor } from './outlook';
 import { App, apps } from './platform';
 
-const APP = 'apiVersion: example.com/v1\nkind: App\nmetadata:\n  name: web\nspec:\n  image: web:1';
+const APP = 'apiVersion: example.com/v1\nkind: App\nmetadata:\n  name: web\n  namespace: cart\nspec:\n  image: web:1';
+const HOMELESS = APP.replace('  namespace: cart\n', '');
 
 function read(files, settings = {}, path = '') {
   const options = { ...optionsFor(apps(), settings), out: 'dist' };
@@ -25,7 +26,7 @@ test('a folder is read as people save it, and what derives nothing is named', as
     'README.md': 'Our apps.',
   });
   expect(objects).toMatchObject([
-    { object: { metadata: { namespace: 'default' } }, place: expect.stringMatching(/web.yml:3$/) },
+    { object: { metadata: { namespace: 'cart' } }, place: expect.stringMatching(/web.yml:3$/) },
   ]);
   expect(warnings).toEqual([
     expect.stringMatching(/^no generator reads App.exmple.com, so .*slip.yaml:1 derives nothing$/),
@@ -33,9 +34,11 @@ test('a folder is read as people save it, and what derives nothing is named', as
 });
 
 test('an object with no namespace goes to the only one of the scope', async () => {
-  expect((await read({ 'a.yaml': APP }, { namespaces: ['shop'] })).objects[0].object.metadata.namespace).toBe('shop');
-  expect((await read({ 'a.yaml': APP }, { namespaces: ['shop', 'cart'] })).warnings).toEqual([
-    expect.stringContaining('App/default/web is in a namespace outside the scope'),
+  expect((await read({ 'a.yaml': HOMELESS }, { namespaces: ['shop'] })).objects[0].object.metadata.namespace).toBe(
+    'shop',
+  );
+  expect((await read({ 'a.yaml': APP }, { namespaces: ['shop', 'bar'] })).warnings).toEqual([
+    expect.stringContaining('App/cart/web is in a namespace outside the scope'),
   ]);
 });
 
@@ -48,6 +51,8 @@ test.each([
     '',
     /a.yaml:1: .*namepsace/,
   ],
+  ['an object with no namespace', { 'a.yaml': HOMELESS }, '', /a.yaml:1: App names no namespace.*kustomize build/],
+  ['a kind in the wrong case', { 'a.yaml': APP.replace('App', 'app') }, '', /a.yaml:1: .*write kind: App/],
   ['two versions of an object', { 'a.yaml': APP, 'b.yaml': `${APP}0` }, '', /given twice.*spec.image/],
 ])('%s is an error', async (_what, files, path, message) => {
   await expect(read(files, {}, path)).rejects.toThrow(message);

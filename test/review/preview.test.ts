@@ -17,7 +17,7 @@ import { explanationLines } from '../../src/report/explanation';
 import { unpainted } from '../../src/report/text';
 import { explain } from '../../src/review/explain';
 import { overlaid } from '../../src/review/overlaid';
-import { schemaIn } from '../../src/review/schema-breaks';
+import { schemaIn } from '../../src/kube/schema/crds';
 import { sourceStatuses } from '../../src/review/source-status';
 import { statusForHealth } from '../../src/testing/health';
 import { emit, namespace, newEncryption, widget, widgets, World } from '../engine/world';
@@ -240,6 +240,14 @@ describe('a gate', () => {
     ]);
   });
 
+  test('stays closed if its Job has failed and does not change', async () => {
+    const world = await running([widget('a')], gated(config), () => false);
+    const job = [...world.objects.values()].find(({ kind }) => kind === 'Job');
+    expect((await diff(world)).lines).toEqual([expect.stringContaining('ConfigMap/shop/behind')]);
+    world.put({ ...job, status: { conditions: [{ type: 'Failed', status: 'True' }] } });
+    expect((await diff(world)).lines).toEqual([]);
+  });
+
   test('hides no failure before it', async () => {
     const world = await running([widget('a')], gated(config), () => false);
     const generators = gated(config, () => failed('JobFailed', 'the Job has failed'));
@@ -403,6 +411,20 @@ describe('a change of generator, without the key and the right to read Secrets',
     expect(await linesFor({ a: 'b' })).toEqual([]);
     expect(await linesFor({ a: 'b', c: 'd' })).toEqual(['changed Secret/shop/a data.c']);
     expect(await linesFor(undefined)).toEqual(['retiring Secret/shop/a']);
+  });
+
+  test('that emits a new version of its own kind is judged by the CRD that comes with it', async () => {
+    const world = await running([team({ web: 'web:1' })], [teams, apps()]);
+    world.options.input = {
+      schema: (version, name) => (name === 'App' ? (schemaIn(App.crd, version) ?? 'not-served') : undefined),
+    };
+    const kind = defineCrd({ apiVersion: 'example.com/v2', kind: 'App', spec: APP_SPEC, formerVersions: { v1: {} } });
+    const synth = (scope) => void add(scope, kind, 'web', { spec: { image: 'web:1' } });
+    const { lines, sources } = await diff(world, {
+      generators: [{ ...teams, creates: [kind], synth }, apps({ kind })],
+    });
+    expect(sources.filter(({ outcome }) => outcome === 'failed')).toEqual([]);
+    expect(lines).toContain('changed App/shop/web apiVersion');
   });
 
   test('that fails whatever the Secret holds is a failure', async () => {

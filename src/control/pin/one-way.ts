@@ -1,17 +1,12 @@
 // What cannot be done twice or undone, and so is left as it is by a pin of its source.
 import { guardOf, isData } from '../../engine';
-import { Job, Namespace, Pod } from '../../kube/core';
+import { Namespace } from '../../kube/core';
 import { isDataKind } from '../../kube/data';
 import { groupKind } from '../../kube/objects';
 import type { GeneratedFile } from '../../output/generated-files';
 import type { PinContext } from './context';
 import { keptKeysOf } from './kept-values';
 import { generatorOf } from './output';
-
-/** It may be a migration, which would run again if it changed or came back. */
-export function runsOnce({ object }: GeneratedFile): boolean {
-  return [Job.id, Pod.id].includes(groupKind(object));
-}
 
 /** A disposable kind counts too, since it would be made anew when the pin ends. */
 export function holdsData(file: GeneratedFile, { generators, settings }: PinContext): boolean {

@@ -4,7 +4,7 @@ import type { Generator } from '../../api/generator';
 import { isRetained } from '../../appliers/retention';
 import type { Change } from '../../engine';
 import { DeriveError, messageOf } from '../../errors';
-import { isHealthyAtOnce } from '../../kube/live/health';
+import { isHealthyAtOnce, runsToEnd } from '../../kube/live/health';
 import {
   clusterOf,
   displayName,
@@ -26,7 +26,7 @@ import type { PinContext } from './context';
 import { keptKeysOf } from './kept-values';
 import { isEditedSince } from './live';
 import { Notes, type Reason } from './notes';
-import { holdsData, onlyGrows, runsOnce } from './one-way';
+import { holdsData, onlyGrows } from './one-way';
 import { generatorOf, isBookkeeping } from './output';
 import { Versions, type Restoring } from './versions';
 
@@ -71,7 +71,7 @@ export class Rollback {
       if (!owner) notes.say(`It is restored without its owner, ${kind} ${name}, and any labels that need one.`);
       else if (owner.uid !== uid) notes.say(`Its owner, ${kind} ${name}, was recreated, so it has the present uid.`);
     }
-    if (this.changes.size > 0 && runsOnce(old)) notes.say('It may run again.');
+    if (this.changes.size > 0 && runsToEnd(old.object)) notes.say('It may run again.');
     if (this.changes.size > 0 && keptKeysOf(present).length > 0) notes.say('Its kept values go back too.');
   }
 
@@ -150,7 +150,7 @@ export class Rollback {
   private whyUntouched(file: GeneratedFile): Reason | undefined {
     if (isBookkeeping(file)) return metadataPatchIn(file.object) && 'patch';
     if (pauseOfObject(this.control, displayName(file.object))) return 'paused';
-    if (runsOnce(file)) return 'job';
+    if (runsToEnd(file.object)) return 'job';
     return isSecret(file.object) && this.context.keepSecrets ? 'secret' : undefined;
   }
 
@@ -162,7 +162,9 @@ export class Rollback {
     const name = displayName(file.object);
     const dependents = [...this.context.present.of(name), ...(this.owned.get(name) ?? [])];
     const losses = dependents.map((each) => this.lossOf(each, seen));
-    return losses.find((loss) => loss === 'data') ?? losses.find(Boolean) ?? (runsOnce(file) ? 'job' : undefined);
+    return (
+      losses.find((loss) => loss === 'data') ?? losses.find(Boolean) ?? (runsToEnd(file.object) ? 'job' : undefined)
+    );
   }
 
   private async restore(

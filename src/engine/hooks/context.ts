@@ -238,7 +238,7 @@ export class RunContext extends RecordedLookups implements Context {
     const all: Health[] = [];
     for (const emitted of objects) {
       const health = healthIn(await this.observe(emitted), emitted.object);
-      if (health.state !== 'healthy' && !input.presumesHealthy?.(emitted.object)) all.push(health);
+      if (health.state !== 'progressing' || !input.presumesHealthy?.(emitted.object)) all.push(health);
     }
     const health = worstHealth(all);
     (this.gates ??= new Map<string, Health>()).set(path, health);

@@ -6,6 +6,7 @@ import { isShieldedByOwner } from '../../appliers/steering';
 import { shortReason } from '../../appliers/verdict';
 import { compareText, extended } from '../../json';
 import { conditionOf } from '../../kube/live/conditions';
+import { runsToEnd } from '../../kube/live/health';
 import { displayName, idOf, isTerminating, refKey, storedKindOf, type KubeObject } from '../../kube/objects';
 import { redact } from '../../kube/secrets/redact';
 import { append } from '../../maps';
@@ -191,7 +192,8 @@ export class Results {
     const own = this.unwantedFilesOf(source).filter(
       ({ provenance: { part } }) => (source.parts.get(String(part)) ?? source.task) === task,
     );
-    const files = own.filter(isToBeLive);
+    // A pin leaves a migration as it is, and one that has failed is often why there is a pin.
+    const files = own.filter((file) => isToBeLive(file) && !(outcome.isPinned && runsToEnd(file.object)));
     const paused = bareResult(outcome);
     const generation = source.object?.metadata.generation;
     if (files.length === 0 || (source.object && this.generationShown(source) !== (generation ?? NaN))) return paused;

@@ -79,8 +79,9 @@ export class SharedSources {
     const live = kind && object && this.store.viewOf(kind).current(object);
     const wasReady = live && conditionAt(live, 'Ready')?.observedGeneration === (object.metadata.generation ?? NaN);
     const hasFailed = whole.result.health.state === 'failed';
-    if (wasReady && !hasFailed) return status?.conditions;
-    const message = `The output of generator ${generator.name}, which its sources share, ${hasFailed ? 'has failed' : 'is not ready'}.`;
+    // An aggregate that fails to synthesize keeps its objects, and those have this share.
+    if (wasReady && !(hasFailed && whole.result.outcome !== 'failed')) return status?.conditions;
+    const message = `The output of generator ${generator.name}, which its sources share, ${hasFailed ? 'has failed' : 'is not ready'}; an operator gets the reason from "cdk8s-derive status".`;
     return conditionsFor({ type: 'Ready', status: 'False', reason: whole.result.reason, message }, hasFailed);
   }
 }

@@ -199,3 +199,8 @@ const WITHOUT_STATE = new Set([
 export function isHealthyAtOnce(kindId: string): boolean {
   return WITHOUT_STATE.has(kindId);
 }
+
+/** Whether an object does its work once, as a migration does. It would do so again if it changed or came back. */
+export function runsToEnd(object: KubeObject): boolean {
+  return ['Job.batch', 'Pod'].includes(groupKind(object));
+}

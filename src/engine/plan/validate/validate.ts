@@ -39,7 +39,8 @@ export async function validate(builder: PlanBuilder): Promise<void> {
   const open = [...builder.inputs.inventory.open];
   for (const task of open) {
     const pause = builder.sourcePause(task.provenance);
-    if (pause && !builder.planned.has(task)) reject(builder, task, blocked('Paused', describePause(pause)));
+    if (pause && !builder.planned.has(task))
+      reject(builder, task, { ...blocked('Paused', describePause(pause)), isPinned: pause.pinnedTo !== undefined });
   }
   const validator = new Validator(builder, new Placement(builder), new Obstacles(builder));
   // Other objects may be bound for a Namespace that is itself output.
