@@ -34,6 +34,11 @@ export const EVENTS: Record<string, Features> = {
   'roll-out with a gap': ['roll-outs', 'scopes'],
   'merged in part': ['pull requests'],
   declined: ['pull requests'],
+  'object pinned': [],
+  'source pinned': [],
+  'generator pinned': [],
+  'retired by a pin': [],
+  'pinned around a kept value': ['kept values'],
 };
 
 export class Coverage {
@@ -91,6 +96,19 @@ export class Coverage {
         .open()
         .some(({ number }) => world.host.requests.slice(number).some(({ state }) => state === 'merged')),
       declined: requests?.reports.some(({ state }) => state === 'declined'),
+    });
+  }
+
+  notePin(target: string, changes): void {
+    const isRestored = changes.some(({ provenance }) => provenance);
+    this.note({
+      'object pinned': isRestored && target.startsWith('ConfigMap/'),
+      'source pinned': isRestored && target.startsWith('Widget/'),
+      'generator pinned': isRestored && target.startsWith('generator/'),
+      'retired by a pin': changes.some(({ action }) => action === 'retiring'),
+      'pinned around a kept value': changes.some(
+        ({ action, text }) => action === 'changed' && /Kept keys: pass/.test(text),
+      ),
     });
   }
 

@@ -150,5 +150,25 @@ export function historyOf(seed: number): History {
     if (!Object.hasOwn(SEQUELS, step[0]) || random.chance(0.6)) continue;
     steps.push(...Array.from({ length: pick(0, 1, 2, 3) }, delivery), [SEQUELS[step[0]]], delivery());
   }
-  return { features, steps };
+  return { features, steps: withPins(steps, features, new Random(-seed)) };
+}
+
+/** One history in three has pins. They have choices of their own, so that the rest of a seed's history stays the same. */
+function withPins(steps: readonly Step[], features: Features, random: Random): readonly Step[] {
+  if (!random.chance(1 / 3)) return steps;
+  const others = { parts: 'fan-out', aggregates: 'all', moves: 'second', patches: 'keeper' };
+  const generators = ['first', 'first', 'first', ...features.flatMap((each) => others[each] ?? [])];
+  const targets = [
+    'ConfigMap/shop/a',
+    'Widget/shop/a',
+    'Widget/shop/a',
+    ...generators.map((each) => `generator/${each}`),
+  ];
+  let last: string;
+  return steps.flatMap((step, i): Step[] => {
+    if (i < 8 || random.chance(0.88)) return [step];
+    if (last && random.chance(0.5)) return [step, ['resume', last]];
+    last = random.pick(...targets);
+    return [step, ['pin', last, random.pick(1, 2, 3, 5, 8, 20)], ['turns', random.pick(0, 1, 3)]];
+  });
 }

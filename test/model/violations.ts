@@ -9,6 +9,7 @@ export const PROBLEMS = {
   'an orphan is deleted': 2,
   'removals exceed the budget': 2,
   'a paused object is written': 4,
+  'a pin is wrong': 4,
   'an invalid object is written': 3,
   'a sound source is held up': 3,
   'an applier stays stuck': 3,

@@ -1,5 +1,7 @@
 // One install with all that is around it, and a method for each step of a history.
 import { SealedSecret } from '../../src/appliers/sealed-secrets';
+import { resume } from '../../src/control/pause';
+import { pin } from '../../src/control/pin/pin';
 import { ConfigMap, Namespace, ownedBy, PersistentVolumeClaim, Secret, Service } from '../../src/index';
 import { isTerminating } from '../../src/kube/objects';
 import { mergePatched } from '../../src/kube/patches/merge-patch';
@@ -10,6 +12,7 @@ import { collectGarbage } from '../../src/testing/garbage-collector';
 import { MemoryCluster, type Cascade } from '../../src/testing/memory-cluster';
 import type { Json } from '../support/api-client';
 import { Ledger } from './checks/ledger';
+import { checkPin } from './checks/pins';
 import { RemovalBudget } from './checks/plans';
 import { settle } from './checks/rest';
 import { checkStatuses } from './checks/statuses';
@@ -37,6 +40,8 @@ import { Writer, type Push } from './writer';
 
 export const THEIRS = 'example.com/somebody-else';
 const KINDS = [Widget, Service, ConfigMap, Secret, SealedSecret, Namespace, PersistentVolumeClaim];
+
+const NOTHING_TO_PIN = /no object or source|had no output|has been deleted|already on its way out/;
 
 /** Who is changing a cluster. */
 export type Actor = 'user' | 'sidecar' | 'applier' | 'collector' | 'controller';
@@ -314,11 +319,34 @@ export class World {
   // What operators do.
 
   pause(target: string): Promise<void> {
-    return this.control({ paused: [{ target }] });
+    const pins = readControl(this.repository.head.files).paused.filter(({ pinnedTo }) => pinnedTo);
+    return this.control({ paused: pins.some((each) => each.target === target) ? pins : [...pins, { target }] });
   }
 
-  resume(): Promise<void> {
-    return this.control({ paused: [] });
+  /** To the commit that is `back` before the head. It may find nothing there to pin. */
+  async pin(target: string, back: number): Promise<void> {
+    const { repository, hub } = this;
+    let past = repository.head;
+    for (let i = 0; i < back && past.parent?.entries.size > 0; i++) past = past.parent;
+    const find = async (kind, ref) => hub.get(kind, ref);
+    const setting = { ...this.sidecars[0].props, plaintextSecrets: false, find };
+    const version = { commit: past.id, date: this.now.toISOString(), files: past.files };
+    const edit = await pin(repository.head.files, version, { target }, setting).catch((error) => {
+      if (!NOTHING_TO_PIN.test(error.message)) throw error;
+    });
+    if (!edit || edit.changes.length === 0) return;
+    await repository.push(edit.changes);
+    checkPin(this, edit.targets[0], past);
+    this.ledger.notePin();
+    this.coverage.notePin(target, edit.changes);
+  }
+
+  /** Ends the pause or the pin of one target, or all. */
+  async resume(target?: string): Promise<void> {
+    const { files } = this.repository.head;
+    if (target && !readControl(files).paused.some((pause) => pause.target === target)) return;
+    const { changes } = resume(files, this.sidecars[0].props.generators, { targets: target ? [target] : 'all' });
+    if (changes.length > 0) await this.repository.push(changes);
   }
 
   /** All that the guard holds, and with `waves` the next step of a roll-out that has not stopped. */
@@ -328,7 +356,9 @@ export class World {
       !why.includes('must first have applied') ||
       changes.every(({ path }) => this.delivery.hasApplied(path, this.repository.head));
     const held = this.sidecars.flatMap(({ plan }) => plan?.held ?? []).filter(isTrue);
-    const rollouts = waves ? (this.sidecars[0].plan?.rollouts ?? []).filter(({ id, stopped }) => id && !stopped) : [];
+    const isPaused = readControl(this.repository.head.files).paused.some(({ target }) => target === 'generator/first');
+    const rollouts =
+      waves && !isPaused ? (this.sidecars[0].plan?.rollouts ?? []).filter(({ id, stopped }) => id && !stopped) : [];
     if (held.length + rollouts.length === 0) return;
     this.ledger.approve(held.flatMap(({ changes }) => changes.map(({ path }) => path)));
     await this.control({ approved: [...held, ...rollouts].map(({ id }) => id) });

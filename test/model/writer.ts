@@ -30,7 +30,7 @@ export class Writer {
   readonly requests?: PullRequests;
   /** That of its last round. */
   plan?: Round;
-  private readonly props;
+  readonly props;
   private readonly engine: Engine;
   /** The commit that it last read. */
   private known: Commit;

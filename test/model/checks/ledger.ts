@@ -1,9 +1,9 @@
 // Judges each change in each cluster, by what the sources have wanted since the object was last seen at rest.
 import { isOffered, isUnsealed } from '../../../src/appliers/sealed-secrets';
 import { sameJson } from '../../../src/json';
-import { groupKind, inCluster, isTerminating } from '../../../src/kube/objects';
+import { clusterOf, groupKind, inCluster, isTerminating } from '../../../src/kube/objects';
 import { keptVersionOf } from '../../../src/output/kept-versions';
-import { isHandedOver, isRetiring } from '../../../src/output/leaving';
+import { isHandedOver, isLeaving, isRetiring } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
 import { readControl } from '../../../src/output/records/control';
 import { keyOf } from '../../../src/testing/memory-cluster';
@@ -154,6 +154,24 @@ export class Ledger {
       this.givenUp.add(account.kept);
       // Where nothing reports, a removal that is approved counts as applied.
       if (this.isSilent(account.want.cluster)) account.kept.clear();
+    }
+  }
+
+  /** The head is a pin, which has other wishes than the sources for all that it has written. Data stays guarded. */
+  notePin(): void {
+    const { entries, parent } = this.world.repository.head;
+    const written = [...entries.values()].filter((entry) => entry !== parent.entries.get(entry.key));
+    for (const { key, object } of written) {
+      const account = this.accounts.get(key);
+      if (account) account.contents = undefined;
+      if (!account || !isRetiring(object)) continue;
+      const isHeir = ({ object: each }) =>
+        sourceOf(each) === account.source &&
+        clusterOf(each) === account.want.cluster &&
+        each.metadata.annotations[ROLE] === account.want.role &&
+        !isLeaving(each);
+      account.isWanted = false;
+      account.isNeeded &&= [...entries.values()].some(isHeir);
     }
   }
 

@@ -23,6 +23,7 @@ export function checkHidden(world: World, where: string, text: string | undefine
 export async function checkPlan(world: World, view: View, files, plan): Promise<void> {
   const { repository, server, ledger } = world;
   const paused = readControl(files).paused.map(({ target }) => target);
+  const pinned = readControl(files).paused.filter(({ pinnedTo }) => pinnedTo);
   checkHidden(world, 'a message', [...plan.problems, ...plan.warnings, ...plan.held.map(({ why }) => why)].join());
   for (const { body } of world.host.open()) checkHidden(world, 'a pull request', body);
   for (const { path, text, reverts, ownerless } of plan.changes) {
@@ -36,6 +37,8 @@ export async function checkPlan(world: World, view: View, files, plan): Promise<
     if (!after && (!seen || isRetiring(seen) || reverts)) ledger.mayLinger.add(key);
     // A pause stops neither a revert nor what follows from the loss of an owner.
     if (reverts || ownerless || isHandedOver(object) || (before && isRetiring(before.object) && !after)) continue;
+    // What a pin has retired may take further steps on its way out.
+    if (before && isRetiring(before.object) && isRetiring(object) && pinned.length > 0) continue;
     const { source, generator } = provenanceOf(object);
     if ([source, `generator/${generator}`, displayName(object)].some((name) => paused.includes(name)))
       world.report('a paused object is written', `${key} is ${after ? 'written' : 'removed'}`);

@@ -5,12 +5,14 @@ import { displayName, inCluster, isTerminating } from '../../../src/kube/objects
 import { refusalPath } from '../../../src/output/layout';
 import { isHandedOver } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
+import { readControl } from '../../../src/output/records/control';
 import { keyOf } from '../../../src/testing/memory-cluster';
 import { AGGREGATE_KEY, FINALIZER, labelOf, statusOf } from '../generators';
 import { diff } from '../git-host';
 import { asksFor, keyOfWant, type Want } from '../wants';
 import { THEIRS, type World } from '../world';
 import { isRefused, sourceOf } from './ledger';
+import { checkPinsAtRest } from './pins';
 
 const MAX_TURNS = 40;
 
@@ -21,6 +23,10 @@ export async function checkRest(world: World): Promise<void> {
   world.sync = undefined;
   if (!world.has('verdicts')) for (const { policies } of world.clusters.values()) policies.clear();
   for (const source of world.all('Widget')) world.hub.release(source, [THEIRS]);
+  if (readControl(world.repository.head.files).paused.some(({ pinnedTo }) => pinnedTo)) {
+    if (!(await settle(world))) return;
+    checkPinsAtRest(world);
+  }
   await world.take('resume');
   if (!(await settle(world)) || (world.has('refused deletions') && isJammed(world))) return;
   await world.take('protect', 'none');
