@@ -30,6 +30,11 @@ function exactly(features: Features, ...steps: Step[]): History[] {
 
 // prettier-ignore
 export const RARE: Record<string, History[]> = {
+  'a pin brings back an object with an owner of its own, whose retirement was never applied': under(
+    ['argo-cd', 'target clusters', 'finalize'],
+    needed, put('a', '', '3', { has: ['pair', 'lent'], clusters: ['hub', 'eu'] }), turn, ['round'],
+    ['drop', 'shop/a', 1, '2'], ['hurry'], ['pin', 'Widget/shop/a', 1],
+  ),
   'an owner is deleted with its orphans while the retirement of another object is refused': underEachApplier(
     put('b', 'pair', '2'), deliver, put('b', 'lent', '1'), refuse('user'), needed, deliver, put('b', 'tenant', '2'),
     ['deleteService', 'shop/needed', 'orphan'],

@@ -9,8 +9,9 @@ import { isSecret, withAnnotations, withoutAnnotations, withoutKeys } from '../.
 import type { KubeObject, OwnerReference } from '../../kube/objects';
 import { fileText, type GeneratedFile } from '../../output/generated-files';
 import { differOnlyInKeptKeys, keptKeysIn, withKeptKeys } from '../../output/kept-keys';
+import { shortHash } from '../../output/layout';
 import { isLeaving } from '../../output/leaving';
-import { annotationsFor, PAUSED_ANNOTATION, PINNED } from '../../output/provenance';
+import { annotationsFor, PAUSED_ANNOTATION, PINNED, sourceRefOf } from '../../output/provenance';
 import { recordedHazards } from '../../output/records/marker';
 import type { PinContext } from './context';
 import { keptKeysOf, KeptValues } from './kept-values';
@@ -95,8 +96,12 @@ export class Versions {
     // The garbage collector would take it along, without regard for data or for a last step.
     const generator = generatorOf(old, context.generators);
     const isShielded = holdsData(old, context) || (generator !== undefined && outlastsDeletion(generator));
-    if (isShielded || recordedHazards(context.present.files).includes('restoresOwners')) return [];
-    return this.owners.of(old.object);
+    if (recordedHazards(context.present.files).includes('restoresOwners')) return [];
+    const source = sourceRefOf(old.provenance.source);
+    const ownerReferences = old.object.metadata.ownerReferences?.filter(
+      ({ kind, name }) => !isShielded || kind !== source.kind || name !== source.name,
+    );
+    return this.owners.of({ ...old.object, metadata: { ...old.object.metadata, ownerReferences } });
   }
 
   private edited(
@@ -122,6 +127,9 @@ export class Versions {
     if (!pauses && object.metadata.annotations?.[PAUSED_ANNOTATION] === PINNED)
       object = withoutAnnotations(object, [PAUSED_ANNOTATION]);
     if (!now) return object;
+    // Its retirement may never have been applied, and an applier takes no notice where only the owners differ.
+    if (isLeaving(now) && this.context.isFromCluster)
+      object = withAnnotations(object, { [OWNERS_ANNOTATION]: shortHash(JSON.stringify(owners)) });
     // Client-side apply would not remove the fields that were added meanwhile.
     if (asksForServerSide(now) && !asksForServerSide(object)) object = appliedServerSide(object);
     if (isRetained(now)) return retained(object);
