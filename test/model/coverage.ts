@@ -34,6 +34,7 @@ export const EVENTS: Record<string, Features> = {
   'roll-out with a gap': ['roll-outs', 'scopes'],
   'merged in part': ['pull requests'],
   declined: ['pull requests'],
+  'held for leaving the selector': [],
   'object pinned': [],
   'source pinned': [],
   'generator pinned': [],
@@ -70,6 +71,7 @@ export class Coverage {
       finalize: changes.some(({ text }) => text?.includes('cdk8s-derive/first')),
       finalized: changes.some(({ path }) => path.startsWith('_ending/')),
       'data held for its source': held.some(({ why }) => why.includes('its source is deleted')),
+      'held for leaving the selector': held.some(({ why }) => why.includes('--selector')),
       shards: this.shards.size > 1,
       policies:
         [...world.repository.head.entries.values()].some(

@@ -150,7 +150,18 @@ export function historyOf(seed: number): History {
     if (!Object.hasOwn(SEQUELS, step[0]) || random.chance(0.6)) continue;
     steps.push(...Array.from({ length: pick(0, 1, 2, 3) }, delivery), [SEQUELS[step[0]]], delivery());
   }
-  return { features, steps: withPins(steps, features, new Random(-seed)) };
+  return {
+    features,
+    steps: withPins(withSelector(steps, opened, new Random(seed + 0.5)), features, new Random(-seed)),
+  };
+}
+
+/** In one history of five, sources leave `--selector` and come back. */
+function withSelector(steps: readonly Step[], sources: readonly string[], random: Random): readonly Step[] {
+  if (!random.chance(1 / 5)) return steps;
+  return steps.flatMap((step, i) =>
+    i < 8 || random.chance(0.92) ? [step] : [step, ['toggleSelected', random.pick(...sources)]],
+  );
 }
 
 /** One history in three has pins. They have choices of their own, so that the rest of a seed's history stays the same. */

@@ -68,6 +68,8 @@ export class World {
   /** The uids of the sources that were deleted with `--cascade=orphan`. */
   readonly orphaning = new Set<string>();
   isSealed = false;
+  /** The sources that `--selector` leaves out. It is unset while the writers have no such flag. */
+  unselected?: Set<string>;
   passwords = 0;
   sidecars: Writer[] = [];
   /** A run of `sync` that has read git and the cluster, and has not pushed yet. */
@@ -143,7 +145,11 @@ export class World {
 
   put(ref: string, given): void {
     const spec = mergePatched({}, given) as Spec;
-    const labels = { by: chosenBy(spec, this.features), ...(ref.endsWith('/a') && { tier: 'canary' }) };
+    const labels = {
+      by: chosenBy(spec, this.features),
+      ...(ref.endsWith('/a') && { tier: 'canary' }),
+      ...(this.unselected?.has(ref) && { scope: 'other' }),
+    };
     if (this.specs.has(ref)) this.lastEdit = [ref, this.specs.get(ref)];
     this.specs.set(ref, spec);
     this.create({ ...objectOf(Widget, ref, { labels }), spec });
@@ -204,6 +210,18 @@ export class World {
           spec,
         });
     });
+    this.sync = undefined;
+    this.restart();
+  }
+
+  /** A source leaves the writers' `--selector`, or comes back. The first time, they are restarted with that flag. */
+  toggleSelected(ref: string): void {
+    const isFirst = !this.unselected;
+    const unselected = (this.unselected ??= new Set());
+    if (!unselected.delete(ref)) unselected.add(ref);
+    const source = this.hub.find(objectOf(Widget, ref));
+    if (source) this.hub.patch(source, { metadata: { labels: { scope: unselected.has(ref) ? 'other' : null } } });
+    if (!isFirst) return;
     this.sync = undefined;
     this.restart();
   }
@@ -360,7 +378,11 @@ export class World {
     const rollouts =
       waves && !isPaused ? (this.sidecars[0].plan?.rollouts ?? []).filter(({ id, stopped }) => id && !stopped) : [];
     if (held.length + rollouts.length === 0) return;
-    this.ledger.approve(held.flatMap(({ changes }) => changes.map(({ path }) => path)));
+    const changes = held.flatMap((set) => set.changes);
+    const isUnselected = ({ why, changes: [{ provenance }] }) =>
+      why.includes('--selector') || this.unselected?.has(provenance?.source.replace('Widget/', ''));
+    this.ledger.approve(changes.map(({ path }) => path));
+    this.ledger.disown(held.filter(isUnselected).flatMap((set) => set.changes.map(({ path }) => path)));
     await this.control({ approved: [...held, ...rollouts].map(({ id }) => id) });
   }
 

@@ -53,6 +53,7 @@ export class Writer {
       ownerReferences: !features.includes('no owners'),
       sealedSecrets: isSealed,
       namespaces: features.includes('scopes') ? ['shop', 'bar'] : [],
+      selector: world.unselected && { matchExpressions: [{ key: 'scope', operator: 'DoesNotExist' }] },
       shard,
       targetClusters: new Map(
         features.includes('target clusters') ? Object.entries({ eu: target(false), us: target(true) }) : [],

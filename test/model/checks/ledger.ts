@@ -90,7 +90,8 @@ export class Ledger {
     const proposed = new Set(host.open().flatMap((request) => host.changesOf(request).map(({ path }) => path)));
     const isApproving = readControl(head.files).approved.length > 0;
     for (const [source, { sure, possible }] of this.wishes) {
-      const { uid } = this.world.live(source).metadata;
+      const { uid, labels } = this.world.live(source).metadata;
+      if (labels.scope || (world.unselected && isApproving)) continue;
       for (const [key, want] of sure) {
         const [entry, live] = [head.entries.get(key), this.world.live(key)];
         if (!entry || !live || proposed.has(entry.path) || !delivery.hasSynced(entry.path, head)) continue;
@@ -155,6 +156,11 @@ export class Ledger {
       // Where nothing reports, a removal that is approved counts as applied.
       if (this.isSilent(account.want.cluster)) account.kept.clear();
     }
+  }
+
+  /** An operator has given up these files of sources that are outside the scope. Until then, they count as wanted. */
+  disown(paths: readonly string[]): void {
+    for (const [key, { path }] of this.accounts) if (paths.includes(path)) this.accounts.delete(key);
   }
 
   /** The head is a pin, which has other wishes than the sources for all that it has written. Data stays guarded. */
@@ -227,7 +233,10 @@ export class Ledger {
       const source = world.live(account.source)?.metadata.uid === account.uid ? world.live(account.source) : undefined;
       const wishes = source && this.wishes.get(account.source);
       const hasHome = want.cluster || !want.namespace || isActive(`Namespace/${want.namespace}`);
-      if (!hasHome || (want.role === 'lent' && !isActive(`Service/${want.namespace}/needed`))) {
+      // The known limit: outside the selector, only what the same generator still wants for a living source is held.
+      const isLetGo =
+        source?.metadata.labels.scope && (!account.isWanted || wishes?.sure.get(key)?.generator !== generator);
+      if (isLetGo || !hasHome || (want.role === 'lent' && !isActive(`Service/${want.namespace}/needed`))) {
         this.accounts.delete(key);
       } else if (wishes) {
         for (const each of wishes.possible) if (keyOfWant(each) === key) account.contents?.add(each.content);
@@ -447,7 +456,15 @@ function keepsWhileTerminating({ metadata: { finalizers = [] } }, { want, genera
 
 function inputOf(object) {
   const { uid, labels, deletionTimestamp, finalizers } = object?.metadata ?? {};
-  return { uid, by: labels?.by, on: labels?.on, deletionTimestamp, finalizers, spec: object?.spec };
+  return {
+    uid,
+    by: labels?.by,
+    scope: labels?.scope,
+    on: labels?.on,
+    deletionTimestamp,
+    finalizers,
+    spec: object?.spec,
+  };
 }
 
 function joined(byGenerator: ReadonlyMap<string, readonly Wish[]>): Wishes {

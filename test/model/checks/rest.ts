@@ -19,6 +19,7 @@ const MAX_TURNS = 40;
 /** A policy stays where the sidecar hears of its refusals, so this also shows that they hold up nobody else. */
 export async function checkRest(world: World): Promise<void> {
   world.heal();
+  for (const ref of [...(world.unselected ?? [])]) await world.take('toggleSelected', ref);
   world.server.isStrict = false;
   world.sync = undefined;
   if (!world.has('verdicts')) for (const { policies } of world.clusters.values()) policies.clear();

@@ -16,7 +16,7 @@ import { checkHidden } from './plans';
 export function checkStatuses(world: World, { view, shard }: Writer): void {
   for (const source of world.all('Widget')) {
     checkHidden(world, `the status of ${displayName(source)}`, JSON.stringify(source.status));
-    const isOthers = shard && !isInShard(source.metadata.namespace, shard);
+    const isOthers = source.metadata.labels.scope || (shard && !isInShard(source.metadata.namespace, shard));
     if (isTerminating(source) || isOthers || !view.store.current(source)) continue;
     for (const [generator, wishes] of world.wishesFor(source)) {
       // Of a target cluster, the sidecar knows only what its applier said when it last finished.
