@@ -152,7 +152,7 @@ export function historyOf(seed: number): History {
   }
   return {
     features,
-    steps: withPins(withSelector(steps, opened, new Random(seed + 0.5)), features, new Random(-seed)),
+    steps: withPins(withSelector(steps, opened, new Random(seed + 0.5)), features, new Random(seed + 0.25)),
   };
 }
 
