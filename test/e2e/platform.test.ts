@@ -17,6 +17,7 @@ import {
 } from '../../src/kube/core';
 import { statusForHealth } from '../../src/testing/health';
 import { Argo, ARGO } from '../support/argo';
+import { call } from '../support/call';
 import { ROOT } from '../support/cli';
 import { ControlPlane } from '../support/control-plane';
 import { eventually } from '../support/eventually';
@@ -25,7 +26,8 @@ import { describeWith } from '../support/programs';
 import { sceneTest } from '../support/scene';
 
 const APPLIER = ['--applier', hasFlux ? 'flux' : 'argo-cd'];
-const FLAGS = ['--config', join(ROOT, 'examples/platform/cdk8s-derive.config.ts'), '--plaintext-secrets', ...APPLIER];
+const CONFIG = ['--config', join(ROOT, 'examples/platform/cdk8s-derive.config.ts'), '--plaintext-secrets'];
+const FLAGS = [...CONFIG, ...APPLIER];
 const until = (check) => eventually(check, { intervalMs: 500 });
 
 describeWith(hasFlux ? FLUX : ARGO, `a platform under ${hasFlux ? 'Flux' : 'Argo CD'}`, () => {
@@ -96,11 +98,12 @@ describeWith(hasFlux ? FLUX : ARGO, `a platform under ${hasFlux ? 'Flux' : 'Argo
     await tenant.sees('team/pay', 'Progressing', /Reason: NotRun Status: Unknown/);
 
     await scene.startApplier();
-    await startSidecar(scene);
+    await startSidecar(scene, '--poll-interval', '1h');
     await tenant.start('pay-portal', 'portal:1');
     cluster.kubectl(['-n', scene.name, 'wait', 'team/pay', '--for=condition=Ready', '--timeout=60s']);
     await tenant.sees('team/pay', 'Healthy', /Reason: Generated Status: True/);
 
+    const good = scene.repo.head();
     tenant.commit(team('portal:2'));
     await tenant.finish('pay-portal-migrate', 'portal:2', ['FailureTarget', 'Failed'], { message: 'Gave up.' });
     await tenant.sees(
@@ -129,6 +132,25 @@ describeWith(hasFlux ? FLUX : ARGO, `a platform under ${hasFlux ? 'Flux' : 'Argo
     const conditions = [{ type: 'Progressing', status: 'False', reason: 'ProgressDeadlineExceeded' }];
     await tenant.setStatus(Deployment, 'pay-portal', () => ({ conditions }));
     await tenant.sees('team/pay', 'Degraded', /Deployment\/team\/pay-portal has failed: ProgressDeadlineExceeded/);
+
+    // The sidecar learns of the pin from what the applier does.
+    const pinned = await call([
+      'pin',
+      'team/pay',
+      '--to',
+      good,
+      '--repo',
+      scene.repo.url,
+      '--kubeconfig',
+      cluster.kubeconfig,
+      ...CONFIG,
+    ]);
+    expect(pinned).toMatchObject({ status: 0 });
+    await until(async () =>
+      expect((await cluster.get(Deployment, tenant.ref('pay-portal'))).metadata.generation).toBe(3),
+    );
+    await tenant.healthy(Deployment, 'pay-portal');
+    await tenant.sees('team/pay', 'Healthy', /Reason: Paused Status: True/);
   });
 
   scenario('an App moves to v1 with the same pods, and shows a held removal', 'moved', async (scene) => {
@@ -156,7 +178,11 @@ describeWith(hasFlux ? FLUX : ARGO, `a platform under ${hasFlux ? 'Flux' : 'Argo
     expect([before[2], await pods()]).toEqual([3, before]);
 
     tenant.commit(app('v1', { replicas: 3, database: false }));
-    await tenant.sees('app.example.com/web', 'Progressing', /Database\/moved\/web-db.*approve.*Reason: Held/);
+    await tenant.sees(
+      'app.example.com/web',
+      'Progressing',
+      /removal of Database\/moved\/web-db.*approve.*Reason: Held/,
+    );
     expect((await cluster.get(Database, tenant.ref('web-db'))).metadata.deletionTimestamp).toBeUndefined();
   });
 
@@ -193,5 +219,6 @@ describeWith(hasFlux ? FLUX : ARGO, `a platform under ${hasFlux ? 'Flux' : 'Argo
   });
 
   /** The derived sources do not bear the scene's label. */
-  const startSidecar = (scene) => scene.startSidecar([...FLAGS, '--selector', '!none', '--namespace', scene.name]);
+  const startSidecar = (scene, ...more) =>
+    scene.startSidecar([...FLAGS, ...more, '--selector', '!none', '--namespace', scene.name]);
 });
