@@ -45,7 +45,7 @@ const APPLIER_KEY = {
 
 const notFrom = (folders) => ({
   regex: `^(\\.\\./)+(${folders.join('|')})(/|$)`,
-  message: 'Data flows one way; see docs/architecture.md.',
+  message: 'Data flows one way; see docs/contributing/architecture.md.',
 });
 
 /** `folder` is a layer, or a folder inside one. */

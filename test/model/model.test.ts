@@ -1,4 +1,4 @@
-// Random histories of the whole loop. docs/model-test.md says what can happen in them, and what is checked.
+// Random histories of the whole loop. docs/contributing/model-test.md says what can happen in them, and what is checked.
 import { randomInt } from 'node:crypto';
 import { generateAgeKey, loadEncryption } from '../../src/secrets/encryption';
 import { EVENTS } from './coverage';

@@ -51,7 +51,7 @@ export class Ledger {
    * may have been applying an earlier commit, and Argo CD does not prune the owned object that it makes from that.
    */
   readonly mayLinger = new Set<string>();
-  /** The objects that no applier will prune, for a reason that nothing reports. `docs/model-test.md` has both. */
+  /** The objects that no applier will prune, for a reason that nothing reports. `docs/contributing/model-test.md` has both. */
   readonly unprunable = new Set<string>();
   /** The sources of the objects that an orphan deletion has left, by uid, until something gives them a new fate. */
   private readonly orphans = new Map<string, string>();
