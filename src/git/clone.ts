@@ -25,9 +25,9 @@ const SHA256_LENGTH = 64;
 const FILTER = 'blob:none';
 const FILTER_REFUSED = /filter '.*' not supported/;
 const OBJECT_REFUSED = /unadvertised object|not our ref/;
-/** Seen by the client, or by a server when two pushes overlap. */
+/** Seen by the client, or by a server when two pushes overlap. The code is that of Azure DevOps. */
 const LOST_RACE =
-  /\((stale info|fetch first|non-fast-forward|failed to (update ref|lock|delete))|cannot lock ref|incorrect old value|reference already exists/;
+  /\((stale info|fetch first|non-fast-forward|failed to (update ref|lock|delete))|cannot lock ref|incorrect old value|reference already exists|TF401028/;
 
 /** A shallow clone that holds only the blobs that were read. Get one from `CloneKeeper`, which repairs it. */
 export class Clone {

@@ -50,7 +50,7 @@ export async function httpCredentials(address: Address, options: CloneOptions): 
   const named = options.username ?? address.username;
   if (!token && !named) return { env: {}, secrets: [] };
 
-  const username = named ?? 'x-access-token';
+  const username = named ?? (address.host === 'bitbucket.org' ? 'x-token-auth' : 'x-access-token');
   if (/\p{Cc}/u.test(username + (token ?? ''))) {
     throw new DeriveError('The git token or user name has a line break or control character in it; give it alone.');
   }

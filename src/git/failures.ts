@@ -52,7 +52,10 @@ export function remoteError(verb: string, stderr: string, address: Address, opti
   }
   if (HTTP_DENIED.test(stderr)) {
     const place = options.tokenFile ?? 'a token file or CDK8S_DERIVE_GIT_TOKEN';
-    return explained(`Put a token that has not expired, and may write to the repository, in ${place}.`);
+    return explained(
+      `Put a token that has not expired, and may write to the repository, in ${place}. ` +
+        "If the host wants its owner's name with it, as Bitbucket does for a personal token, pass --git-username.",
+    );
   }
   if (READ_ONLY.test(stderr)) return explained('Give this identity write access to the repository.');
   if (NOT_FOUND.test(stderr)) return explained('Check the address, and that this identity may see the repository.');

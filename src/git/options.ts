@@ -13,7 +13,7 @@ export interface CloneOptions {
   readonly env?: NodeJS.ProcessEnv;
   /** Makes the token, in place of any other. */
   readonly token?: () => Promise<string>;
-  /** Goes with the token. @default 'x-access-token' */
+  /** Goes with the token. @default 'x-access-token', and 'x-token-auth' on bitbucket.org */
   readonly username?: string;
   readonly sshKeyFile?: string;
   readonly knownHostsFile?: string;

@@ -3,6 +3,8 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseAddress } from '../../src/git/address';
+import { httpCredentials } from '../../src/git/credentials';
 import { eventually } from '../support/eventually';
 import { git } from '../support/git';
 import { tempDir } from '../support/temp';
@@ -47,6 +49,15 @@ test('reports a stale lock on the server, rather than taking it for a race for e
   const destination = await sandbox.read(repo.url);
   writeFileSync(join(repo.path, 'refs/heads/main.lock'), '');
   expect(await failure(destination.write(put('a.yaml', 'b'), 'Edit'))).toMatch(/main\.lock.*Nobody else has moved it/);
+});
+
+test.each([
+  ['https://bitbucket.org/a/b.git', undefined, 'x-token-auth'],
+  ['https://bitbucket.org/a/b.git', 'me', 'me'],
+  ['https://example.com/a/b.git', undefined, 'x-access-token'],
+])('a token for %s, with the name %s, goes as %s', async (url, username, expected) => {
+  const { env } = await httpCredentials(parseAddress(url), { username, token: async () => 'a-long-token' });
+  expect(env.DERIVE_USER).toBe(expected);
 });
 
 describe('a push that hangs', () => {

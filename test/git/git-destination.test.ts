@@ -228,6 +228,15 @@ describe('sharing a branch', () => {
     expect(repo.head()).toBe(theirs);
   });
 
+  test('is stale when Azure DevOps says in its own words that it lost the race', async () => {
+    const repo = remote({ 'dist/a.yaml': 'a' });
+    const theirs = repo.commit({ 'dist/a.yaml': 'theirs' }, 'Theirs', 'side');
+    const destination = await sandbox.read(repo.url);
+    const script = `git update-ref refs/heads/main ${theirs}; echo 'TF401028: already updated'; exit 1`;
+    writeScript(join(repo.path, 'hooks/update'), script);
+    expect(await destination.write(put('a.yaml', 'ours'), 'Edit')).toBe('stale');
+  });
+
   test('never brings back the commits of a branch that was rewound or deleted', async () => {
     const repo = remote({ 'dist/a.yaml': 'a' });
     const good = repo.head();
