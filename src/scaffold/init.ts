@@ -37,7 +37,7 @@ export interface Scaffold {
 /** Reads a file of the project. One that is not there is empty. */
 type Reader = (path: string) => string;
 
-const PLUS = 'cdk8s-plus-27';
+const PLUS = 'cdk8s-plus-34';
 const CONFIG = 'cdk8s-derive.config.ts';
 const JEST_FILES = ['js', 'ts', 'mjs', 'mts', 'cjs', 'cts', 'json'].map((extension) => `jest.config.${extension}`);
 /** The tsconfig.json of `cdk8s init` checks the declarations of packages, with settings too old for ours. */
@@ -105,9 +105,6 @@ function addDependencies(project: PackageFile, spec: string, plus: string): void
   const jest = project.dependency('jest')?.spec ?? devDependencies.jest;
   const tools = ['@types/node', 'ts-jest', 'typescript'].map((name) => [name, devDependencies[name]] as const);
   project.addDependencies('devDependencies', { '@jest/globals': jest, jest, ...Object.fromEntries(tools) });
-  // cdk8s-plus-27 depends on its release tool, which it never loads: some 190 packages and an install script. npm
-  // cannot leave one dependency out, but it can put a package that is needed anyway in its place.
-  project.addOverride(PLUS, { backport: `npm:constructs@${peerDependencies.constructs}` });
 }
 
 /** Returns how to run the test and `synth`. */

@@ -45,10 +45,6 @@ export class PackageFile {
     this.json[section] = Object.fromEntries(entries.sort(([a], [b]) => compareText(a, b)));
   }
 
-  addOverride(name: string, override: object): void {
-    this.json.overrides = { ...this.section('overrides'), [name]: this.section('overrides')[name] ?? override };
-  }
-
   /** Returns the script's name, which ends in `:generators` if the plain one is for something else. */
   addScript(name: string, command: string, isOurs: (present: string) => boolean): string {
     const scripts = this.section('scripts');
