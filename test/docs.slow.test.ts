@@ -25,3 +25,10 @@ test("the README's generator compiles, and gives the output that it shows", asyn
   await cli(['synth', '--from', 'in.json'], { cwd });
   expect(fromYaml(read(cwd, 'dist/shop/poddisruptionbudget.web.yaml'))).toMatchObject(fromYaml(shown));
 });
+
+test('the complete examples on writing generators compile', async () => {
+  const blocks = [...read(ROOT, 'docs/writing-generators.md').matchAll(/^```ts\n(import .*?)^```$/gms)];
+  const files = Object.fromEntries(blocks.map(([, code], i) => [`${i}.ts`, code]));
+  expect(blocks.length).toBeGreaterThan(2);
+  await typeCheck([tempDir(files)]);
+});

@@ -32,15 +32,21 @@ test('every link within the manual leads to a file of the package, and to a head
   expect(links.filter(({ works }) => !works)).toEqual([]);
 });
 
-test('every property of a generator has an example', () => {
+test('the manual names every property of a generator', () => {
   const [declared] = read(ROOT, 'src/api/generator.ts').match(
     /export interface CommonProps.*?(?=export interface DeclaredKinds)/s,
   );
   const props = declared.replace(/export interface Share<.*?^}/ms, '');
   const names = [...props.matchAll(/^ {2}(?:readonly )?(\w+)\??[:(]/gm)].map(([, name]) => name);
-  const examples = read(ROOT, 'docs/generator-properties.md')
-    .match(/^```ts\n.*?^```$/gms)
-    .join('\n');
+  const page = read(ROOT, 'docs/writing-generators.md');
   expect(names).toEqual(expect.arrayContaining(['applierKeys', 'canRelease', 'share']));
-  expect(names.filter((name) => !new RegExp(`\\b${name}[:(]`).test(examples))).toEqual([]);
+  expect(names.filter((name) => !new RegExp(`\`${name}\`|\\b${name}[:(]`).test(page))).toEqual([]);
+});
+
+test('every excerpt in the manual is in the example that it names', () => {
+  const unindented = (text) => text.replace(/^ +/gm, '');
+  const excerpts = pages.flatMap((page) => [...read(page).matchAll(/^```ts\n\/\/ From (\S+)\n(.*?)^```$/gms)]);
+  expect(excerpts.length).toBeGreaterThan(5);
+  for (const [, file, code] of excerpts)
+    for (const piece of unindented(code).split('// ...\n')) expect(unindented(read(ROOT, file))).toContain(piece);
 });

@@ -73,6 +73,8 @@ export interface Context extends Lookups {
   /**
    * A checksum of any JSON value, such as a Secret's `data`, that is safe to put in git. It is keyed, so the value cannot
    * be found by guessing, and differs from source to source. The key is kept in the output, encrypted like a Secret.
+   *
+   * `rekey` and a rename of the generator change no checksum. Deleting the key's file in `_keys/` changes them all.
    */
   checksum(value: unknown): Promise<string>;
   /**

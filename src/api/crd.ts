@@ -20,6 +20,11 @@ export interface CrdProps<Spec, Status, Input = unknown> {
   /**
    * Earlier versions that are still served, each with the fields that have had another name since:
    * `{ v1alpha1: { 'spec.size': 'spec.replicas' } }`. Hooks get every object in the newest shape.
+   *
+   * Each entry leads to today's name, and a field in a list is written `spec.ports[].name`. Every later rename takes
+   * another version. If both names are set, the newer counts. Write bounds and CEL rules for today's name. A renamed
+   * field's default is not stored, so a change to it reaches existing objects. A rename keeps the type, and cannot
+   * reuse a name, cross the border of a list, or lie in an object that is renamed too.
    * @default none
    */
   readonly formerVersions?: FormerVersions;
@@ -60,7 +65,19 @@ export interface CustomResource<Spec, Status, Input = unknown> extends KubeObjec
 
 const LAST_COLUMNS = [...STATUS_COLUMNS, { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' }];
 
-/** Declares a kind of your own. Its `crd` is the CustomResourceDefinition, which `cdk8s-derive manifests` includes. */
+/**
+ * Declares a kind of your own. Its `crd` is the CustomResourceDefinition, which `cdk8s-derive manifests` includes.
+ *
+ * The API server checks types, required fields, bounds, enums and patterns, and fills in defaults. For more, add a CEL
+ * rule, as in `z.string().meta({ 'x-kubernetes-validations': [{ rule: 'self == oldSelf' }] })`. Not all of zod fits:
+ * - `refine`, a look-ahead, a nullable enum, the branches of a union of objects, and the checks that follow `coerce`,
+ *   `catch`, `preprocess`, `trim` or `toLowerCase`, are left to zod. They fail the source after it has been stored.
+ * - A recursive schema such as `z.json()`, or a type that JSON lacks, is an error. Use `z.unknown()` for a free form.
+ * - A default that its own field would refuse is left out of the CRD. Hooks still get it.
+ *
+ * A null stays where the schema allows it, though client-side `kubectl apply` takes one for a removal. `where`,
+ * `status`, `canRelease` and lookups get an object that does not fit as it is, so that they can say what is wrong.
+ */
 export function defineCrd<Spec, Status = object, Input = unknown>(
   props: CrdProps<Spec, Status, Input>,
 ): Kind<CustomResource<Spec, Status, Input>> & { readonly crd: KubeObject } {

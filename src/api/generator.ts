@@ -43,7 +43,11 @@ export interface Guard {
 export interface CommonProps<S extends KubeObject> {
   /** Recorded in every file. Lower-case letters, digits and `-`. */
   readonly name: string;
-  /** Names that it had before, oldest first. Output recorded under them is taken over in place. */
+  /**
+   * Names that it had before, oldest first. Output recorded under them is taken over in place.
+   *
+   * You can drop a name once no file has it, except the first of an aggregate or a chart whose objects cdk8s names.
+   */
   readonly formerNames?: readonly string[];
   /** Only objects with these labels are sources. */
   readonly selector?: LabelSelector;
@@ -86,6 +90,9 @@ export interface CommonProps<S extends KubeObject> {
   /**
    * The kinds in `creates` whose objects the applier may **delete and create again** when an update is refused, as it is
    * for a changed immutable field. Use it for Jobs. Kinds that hold data are refused.
+   *
+   * It has no effect under Argo CD on an object that is applied server-side: one of about 250 KiB or more, or one that
+   * has a port number twice.
    * @default none
    */
   readonly recreates?: readonly KindLike[];
@@ -124,6 +131,9 @@ export interface GeneratorProps<S extends KubeObject, P extends Part = never, K 
   readonly labelsNeedingOwner?: readonly string[];
   /**
    * What happens to the output while the source is being deleted. `synth` is not called then.
+   *
+   * With `keep`, all of it stays until the source has gone. With `remove`, all goes at once, which you need if
+   * `canRelease` waits for the output to go.
    * @default it stays while a finalizer of ours holds the source, and objects that hold data until the source has gone
    */
   readonly whileTerminating?: 'remove' | 'keep';
@@ -138,10 +148,17 @@ export interface GeneratorProps<S extends KubeObject, P extends Part = never, K 
    * Synthesis for a source that is being deleted. What `synth` last made stays meanwhile, and what this constructs is
    * added, such as a backup Job. Return `waiting` until the work is done. Then all output goes, and the source after it.
    * Declaring it gives each source a finalizer, and objects that hold data are written only once that is on.
+   *
+   * It needs patches to travel in carriers, as they do by default. It is skipped for a deletion with
+   * `--cascade=orphan`.
    */
   finalize?(this: void, scope: Construct, source: S, cluster: Context): Awaitable<Outcome | void>;
   /**
    * Whether it uses `OwnerReferencePatch`, which takes the right to patch its sources.
+   *
+   * @example
+   * const [owner] = ownedBy(parent, { controller: false });
+   * if (owner) new OwnerReferencePatch(scope, 'owner', { target: source, owner });
    * @default false
    */
   readonly addsOwners?: boolean;

@@ -27,6 +27,10 @@ export interface MetadataPatchProps {
 /**
  * Keeps labels and annotations on an object that someone else manages, and takes them off when they are no longer
  * constructed. It never overwrites a key that somebody else holds. Only the sidecar and `sync` carry it out.
+ *
+ * Its keys belong to the field manager `cdk8s-derive/GENERATOR`. One that somebody changes becomes theirs, and the
+ * source fails with `Clash` until they remove it. One that they remove is put back, but a pod annotation only once,
+ * since pods restart. `release` the generator before you drop a kind from `patches`, or the keys stay.
  */
 export class MetadataPatch extends Manifest {
   constructor(scope: Construct, id: string, props: MetadataPatchProps) {

@@ -1,4 +1,4 @@
-// The checks of the minimum versions, which docs/versions.md lists.
+// The checks of the minimum versions, which docs/install.md lists.
 import { hasField, OLDEST_APPLIERS } from '../appliers/versions';
 import type { ClusterClient } from '../cluster/client';
 import { SchemaCache } from '../cluster/schemas';

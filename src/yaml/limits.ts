@@ -1,4 +1,4 @@
-// The limits on what is read. All are far above real use; docs/input-files.md lists them.
+// The limits on what is read. All are far above real use.
 
 export const MIB = 1024 * 1024;
 

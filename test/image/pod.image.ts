@@ -184,7 +184,7 @@ describe('the image with the built-in generators', () => {
       const without = await install(builtIns, ['--sops-config=.sops.yaml'], files);
       expect(await doctor(without)).toEqual({ status: 2, output: expect.stringContaining('sops is not on PATH') });
 
-      const [, shown] = /```dockerfile\n([^`]*)```/.exec(read(ROOT, 'docs/image.md'));
+      const [, shown] = /```dockerfile\n([^`]*)```/.exec(read(ROOT, 'docs/install.md'));
       const context = tempDir({ Dockerfile: shown.replace('example/derive:1', builtIns.name) });
       cpSync(program('sops'), join(context, 'sops'));
       const props = await install(await buildah.build('sops', context, base), ['--sops-config=.sops.yaml'], files);

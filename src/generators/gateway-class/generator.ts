@@ -24,7 +24,27 @@ export interface GatewayClassOptions {
   readonly parametersGroup?: string;
 }
 
-/** Keeps a GatewayClass from being deleted while a Gateway uses it, as Consul API Gateway's controller does. */
+/**
+ * Keeps a GatewayClass from being deleted while a Gateway uses it, as Consul API Gateway's controller does.
+ *
+ * Every class gets the finalizer, since one that waited for the first Gateway would arrive too late through git. It
+ * comes off a deleted class once no Gateway names it. `Accepted` is false if `spec.parametersRef` names anything but an
+ * existing GatewayClassConfig. During a cut-over keep Consul's finalizer, and to go back pass it to `release
+ * --keep-finalizer`.
+ *
+ * Unlike the original:
+ * - A new class has no finalizer until the commit is applied.
+ * - `Accepted` follows the config when that comes or goes, and other people's conditions stay.
+ * - A wrong group in `spec.parametersRef` is not accepted, where consul-k8s does not check it.
+ *
+ * @example
+ * // For consul-k8s:
+ * gatewayClass({
+ *   controllerName: 'consul.hashicorp.com/gateway-controller',
+ *   finalizer: 'gateway-exists-finalizer.consul.hashicorp.com',
+ *   parametersGroup: 'consul.hashicorp.com',
+ * });
+ */
 export function gatewayClass(options: GatewayClassOptions = {}): Generator {
   const { controllerName = CONSUL_CONTROLLER, finalizer = LEGACY_FINALIZER, parametersGroup } = options;
   const parameters = parametersGroup === undefined ? GatewayClassConfig : configKindIn(parametersGroup);

@@ -8,7 +8,23 @@ import { obtainCredentials } from './renewal';
 import { awaitsNamespace, selectControlPlanes } from './selection';
 import { subjectFor } from './subject';
 
-/** Kamaji's KubeconfigGenerator: a Secret with a kubeconfig for each TenantControlPlane that it selects. */
+/**
+ * Kamaji's KubeconfigGenerator: a Secret with a kubeconfig for each TenantControlPlane that it selects.
+ *
+ * The Secret is `<control plane>-<name>`, with the kubeconfig under `value`. Its certificate is kept while the current
+ * CA has signed it, its user and groups are right, and it is not due. The sidecar renews on a timer, so run `sync` more
+ * often than `renewBeforeDays` if you use that instead. Neither a rotation nor a removal revokes a certificate.
+ * `kamaji.clastix.io/paused` on a source freezes its Secrets, and stops renewal. Secrets with Kamaji's `managed-by` and
+ * `managed-for` labels are taken over. With files as input, a `namespaceSelector` needs the Namespaces among them.
+ *
+ * Unlike the original:
+ * - A Secret is removed when its control plane stops matching or is being deleted, or its source is deleted.
+ * - A new CA gives a new certificate at once, and a new endpoint keeps the old one.
+ * - A new Secret gets an RSA key unless `keyAlgorithm` is set, even if the control plane uses ECDSA.
+ * - A name that is taken, or an expired CA, fails. An empty group is left out, and `system:masters` gets a warning.
+ * - The kubeconfig has one user and one context, and nothing of the admin user.
+ * - `status.availableResources` counts the Secrets that are live, and `status.errors` says what the others wait for.
+ */
 export function kubeconfigGenerator(options: KubeconfigGeneratorOptions = {}): Generator {
   const policy = policyFrom(options);
   return defineGenerator<KubeconfigGenerator, TenantControlPlane>({

@@ -11,6 +11,23 @@ const MESH_LABELS = [APP, 'app.kubernetes.io/name', 'app.kubernetes.io/version']
 /**
  * Derives a VirtualService from each Service in the mesh, and from the Strategy with the same `app` label, as
  * KubeSphere 3 does. Use it in place of `strategy`. It runs only if the config names it.
+ *
+ * A Service is in the mesh if it has a port, the annotation `servicemesh.kubesphere.io/enabled: "true"`, and the labels
+ * `app`, `app.kubernetes.io/name` and `app.kubernetes.io/version`. It waits until the DestinationRule of its name has a
+ * subset, so KubeSphere's `destinationrule` controller must keep running. A mistake in a Strategy is an Event on its
+ * Service. The VirtualService is named after `app`, has no owner, and has these routes:
+ * - With no Strategy, or a `Paused` one, each TCP port goes to the first subset. So it does with
+ *   `WaitForWorkloadReady`, until the template's subsets exist.
+ * - With a `governor`, each port that the template has routes for goes to that subset.
+ * - Otherwise the template's `http` routes are repeated for each port named `http`, `http2` or `grpc`, with or without
+ *   a suffix, and its `tcp` routes for the others. `gateways`, `tls` and `exportTo` are left out, with a warning.
+ *
+ * Unlike KubeSphere 3.3:
+ * - A `governor` keeps each HTTP port on its own port, and does not send all to the first.
+ * - An edit to a route's `timeout` or the like is applied. If at the cut-over only the live route has such a setting,
+ *   the Service waits with `LiveSettings` until a Strategy has it too.
+ * - The VirtualService goes when its Service leaves the mesh, and the Strategy stays when the Service is deleted.
+ * - Several Strategies or Services with one `app` label, or an unrelated VirtualService of that name, are reported.
  */
 export function kubesphereRouting(): Generator {
   return defineGenerator({

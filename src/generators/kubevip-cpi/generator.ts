@@ -15,7 +15,23 @@ import { clusterOwner, ownerWarnings, refersTo } from './owner';
 const TEMPLATE = 'tkg.tanzu.vmware.com/template-config';
 const SECRET_REMOVED = ['Skipped', 'ClusterNotFound', 'OwnerGone'];
 
-/** Derives a data-values Secret from each KubevipCPIConfig, as Tanzu's add-ons controller does. */
+/**
+ * Derives a data-values Secret from each KubevipCPIConfig, as Tanzu's add-ons controller does.
+ *
+ * The Secret is `<cluster>-kube-vip-cloud-provider-data-values`, and has the bytes that Tanzu writes. The Cluster,
+ * which is found only through the config's owner references, owns it. A config that is marked as a template gets none.
+ * `status.secretRef` is set once the Secret is live.
+ *
+ * Unlike the original, at commit `fc7dee0`:
+ * - The Secret is **removed** when its config is deleted or becomes a template.
+ * - Its file goes as soon as the Cluster is being deleted, so Flux can prune it before the Cluster has gone.
+ * - Two configs for one Cluster are reported. A Secret of that name that the Cluster does not own is a clash.
+ * - Of several Cluster owners, the first of `cluster.x-k8s.io` counts.
+ * - A stale owner uid, or a malformed CIDR or range, gets a warning.
+ *
+ * At a cut-over, leave the labels under `tkg.tanzu.vmware.com/` that `diff --live` warns of. Another controller sets
+ * them.
+ */
 export function kubevipCpi(): Generator {
   return defineGenerator({
     name: 'kubevip-cpi',

@@ -106,6 +106,10 @@ const known = new WeakMap<KindClass, Kind>();
 /**
  * The kind that a class stands for. Wherever a kind is taken the class itself will do, so this is needed only to say
  * what a class does not record: that a custom resource is cluster-scoped, has an unusual plural, or when it is healthy.
+ *
+ * An object that is read by an imported class has the type of that class's props, with an untyped `status`. Where
+ * `cdk8s import` renames a field, as `clusterIP` to `clusterIp`, both names can be read, but only the real one survives
+ * a spread.
  */
 export function kindOf<C extends KindClass>(
   constructClass: C,
