@@ -7,7 +7,7 @@ import { tempDir } from './support/temp';
 
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 
-test("the README's generator compiles, and gives the output that it shows", async () => {
+test("the complete examples compile, and the README's gives the output that it shows", async () => {
   const [code, shown] = ['ts', 'yaml'].map(
     (language) => read(ROOT, 'README.md').split(`\`\`\`${language}\n`)[1].split('```')[0],
   );
@@ -21,14 +21,12 @@ test("the README's generator compiles, and gives the output that it shows", asyn
       spec: { selector: { matchLabels: { app: 'web' } } },
     }),
   });
-  await typeCheck([join(cwd, 'cdk8s-derive.config.ts')]);
+  const others = [...read(ROOT, 'docs/writing-generators.md').matchAll(/^```ts\n(import .*?)^```$/gms)];
+  expect(others.length).toBeGreaterThan(2);
+  await typeCheck([
+    join(cwd, 'cdk8s-derive.config.ts'),
+    tempDir(Object.fromEntries(others.map(([, text], i) => [`${i}.ts`, text]))),
+  ]);
   await cli(['synth', '--from', 'in.json'], { cwd });
   expect(fromYaml(read(cwd, 'dist/shop/poddisruptionbudget.web.yaml'))).toMatchObject(fromYaml(shown));
-});
-
-test('the complete examples on writing generators compile', async () => {
-  const blocks = [...read(ROOT, 'docs/writing-generators.md').matchAll(/^```ts\n(import .*?)^```$/gms)];
-  const files = Object.fromEntries(blocks.map(([, code], i) => [`${i}.ts`, code]));
-  expect(blocks.length).toBeGreaterThan(2);
-  await typeCheck([tempDir(files)]);
 });
