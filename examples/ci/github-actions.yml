@@ -17,6 +17,13 @@ concurrency:
   cancel-in-progress: true
 
 env:
+  # For another package manager than npm:
+  #   pnpm    INSTALL: corepack pnpm install --frozen-lockfile
+  #   yarn 1  INSTALL: corepack yarn install --frozen-lockfile
+  #   yarn 2+ INSTALL: corepack yarn install --immutable, TEST: corepack yarn test, DERIVE: corepack yarn cdk8s-derive
+  INSTALL: npm ci
+  TEST: npm test
+  DERIVE: node_modules/.bin/cdk8s-derive
   SOURCES: fixtures
   OUTPUT: dist
   # The folder with the tenants' manifests.
@@ -32,11 +39,11 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 24
-      - run: npm ci
+      - run: $INSTALL
       - name: Snapshot tests
-        run: npm test -- --ci
+        run: $TEST
       - name: The output is up to date
-        run: node_modules/.bin/cdk8s-derive synth --check --from "$SOURCES" --out "$OUTPUT"
+        run: $DERIVE synth --check --from "$SOURCES" --out "$OUTPUT"
 
   diff:
     if: github.event_name == 'pull_request'
@@ -50,12 +57,12 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 24
-      - run: npm ci
+      - run: $INSTALL
       - name: Compare with the output of the base branch
         run: |
           git worktree add --detach "$RUNNER_TEMP/base" HEAD^1
           status=0
-          node_modules/.bin/cdk8s-derive diff --from "$SOURCES" --out "$RUNNER_TEMP/base/$OUTPUT" \
+          $DERIVE diff --from "$SOURCES" --out "$RUNNER_TEMP/base/$OUTPUT" \
             --format markdown > diff.md || status=$?
           # 1 is a difference and 3 a failed source. The comment shows both.
           case $status in 0 | 1 | 3) ;; *) exit $status ;; esac
@@ -85,7 +92,7 @@ jobs:
           # A link becomes a plain file, so that it cannot lead to a credential.
           git diff -z --name-only --no-renames --diff-filter=d HEAD "$head" -- "$TENANTS" |
             xargs -0 -r git -c core.symlinks=false --literal-pathspecs checkout "$head" --
-      - run: npm ci
+      - run: $INSTALL
       - name: Lay them over the cluster
         env:
           CDK8S_DERIVE_REPO: ${{ vars.DERIVED_REPO }}
@@ -96,7 +103,7 @@ jobs:
           export KUBECONFIG=$RUNNER_TEMP/kubeconfig
           (umask 077 && printenv PREVIEW_KUBECONFIG > "$KUBECONFIG")
           status=0
-          node_modules/.bin/cdk8s-derive diff --overlay "$TENANTS" --format markdown > preview.md || status=$?
+          $DERIVE diff --overlay "$TENANTS" --format markdown > preview.md || status=$?
           cat preview.md >> "$GITHUB_STEP_SUMMARY"
           # 1 is a difference. With 3 the change would fail, and so does this job.
           case $status in 0 | 1) ;; *) exit $status ;; esac
@@ -119,7 +126,7 @@ jobs:
       - uses: actions/setup-node@v6
         with:
           node-version: 24
-      - run: npm ci
+      - run: $INSTALL
       - name: Compare with the sidecar's output
         env:
           CDK8S_DERIVE_REPO: ${{ vars.DERIVED_REPO }}
@@ -130,7 +137,7 @@ jobs:
           export KUBECONFIG=$RUNNER_TEMP/kubeconfig
           (umask 077 && printenv PREVIEW_KUBECONFIG > "$KUBECONFIG")
           status=0
-          node_modules/.bin/cdk8s-derive diff --format markdown > live.md || status=$?
+          $DERIVE diff --format markdown > live.md || status=$?
           cat live.md >> "$GITHUB_STEP_SUMMARY"
           # 3 may be a tenant's source that has failed all along. The comment shows it.
           case $status in 0 | 1 | 3) ;; *) exit $status ;; esac

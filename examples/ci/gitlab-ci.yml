@@ -12,6 +12,13 @@ default:
   interruptible: true
 
 variables:
+  # For another package manager than npm:
+  #   pnpm    INSTALL: corepack pnpm install --frozen-lockfile
+  #   yarn 1  INSTALL: corepack yarn install --frozen-lockfile
+  #   yarn 2+ INSTALL: corepack yarn install --immutable, TEST: corepack yarn test, DERIVE: corepack yarn cdk8s-derive
+  INSTALL: npm ci
+  TEST: npm test
+  DERIVE: node_modules/.bin/cdk8s-derive
   SOURCES: fixtures
   OUTPUT: dist
   # The folder with the tenants' manifests.
@@ -19,9 +26,9 @@ variables:
 
 check:
   script:
-    - npm ci
-    - npm test -- --ci
-    - node_modules/.bin/cdk8s-derive synth --check --from "$SOURCES" --out "$OUTPUT"
+    - $INSTALL
+    - $TEST
+    - $DERIVE synth --check --from "$SOURCES" --out "$OUTPUT"
 
 diff:
   rules:
@@ -30,12 +37,12 @@ diff:
     # The commit that the request starts from may be far back.
     GIT_DEPTH: '0'
   script:
-    - npm ci
+    - $INSTALL
     - |
       base=$(mktemp -d)
       git worktree add --detach "$base" "$CI_MERGE_REQUEST_DIFF_BASE_SHA"
       status=0
-      node_modules/.bin/cdk8s-derive diff --from "$SOURCES" --out "$base/$OUTPUT" --format markdown > diff.md || status=$?
+      $DERIVE diff --from "$SOURCES" --out "$base/$OUTPUT" --format markdown > diff.md || status=$?
       # 1 is a difference and 3 a failed source. The comment shows both.
       case $status in 0 | 1 | 3) ;; *) exit $status ;; esac
   artifacts:
@@ -64,12 +71,12 @@ preview:
       # A link becomes a plain file, so that it cannot lead to a credential.
       git diff -z --name-only --no-renames --diff-filter=d HEAD "$head" -- "$TENANTS" |
         xargs -0 -r git -c core.symlinks=false --literal-pathspecs checkout "$head" --
-    - npm ci
+    - $INSTALL
     - |
       [ -d "$TENANTS" ] || exit 0
       export KUBECONFIG=$PREVIEW_KUBECONFIG CDK8S_DERIVE_REPO=$DERIVED_REPO CDK8S_DERIVE_GIT_TOKEN=$DERIVED_TOKEN
       status=0
-      node_modules/.bin/cdk8s-derive diff --overlay "$TENANTS" --format markdown > preview.md || status=$?
+      $DERIVE diff --overlay "$TENANTS" --format markdown > preview.md || status=$?
       # 1 is a difference. With 3 the change would fail, and so does this job.
       case $status in 0 | 1) ;; *) exit $status ;; esac
 
@@ -77,12 +84,12 @@ preview:
 live:
   extends: .reads-cluster
   script:
-    - npm ci
+    - $INSTALL
     - |
       if git diff --quiet "$CI_MERGE_REQUEST_DIFF_BASE_SHA" HEAD -- . ":!$TENANTS"; then exit 0; fi
       export KUBECONFIG=$PREVIEW_KUBECONFIG CDK8S_DERIVE_REPO=$DERIVED_REPO CDK8S_DERIVE_GIT_TOKEN=$DERIVED_TOKEN
       status=0
-      node_modules/.bin/cdk8s-derive diff --format markdown > live.md || status=$?
+      $DERIVE diff --format markdown > live.md || status=$?
       # 3 may be a tenant's source that has failed all along. The comment shows it.
       case $status in 0 | 1 | 3) ;; *) exit $status ;; esac
       if grep -q '^The new schema breaks' live.md; then exit 3; fi

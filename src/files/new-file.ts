@@ -22,6 +22,14 @@ export function addFile(path: string, content: string | Buffer): NewFile {
   }
 }
 
+export function changeFile(path: string, text: string): void {
+  try {
+    writeFileSync(path, text);
+  } catch (error) {
+    throw fileError('write', path, error);
+  }
+}
+
 function holds(path: string, content: string | Buffer): boolean {
   try {
     return readFileSync(path).equals(Buffer.from(content));

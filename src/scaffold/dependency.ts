@@ -1,52 +1,53 @@
-// How a project, and its image, get cdk8s-derive. No registry has it, so a project carries a tarball of its own.
+// How a project gets cdk8s-derive. No registry has it, so a project carries a tarball of its own.
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join, posix } from 'node:path';
+import { isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { DeriveError, messageOf } from '../errors';
+import { addFile } from '../files/new-file';
 import { PACKAGE_ROOT, packageJson } from '../package';
-import type { ImageInstall } from './templates';
+import { KEEP_TARBALLS } from './templates';
 
 export interface Dependency {
   /** For package.json. */
   readonly spec: string;
-  /** Where the project needs a tarball of the running copy. */
-  readonly vendored?: string;
-  readonly image: ImageInstall;
-  readonly note?: string;
+  /** Where the package is, from the project's folder. Undefined if it is fetched. */
+  readonly path?: string;
+  /** What the project has to get for that. */
+  readonly files: Readonly<Record<string, string | Buffer>>;
 }
 
-/** `installed` is how the project depends on cdk8s-derive already, and `forDevelopment` whether only for that. */
-export function dependencyFor(installed: string | undefined, forDevelopment: boolean): Dependency {
-  const vendored = `vendor/cdk8s-derive-${packageJson().version}.tgz`;
-  const omit = forDevelopment ? '' : ' --omit=dev';
-  const command = `npm ci${omit} --ignore-scripts`;
-  if (installed === undefined) return { spec: `file:${vendored}`, vendored, image: { copy: vendored, command } };
+/** Not "vendor", which has a meaning to Go and is often ignored by git. */
+const VENDORED = 'vendored';
 
-  const path = /^(?:file:|link:|(?=[./~]\.?\/|\/))(.*)/.exec(installed)?.[1];
-  if (path === undefined && !installed.startsWith('git+file:')) {
-    // From a git URL, the package is built by a script.
-    return { spec: installed, image: { command: `npm ci${omit}` } };
+/** `installed` is how the project in `dir` depends on cdk8s-derive already. That stays if it leads to no place
+ * outside of the project, which a clone or an image would lack. */
+export function dependencyFor(installed: string | undefined, dir: string): Dependency {
+  if (installed !== undefined && !installed.startsWith('git+file:')) {
+    const given = /^(?:file:|link:|portal:|(?=[./~]\.?\/|\/))(.*)/.exec(installed)?.[1];
+    if (given === undefined) return { spec: installed, files: {} };
+    const target = resolve(dir, given);
+    const isOutside = isAbsolute(given) || given.startsWith('~') || relative(dir, target).startsWith('..');
+    if (!isOutside) {
+      return { spec: installed, path: relative(dir, target).replaceAll(sep, '/'), files: {} };
+    }
   }
-  const copy = path && posix.normalize(path);
-  if (copy && !/^(\.\.|\/|~)/.test(copy)) return { spec: installed, image: { copy, command } };
-  return {
-    spec: installed,
-    vendored,
-    image: { copy: vendored, command: `npm install${omit} --ignore-scripts ./${vendored}` },
-    note: `a Docker build cannot reach ${installed}, so it uses a copy; to use that here too: npm install ./${vendored}`,
-  };
+  const path = `${VENDORED}/cdk8s-derive-${packageJson().version}.tgz`;
+  const files: Dependency['files'] = existsSync(join(dir, path))
+    ? {}
+    : { [path]: packRunningCopy(), [`${VENDORED}/.gitignore`]: KEEP_TARBALLS };
+  return { spec: `file:${path}`, path, files };
 }
 
 /** A tarball of the running copy. */
-export function packRunningCopy(): Buffer {
+function packRunningCopy(): Buffer {
   // Without its scripts, since npm would run "prepare" and so try to build it again.
   const { scripts, ...manifest } = packageJson() as { scripts?: unknown; files?: string[]; version: string };
   const stage = mkdtempSync(join(tmpdir(), 'cdk8s-derive-'));
   try {
     for (const entry of ['LICENSE', 'README.md', ...(manifest.files ?? [])]) {
       const source = join(PACKAGE_ROOT, entry);
-      if (existsSync(source)) cpSync(source, join(stage, entry), { recursive: true });
+      if (existsSync(source)) copy(source, join(stage, entry));
     }
     writeFileSync(join(stage, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
     execFileSync('npm', ['pack', '--loglevel=error'], {
@@ -62,4 +63,10 @@ export function packRunningCopy(): Buffer {
   } finally {
     rmSync(stage, { recursive: true, force: true });
   }
+}
+
+/** `cpSync` cannot read the archive in which Yarn keeps a package. */
+function copy(from: string, to: string): void {
+  if (!statSync(from).isDirectory()) addFile(to, readFileSync(from));
+  else for (const name of readdirSync(from)) copy(join(from, name), join(to, name));
 }

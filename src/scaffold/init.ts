@@ -5,26 +5,28 @@ import { join } from 'node:path';
 import type { Generator } from '../api/generator';
 import { importCode } from '../config/import-code';
 import { DEFAULT_CONFIG_FILES } from '../config/load';
-import { addFile, type NewFile } from '../files/new-file';
-import { readText } from '../files/text';
+import { addFile, changeFile, type NewFile } from '../files/new-file';
 import { MARKER_FILE } from '../output/layout';
 import { packageJson } from '../package';
 import { derive } from '../testing';
 import { readCrds } from './crd';
-import { dependencyFor, packRunningCopy } from './dependency';
-import { codeIn } from './image-files';
+import { dependencyFor } from './dependency';
+import { codeIn, imageInstall } from './image-files';
 import { PackageFile } from './package-file';
+import { NPM, setupOf, textIn, type Setup } from './package-manager';
 import { crdStarter, defaultStarter, type Starter } from './starters';
 import {
   configModule,
   dockerfile,
   GITIGNORE,
-  jestModule,
+  NPMRC,
   snapshotFile,
   TEST_APPLIER,
   testModule,
   TSCONFIG,
 } from './templates';
+import { testRunnerFor, type TestRunner } from './test-runner';
+import { fitTsconfig } from './tsconfig';
 
 export interface Scaffold {
   readonly files: readonly { readonly path: string; readonly action: NewFile['action'] | 'changed' }[];
@@ -39,84 +41,108 @@ type Reader = (path: string) => string;
 
 const PLUS = 'cdk8s-plus-34';
 const CONFIG = 'cdk8s-derive.config.ts';
-const JEST_FILES = ['js', 'ts', 'mjs', 'mts', 'cjs', 'cts', 'json'].map((extension) => `jest.config.${extension}`);
-/** The tsconfig.json of `cdk8s init` checks the declarations of packages, with settings too old for ours. */
-const LIB_CHECK = 'add "skipLibCheck": true to "compilerOptions" in tsconfig.json, or tsc may fail on node_modules';
 
 export async function init(dir: string, crdPath: string | undefined): Promise<Scaffold> {
   const exists = (path: string): boolean => existsSync(join(dir, path));
-  const read: Reader = (path) => (exists(path) ? readText(join(dir, path)) : '');
+  const read: Reader = (path) => textIn(dir, path);
   const project = new PackageFile(join(dir, 'package.json'));
-  const suffix = project.field('type') === 'module' ? '.js' : '';
+  const setup = setupOf(dir, process.env.npm_config_user_agent);
+  // Under Plug'n'Play, the config's loader cannot find a.ts by the name a.js.
+  const suffix = project.field('type') !== 'module' ? '' : setup.plugAndPlay ? '.ts' : '.js';
   const plus = project.dependencyNames.findLast((name) => /^cdk8s-plus-\d+$/.test(name)) ?? PLUS;
   const starterFor = (plus: string): Starter =>
     crdPath === undefined ? defaultStarter(plus) : crdStarter(readCrds(crdPath), suffix, plus);
   const starter = starterFor(plus);
 
+  const runner = testRunnerFor(dir, project);
   const installed = project.dependency('cdk8s-derive');
-  const dependency = dependencyFor(installed?.spec, installed?.section === 'devDependencies');
-  const { vendored } = dependency;
-  const tarball = vendored && !exists(vendored) ? { [vendored]: packRunningCopy() } : {};
+  const dependency = dependencyFor(installed?.spec, dir);
+  const install = imageInstall(setup, dependency, installed?.section === 'devDependencies');
 
-  // Jest refuses to choose between two config files, and another Dockerfile is for another image.
-  const hasJest =
-    project.field('jest') ?? JEST_FILES.find((path) => exists(path) && !read(path).includes('/generators'));
-  const jestConfig = hasJest ? 'jest.generators.cjs' : 'jest.config.cjs';
+  // Another Dockerfile is for another image.
   const hasImage = exists('Dockerfile') && !read('Dockerfile').includes('cdk8s-derive');
+  const image = hasImage ? 'Dockerfile.generators' : 'Dockerfile';
   const config = DEFAULT_CONFIG_FILES.find(exists);
-  const ownFiles = {
-    ...starter.files,
-    [`generators/${starter.name}.test.ts`]: testModule(starter, suffix),
-  };
+  const test = starter.name + (exists(`generators/${starter.name}.test.ts`) ? '.test.ts' : runner.ending);
+  const ownFiles = { ...starter.files, [`generators/${test}`]: testModule(starter, suffix, runner.module) };
   const projectFiles = Object.entries({
     ...(!config && { [CONFIG]: configModule(starter, suffix) }),
-    [jestConfig]: jestModule(read('tsconfig.json').includes('"paths"')),
-    'tsconfig.json': TSCONFIG,
-    [hasImage ? 'Dockerfile.generators' : 'Dockerfile']: dockerfile(dependency.image, imageFiles(dir, config, read)),
+    ...runner.files,
+    [image]: dockerfile(install, imageFiles(dir, config, read)),
     '.gitignore': GITIGNORE,
-    ...tarball,
+    // It would rewrite a lockfile that is there.
+    ...(setup.manager === NPM && !setup.inWorkspace && !exists(NPM.lockfile) && { '.npmrc': NPMRC }),
+    ...dependency.files,
   });
 
   const own = Object.entries(ownFiles).map(([path, content]) => addFile(join(dir, path), content));
-  addDependencies(project, dependency.spec, plus);
   // A snapshot of somebody else's code would approve what nobody has looked at.
-  if (own.every(({ action }) => action !== 'kept')) own.push(await addSnapshot(starterFor(PLUS), dir, project));
+  if (own.every(({ action }) => action !== 'kept')) {
+    const snapshot = snapshotFile(runner.snapshotHeader, await snapshotOf(starterFor(PLUS)));
+    own.push(addFile(join(dir, `generators/__snapshots__/${test}.snap`), snapshot));
+  }
   const others = projectFiles.map(([path, content]) => addFile(join(dir, path), content));
-  const next = ['npm install', ...addScripts(project, jestConfig, outputFolder(project, exists, read), read)];
+  const tsconfig = addTsconfig(dir, config ? ['generators'] : ['generators', CONFIG]);
+  // With someone else's tsconfig.json, tsc would build their project.
+  const checksTypes = read('tsconfig.json') === TSCONFIG;
+  project.setDependency('cdk8s-derive', dependency.spec);
+  addDependencies(project, plus, runner, setup, checksTypes);
+  const scripts = addScripts(project, runner, checksTypes, outputFolder(project, exists, read));
+  const { name: manager, exec } = setup.manager;
 
   const unlisted = config && !read(config).includes(starter.identifier);
   return {
-    files: [{ path: project.path, action: project.save() }, ...own, ...others],
+    files: [{ path: project.path, action: project.save() }, ...own, tsconfig, ...others],
     notes: [
       ...starter.notes,
       ...(unlisted
         ? [`add ${starter.identifier}, from ./generators/${starter.name}, to "generators" in ${config}`]
         : []),
-      ...(dependency.note ? [dependency.note] : []),
-      ...(/skipLibCheck|"extends"/.test(read('tsconfig.json')) ? [] : [LIB_CHECK]),
+      ...(installed && installed.spec !== dependency.spec
+        ? [`a clone would lack ${installed.spec}, so the project now depends on a copy; commit ${dependency.path}`]
+        : []),
+      ...(setup.inWorkspace ? [`${image} cannot reach the workspace's lockfile, so its versions are not locked`] : []),
     ],
-    next,
+    next: [
+      `${manager} install`,
+      ...scripts.map((script) => (script === 'test' ? `${manager} test` : `${manager} run ${script}`)),
+      `${exec} cdk8s-derive manifests --repo URL | kubectl apply -f -`,
+    ],
   };
 }
 
-function addDependencies(project: PackageFile, spec: string, plus: string): void {
-  const { dependencies, devDependencies, peerDependencies } = packageJson();
-  project.addDependencies('dependencies', { ...peerDependencies, 'cdk8s-derive': spec, [plus]: dependencies[PLUS] });
-  const jest = project.dependency('jest')?.spec ?? devDependencies.jest;
-  const tools = ['@types/node', 'ts-jest', 'typescript'].map((name) => [name, devDependencies[name]] as const);
-  project.addDependencies('devDependencies', { '@jest/globals': jest, jest, ...Object.fromEntries(tools) });
+function addTsconfig(dir: string, ours: readonly string[]): Scaffold['files'][number] {
+  const file = addFile(join(dir, 'tsconfig.json'), TSCONFIG);
+  const text = textIn(dir, 'tsconfig.json');
+  const fitted = fitTsconfig(text, ours);
+  if (fitted === text) return file;
+  changeFile(file.path, fitted);
+  return { ...file, action: 'changed' };
 }
 
-/** Returns how to run the test and `synth`. */
-function addScripts(project: PackageFile, jestConfig: string, out: string, read: Reader): string[] {
-  const jest = jestConfig === 'jest.config.cjs' ? 'jest' : `jest --config ${jestConfig}`;
-  // With someone else's tsconfig.json, tsc would build their project.
-  const command = read('tsconfig.json') === TSCONFIG ? `tsc && ${jest}` : jest;
-  const test = project.addScript('test', command, (present) => present.endsWith(jest) && jest === 'jest');
-  const [synth] = ['synth', 'watch'].map((verb) =>
-    project.addScript(verb, `cdk8s-derive ${verb} --from fixtures --out ${out}`, (now) => now.includes('cdk8s-derive')),
-  );
-  return [test === 'test' ? 'npm test' : `npm run ${test}`, `npm run ${synth}`];
+function addDependencies(
+  project: PackageFile,
+  plus: string,
+  runner: TestRunner,
+  setup: Setup,
+  checksTypes: boolean,
+): void {
+  const { dependencies, peerDependencies } = packageJson();
+  project.addDependencies('dependencies', { ...peerDependencies, [plus]: dependencies[PLUS] });
+  // TypeScript 7 is a native program, which cannot read the archives of Plug'n'Play.
+  const types = { '@types/node': '^24.0.0', typescript: setup.plugAndPlay ? '^5.9.0' : '^7.0.0' };
+  project.addDependencies('devDependencies', { ...runner.devDependencies, ...(checksTypes && types) });
+}
+
+/** Returns the names of the scripts for the test and for `synth`. */
+function addScripts(project: PackageFile, { command }: TestRunner, checksTypes: boolean, out: string): string[] {
+  const runsOurs = (present: string): boolean => [present, `${present} run`].some((each) => each.endsWith(command));
+  const test = project.addScript('test', checksTypes ? `tsc && ${command}` : command, runsOurs);
+  const addVerb = (verb: string): string =>
+    project.addScript(verb, `cdk8s-derive ${verb} --from fixtures --out ${out}`, (now) => now.includes('cdk8s-derive'));
+  const synth = addVerb('synth');
+  addVerb('watch');
+  return [test, synth];
 }
 
 /** The config and the generators, and what they may import from the app that is there already. */
@@ -142,16 +168,13 @@ function outputFolder(project: PackageFile, exists: (path: string) => boolean, r
 }
 
 /** The project's own packages may not be installed yet, so the starter runs in a scratch folder, on those of this one. */
-async function addSnapshot({ name, identifier, files }: Starter, dir: string, project: PackageFile): Promise<NewFile> {
+async function snapshotOf({ name, identifier, files }: Starter): Promise<string> {
   const scratch = mkdtempSync(join(tmpdir(), 'cdk8s-derive-'));
-  let snapshot: string;
   try {
     for (const [path, text] of Object.entries(files)) addFile(join(scratch, path), text);
     const generator = (await importCode(join(scratch, `generators/${name}.ts`)))[identifier] as Generator;
-    ({ snapshot } = await derive(generator, join(scratch, `fixtures/${name}.yaml`), { applier: TEST_APPLIER }));
+    return (await derive(generator, join(scratch, `fixtures/${name}.yaml`), { applier: TEST_APPLIER })).snapshot;
   } finally {
     rmSync(scratch, { recursive: true });
   }
-  const jestMajor = Number(/\d+/.exec(project.dependency('jest')?.spec ?? '')?.[0]);
-  return addFile(join(dir, `generators/__snapshots__/${name}.test.ts.snap`), snapshotFile(snapshot, jestMajor));
 }

@@ -1,8 +1,9 @@
-// A project's package.json. Entries are added to it, and none is changed.
-import { existsSync, writeFileSync } from 'node:fs';
+// A project's package.json. Entries are added to it, and only that of cdk8s-derive is ever changed.
+import { existsSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { DeriveError, messageOf } from '../errors';
-import { fileError, readText } from '../files/text';
+import { changeFile } from '../files/new-file';
+import { readText } from '../files/text';
 import { compareText, isRecord } from '../json';
 
 const DEPENDENCY_SECTIONS = ['dependencies', 'devDependencies', 'optionalDependencies'] as const;
@@ -45,11 +46,23 @@ export class PackageFile {
     this.json[section] = Object.fromEntries(entries.sort(([a], [b]) => compareText(a, b)));
   }
 
+  /** In the section that has the package, if one does. */
+  setDependency(name: string, spec: string): void {
+    this.addDependencies('dependencies', { [name]: spec });
+    const section = this.dependency(name)?.section ?? 'dependencies';
+    this.json[section] = { ...this.section(section), [name]: spec };
+  }
+
+  script(name: string): string | undefined {
+    const present = this.section('scripts')[name];
+    return typeof present === 'string' && present !== NO_TEST ? present : undefined;
+  }
+
   /** Returns the script's name, which ends in `:generators` if the plain one is for something else. */
   addScript(name: string, command: string, isOurs: (present: string) => boolean): string {
     const scripts = this.section('scripts');
-    const present = scripts[name];
-    const isFree = typeof present !== 'string' || present === NO_TEST;
+    const present = this.script(name);
+    const isFree = present === undefined;
     const key = isFree || isOurs(present) ? name : `${name}:generators`;
     this.json.scripts = { ...scripts, [key]: isFree ? command : (scripts[key] ?? command) };
     return key;
@@ -58,11 +71,7 @@ export class PackageFile {
   save(): 'added' | 'changed' | 'unchanged' {
     const { path, text, json } = this;
     if (text !== undefined && JSON.stringify(this.parse()) === JSON.stringify(json)) return 'unchanged';
-    try {
-      writeFileSync(path, `${JSON.stringify(json, null, /^[ \t]+(?=")/m.exec(text ?? '')?.[0] ?? 2)}\n`);
-    } catch (error) {
-      throw fileError('write', path, error);
-    }
+    changeFile(path, `${JSON.stringify(json, null, /^[ \t]+(?=")/m.exec(text ?? '')?.[0] ?? 2)}\n`);
     return text === undefined ? 'added' : 'changed';
   }
 

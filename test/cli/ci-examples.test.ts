@@ -70,7 +70,7 @@ test('GitHub: the comment has each diff that there is room for', async () => {
 test('the images and the pipelines name one version of Node, and actions that run on it', () => {
   const images = [
     readFileSync(join(ROOT, 'Dockerfile'), 'utf8'),
-    dockerfile({ command: '' }, []),
+    dockerfile({ files: [], command: '' }, []),
     JSON.stringify(gitlab),
   ];
   const steps = Object.values(github.jobs).flatMap((job) => job.steps);

@@ -1,4 +1,3 @@
-import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { call } from '../support/call';
@@ -28,7 +27,7 @@ test('adds to an existing package, and overwrites nothing', async () => {
   const scripts = { test: 'mocha', synth: 'cdk8s synth' };
   const theirs = {
     Dockerfile: 'FROM scratch\n',
-    'tsconfig.json': '{ "compilerOptions": { "outDir": "dist" } }',
+    'tsconfig.json': '{ "compilerOptions": { "outDir": "dist" }, "include": ["src"] }',
     'jest.config.js': 'export default {};',
     'cdk8s-derive.config.mjs': 'export default { generators: [] };',
   };
@@ -47,12 +46,12 @@ test('adds to an existing package, and overwrites nothing', async () => {
   expect(stdout).toContain('add disruptionBudget, from ./generators/disruption-budget, to "generators"');
   expect(stdout).toContain('npm run test:generators');
   expect(readdirSync(dir)).toContain('Dockerfile.generators');
-  expect(readdirSync(dir).filter((name) => /^vendor$|config\.ts$/.test(name))).toEqual([]);
+  expect(readdirSync(dir).filter((name) => /^vendored$|config\.ts$/.test(name))).toEqual([]);
 });
 
-test('in a cdk8s app it uses the cdk8s-plus, the paths and the imports that are there', async () => {
+test('in a cdk8s app it uses the cdk8s-plus and the imports that are there', async () => {
   const cwd = tempDir({
-    'package.json': JSON.stringify({ dependencies: { ...INSTALLED.dependencies, 'cdk8s-plus-34': '^2' } }),
+    'package.json': JSON.stringify({ dependencies: { ...INSTALLED.dependencies, 'cdk8s-plus-27': '^2' } }),
     'cdk8s.yaml': 'language: typescript\n',
     'tsconfig.json': '{ "compilerOptions": { "paths": { "@imports/*": ["./imports/*"] } } }',
     'imports/k8s.ts': '',
@@ -64,34 +63,59 @@ test('in a cdk8s app it uses the cdk8s-plus, the paths and the imports that are 
     'dist/bundle.js': '',
   });
   expect(await call(['init'], { cwd })).toMatchObject({ status: 0 });
-  expect(Object.keys(JSON.parse(read(cwd, 'package.json')).dependencies)).not.toContain('cdk8s-plus-27');
-  expect(read(cwd, 'generators/disruption-budget.ts')).toContain("from 'cdk8s-plus-34'");
+  expect(Object.keys(JSON.parse(read(cwd, 'package.json')).dependencies)).not.toContain('cdk8s-plus-34');
+  expect(read(cwd, 'generators/disruption-budget.ts')).toContain("from 'cdk8s-plus-27'");
   expect(Array.from(read(cwd, 'Dockerfile').matchAll(/^COPY (\S+) \1$/gm), ([, path]) => path)).toEqual([
-    ...['cdk8s-derive.config.ts', 'generators', 'tsconfig.json'],
+    ...['package.json', 'package-lock.json', 'cdk8s-derive.config.ts', 'generators', 'tsconfig.json'],
     ...['helm', 'imports', 'labels.js', 'platform'],
   ]);
-
-  symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
-  const mapper = execFileSync(
-    process.execPath,
-    ['-p', 'JSON.stringify(require("./jest.config.cjs").moduleNameMapper)'],
-    { cwd },
-  );
-  expect(JSON.parse(String(mapper))['^@imports/(.*)$']).toContain(`${cwd}/`);
 });
 
-test('an app from "cdk8s init" compiles afterwards, once it has the setting that init asks for', async () => {
-  const tsconfig = read(ROOT, 'node_modules/cdk8s-cli/templates/typescript-app/tsconfig.json');
-  const cwd = project({ 'tsconfig.json': tsconfig });
-  expect((await call(['init'], { cwd })).stdout).toContain('add "skipLibCheck": true');
-
-  const { compilerOptions, ...rest } = JSON.parse(tsconfig);
+test('an app from "cdk8s init" still compiles', async () => {
+  const template = JSON.parse(read(ROOT, 'node_modules/cdk8s-cli/templates/typescript-app/tsconfig.json'));
   const paths = { 'cdk8s-derive': [`${ROOT}/lib/src`], 'cdk8s-derive/testing': [`${ROOT}/lib/src/testing`] };
-  const mended = { ...rest, compilerOptions: { ...compilerOptions, skipLibCheck: true, paths, types: ['node'] } };
-  writeFiles(cwd, { 'tsconfig.json': JSON.stringify(mended) });
-  expect((await call(['init'], { cwd })).stdout).not.toContain('skipLibCheck');
+  Object.assign(template.compilerOptions, { paths, types: ['node'] });
+  const cwd = project({ 'tsconfig.json': JSON.stringify(template) });
+  await call(['init'], { cwd });
   symlinkSync(join(ROOT, 'node_modules'), join(cwd, 'node_modules'));
   expect(await shell(cwd, 'node_modules/.bin/tsc --noEmit')).toBe('');
+});
+
+test('a package that builds into a folder builds the same files afterwards', async () => {
+  const tsconfig = '{\n  // Mine.\n  "compilerOptions": { "outDir": "out", "declaration": true }\n}\n';
+  const cwd = project({ 'tsconfig.json': tsconfig, 'src/index.ts': '', 'out/index.d.ts': '' });
+  await call(['init'], { cwd });
+  expect(read(cwd, 'tsconfig.json')).toContain('// Mine.');
+  const { files } = JSON.parse(await shell(cwd, `${ROOT}/node_modules/.bin/tsc --showConfig`));
+  expect(files).toEqual(['./src/index.ts']);
+});
+
+test.each([
+  ['no tests', {}, {}, 'test', 'tsc && jest', 'test'],
+  ['jest with no config', { jest: '^30' }, {}, 'test:generators', 'tsc && jest --config jest.generators.cjs', 'check'],
+  ['vitest', { vitest: '^4' }, {}, 'test', 'vitest', 'test'],
+  [
+    'vitest with a config',
+    { vitest: '^4' },
+    { 'vite.config.ts': '' },
+    'test:generators',
+    'tsc && vitest run --config vitest.generators.mjs',
+    'check',
+  ],
+])('in a package with %s, the tests that were run are still run', async (_, tools, files, script, command, stem) => {
+  const [tool] = Object.keys(tools);
+  const cwd = project({
+    ...files,
+    'package.json': JSON.stringify({ ...INSTALLED, scripts: { test: tool }, devDependencies: tools }),
+  });
+  await call(['init'], { cwd });
+  const { scripts, devDependencies } = JSON.parse(read(cwd, 'package.json'));
+  expect(scripts).toMatchObject({ test: tool, [script]: command });
+  expect(readdirSync(cwd).includes('jest.config.cjs')).toBe(!tool);
+  expect('jest' in devDependencies).toBe(tool !== 'vitest');
+  const test = `disruption-budget.${stem}.ts`;
+  expect(read(cwd, 'generators', test)).toContain(tool === 'vitest' ? "from 'vitest'" : "from '@jest/globals'");
+  expect(readdirSync(join(cwd, 'generators/__snapshots__'))).toEqual([`${test}.snap`]);
 });
 
 test('a second run changes nothing, and keeps what was edited', async () => {

@@ -1,8 +1,9 @@
 // The package as users get it, in folders outside the checkout. It is built from a copy, so lib/ is left alone.
-import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, symlinkSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { ROOT } from '../support/cli';
 import { git } from '../support/git';
+import { gitlab } from '../support/pipelines';
 import { shell } from '../support/shell';
 import { tempDir, writeFiles } from '../support/temp';
 
@@ -132,6 +133,36 @@ check('the tutorial works as written', async () => {
   await expectWorkingImage(cwd);
 });
 
+check("pnpm, ESM and vitest: the pipeline's commands pass in a clone, with the tarball gone", async () => {
+  const dir = tempDir({ 'app/package.json': '{ "type": "module", "scripts": { "test": "vitest run" } }' });
+  cpSync(await tarball(), join(dir, 'package.tgz'));
+  // These versions of pnpm and vitest still run on Node 20.
+  await shell(dir, 'npm install --prefix tools pnpm@10');
+  const PATH = `${dir}/tools/node_modules/.bin:${process.env.PATH}`;
+  // As later versions do by default, it fails for a dependency that has an install script.
+  const env = { PATH, npm_config_strict_dep_builds: 'true' };
+  const steps =
+    'pnpm add -D vitest@4; pnpm add ../package.tgz; pnpm exec cdk8s-derive init; pnpm install --no-frozen-lockfile; pnpm run synth';
+  const app = join(dir, 'app');
+  await shell(app, steps, env);
+  writeFiles(app, { '.gitignore': 'node_modules\n*.tgz\n' });
+  git(app, 'init', '--quiet');
+  git(app, 'add', '--all');
+  git(app, 'commit', '--quiet', '--message', 'Start');
+  const clone = tempDir();
+  git(clone, 'clone', '--quiet', app, '.');
+  for (const path of [app, join(dir, 'package.tgz')]) rmSync(path, { recursive: true });
+
+  const variables = {
+    ...gitlab.variables,
+    ...env,
+    CI: 'true',
+    NO_COLOR: '1',
+    INSTALL: 'pnpm install --frozen-lockfile',
+  };
+  expect(await shell(clone, gitlab.check.script.join('\n'), variables)).toMatch(/Tests +2 passed/);
+});
+
 /** A folder of its own, which finds the project's node_modules above it. */
 async function folder(project: () => Promise<string>, name: string, files: Record<string, string> = {}) {
   const dir = join(await project(), name);
@@ -213,13 +244,13 @@ describe.each([
 ])('init in %s', (_, project) => {
   // It runs npm install in the shared project, so it comes after all that is concurrent.
   test(
-    'keeps the installed copy, and its test and synth pass at once',
+    'depends on a copy of its own, and its test and synth pass at once',
     async () => {
       const dir = await project();
-      const spec = () => JSON.parse(read(dir, 'package.json')).dependencies['cdk8s-derive'];
-      const before = spec();
-      const output = await shell(dir, 'npx cdk8s-derive init; npm install; npm test; npm run synth', { CI: 'true' });
-      expect(spec()).toBe(before);
+      const steps = 'npx cdk8s-derive init; npm install; npm run test:generators; npm run synth';
+      const output = await shell(dir, steps, { CI: 'true' });
+      const resolved = `"file:vendored/cdk8s-derive-${version}.tgz"`;
+      expect(read(dir, 'package-lock.json').match(/"(git\+)?file:.*"/g)).toEqual([resolved, resolved]);
       expect(output).toContain('Snapshots:   1 passed');
       expect(readdirSync(join(dir, 'dist/shop'))).toEqual(['poddisruptionbudget.web.yaml']);
       if (project === fromTarball) await expectWorkingImage(dir);

@@ -8,8 +8,9 @@ export const [github, gitlab] = ['github-actions', 'gitlab-ci'].map((name) =>
   load(readFileSync(join(ROOT, `examples/ci/${name}.yml`), 'utf8')),
 );
 
-/** The shell steps of a job, but for npm's and gh's. */
+/** The shell steps of a job, but for the install, the tests and gh's. */
 export function scriptOf(host: string, job: string): string {
   const steps = host === 'GitHub' ? github.jobs[job].steps.flatMap(({ run }) => run ?? []) : gitlab[job].script;
-  return steps.filter((step) => !/^(npm|gh) /.test(step)).join('\n');
+  const { DERIVE } = host === 'GitHub' ? github.env : gitlab.variables;
+  return [`DERIVE='${DERIVE}'`, ...steps.filter((step) => !/^(\$INSTALL|\$TEST|gh )/.test(step))].join('\n');
 }

@@ -15,7 +15,7 @@ export function define(command: Command): void {
   command
     .description(
       'Scaffolds a project: a config, a generator, a fixture, a test with its snapshot, and a Dockerfile. In an ' +
-        'existing package it adds what is missing. It asks nothing and writes over nothing.',
+        'existing package it adds what is missing, for npm, pnpm or yarn, and for jest or vitest. It asks nothing.',
     )
     .argument('[dir]', 'the folder of the project', '.')
     .option('--from-crd <file>', 'make types and a fixture for each CRD in a file, and a generator for the first')
