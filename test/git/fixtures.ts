@@ -32,7 +32,9 @@ export function useSandbox() {
         .filter((name) => name.startsWith('cdk8s-derive-clone-'))
         .map((name) => join(sandbox.tmp, name, 'git')),
     gitConfig(text: string) {
-      process.env.GIT_CONFIG_GLOBAL = join(tempDir({ config: text }), 'config');
+      // The oldest git that is supported does not know GIT_CONFIG_GLOBAL.
+      const HOME = tempDir({ '.gitconfig': text });
+      Object.assign(process.env, { HOME, XDG_CONFIG_HOME: HOME, GIT_CONFIG_GLOBAL: join(HOME, '.gitconfig') });
     },
     /** Puts a shell script in front of git, which it reaches as `$REAL`. */
     wrapGit(script: string) {
@@ -46,7 +48,8 @@ export function useSandbox() {
     sandbox.tmp = tempDir();
     sandbox.logged = [];
     jest.spyOn(os, 'tmpdir').mockImplementation(() => sandbox.tmp);
-    Object.assign(process.env, { GIT_CONFIG_GLOBAL: '/dev/null', GIT_CONFIG_NOSYSTEM: '1' });
+    process.env.GIT_CONFIG_NOSYSTEM = '1';
+    sandbox.gitConfig('');
   });
   afterEach(async () => {
     await Promise.all(opened.splice(0).map((destination) => destination.close()));

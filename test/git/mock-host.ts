@@ -7,6 +7,7 @@ import { text } from 'node:stream/consumers';
 import { git } from '../support/git';
 import { serveGit } from '../support/git-server';
 import { remote } from './fixtures';
+import { tempDir } from '../support/temp';
 
 export interface Pull {
   number: number;
@@ -94,7 +95,11 @@ export class MockHost {
   }
 
   join(into: string, from: string, squash = false): void {
-    const tree = git(this.repo.path, 'merge-tree', '--write-tree', into, from).trim();
+    // The oldest git that is supported merges only in a work tree.
+    const work = tempDir();
+    git(this.repo.path, 'worktree', 'add', '--detach', work, into);
+    git(work, 'merge', '--no-commit', '--no-ff', from);
+    const tree = git(work, 'write-tree').trim();
     const commit = git(this.repo.path, 'commit-tree', '-m', 'Merge', '-p', into, ...(squash ? [] : ['-p', from]), tree);
     git(this.repo.path, 'update-ref', `refs/heads/${into}`, commit.trim());
   }
