@@ -1,13 +1,13 @@
 // fixtures/released-project is a user's project as the first release left it: its output, what two commands printed,
 // and its jest snapshot, which released-snapshots.test.ts checks. Nothing in it is ever regenerated.
 import { createHash } from 'node:crypto';
-import { cpSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { cpSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { decryptFile } from '../src/output/encryption';
 import { readOutputFile } from '../src/output/generated-files';
 import { loadEncryption } from '../src/secrets/encryption';
 import { toYaml } from '../src/yaml/stringify';
-import { cli, ROOT } from './support/cli';
+import { cli } from './support/cli';
 import { publicIdentity } from './support/public-identity';
 import { tempDir } from './support/temp';
 
@@ -32,9 +32,6 @@ async function contentOf(directory) {
 async function copyOfProject() {
   const cwd = tempDir();
   cpSync(FIXTURE, cwd, { recursive: true });
-  // As the package.json of that release's "init" has it.
-  mkdirSync(join(cwd, 'node_modules'));
-  symlinkSync(join(ROOT, 'node_modules/cdk8s-plus-27'), join(cwd, 'node_modules/cdk8s-plus-27'));
   const env = { SOPS_AGE_KEY: await publicIdentity() };
   return { dist: join(cwd, 'dist'), run: (...args) => cli(args, { cwd, env }) };
 }

@@ -1,5 +1,5 @@
 import { defineChart, defineConfig } from 'cdk8s-derive';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import { NetworkEgress, NetworkRouter } from '../../imports/netbird.io';
 import { VirtualService } from '../../imports/networking.istio.io';
 import { Strategy } from '../../imports/servicemesh.kubesphere.io';

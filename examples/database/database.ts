@@ -10,7 +10,7 @@ import {
   StatefulSet,
   waiting,
 } from 'cdk8s-derive';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import { z } from 'zod';
 import { dump, server, volume } from './postgres';
 

@@ -1,5 +1,5 @@
 import { defineCrd, defineGenerator, TargetCluster } from 'cdk8s-derive';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import { z } from 'zod';
 
 export const Cluster = defineCrd({

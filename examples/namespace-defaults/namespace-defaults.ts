@@ -1,5 +1,5 @@
 import { defineGenerator, LimitRange, Namespace, NetworkPolicy, ResourceQuota } from 'cdk8s-derive';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 
 const amounts = (cpu: string, memory: string) => ({
   cpu: k8s.Quantity.fromString(cpu),

@@ -1,5 +1,5 @@
 import { defineCrd, defineGenerator, Deployment, Job, Manifest, Service, waiting, type ObjectOf } from 'cdk8s-derive';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import { z } from 'zod';
 import { Database } from '../database/database';
 

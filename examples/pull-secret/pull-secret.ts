@@ -1,5 +1,5 @@
 import { defineGenerator, Namespace, Secret } from 'cdk8s-derive';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 
 /** Copies the platform's pull Secrets to every labelled namespace. Each namespace is a part, and fails on its own. */
 export const pullSecret = defineGenerator({

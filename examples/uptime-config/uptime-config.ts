@@ -1,5 +1,5 @@
 import { ConfigMap, defineAggregate, failed, Ingress, Service, toYaml } from 'cdk8s-derive';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 
 const PATH = 'uptime.example.com/path';
 

@@ -1,5 +1,5 @@
 import { defineCrd, defineGenerator, Deployment, Ingress, Secret, Service, waiting } from 'cdk8s-derive';
-import * as kplus from 'cdk8s-plus-34';
+import * as kplus from 'cdk8s-plus-27';
 import { z } from 'zod';
 
 export const WebApp = defineCrd({

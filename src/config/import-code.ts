@@ -18,8 +18,8 @@ const RUNNING_COPIES = {
   get cdk8s(): unknown {
     return load('cdk8s');
   },
-  get 'cdk8s-plus-34'(): unknown {
-    return load('cdk8s-plus-34');
+  get 'cdk8s-plus-27'(): unknown {
+    return load('cdk8s-plus-27');
   },
   get constructs(): unknown {
     return load('constructs');

@@ -1,6 +1,6 @@
 // ServiceAccounts whose tokens are used from outside their cluster.
 import { App, Chart } from 'cdk8s';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import { withProtection } from '../appliers/protection';
 import { Manifest } from '../constructs/manifest';

@@ -1,6 +1,6 @@
 // The AppProject, or the ServiceAccount and its roles, that keeps Argo CD or Flux within a reach.
 import { ApiObject } from 'cdk8s';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import type { ApplierName } from '../appliers/applier';
 import { AppProject, OWN_SERVER } from '../appliers/argo-cd';

@@ -1,6 +1,6 @@
 // The Deployment of one sidecar, as yet without its container.
 import { ApiObject, Duration, JsonPatch } from 'cdk8s';
-import * as kplus from 'cdk8s-plus-34';
+import * as kplus from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
 import { LABELS } from './sidecar';
 

@@ -1,4 +1,4 @@
-import * as kplus from 'cdk8s-plus-34';
+import * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import { usesCarriers } from '../api/define';
 import { healthChecksFor } from '../appliers/health-check';

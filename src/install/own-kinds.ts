@@ -1,5 +1,5 @@
 // What an install has for the kinds from `defineCrd`: their CRDs, and the roles with which tenants use them.
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
 import { withoutFirstStatus } from '../api/crd-status';
 import { declaredKinds, mayTarget, sourceKinds, writesStatus } from '../api/define';

@@ -1,6 +1,6 @@
 // The sidecar's CPU and memory: the defaults, and what `--requests` and `--limits` change in them.
 import { Size } from 'cdk8s';
-import { Cpu, type ContainerResources } from 'cdk8s-plus-34';
+import { Cpu, type ContainerResources } from 'cdk8s-plus-27';
 import { DeriveError } from '../errors';
 
 /** CPU is in millicores, and memory in MiB. */

@@ -1,6 +1,6 @@
 // The first shard is the ordinary install, under its usual names, so that it takes the place of an unsharded one.
 // The others share its ServiceAccount and its Secrets.
-import type * as kplus from 'cdk8s-plus-34';
+import type * as kplus from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import type { Config } from '../config/config';
 import { DeriveError } from '../errors';

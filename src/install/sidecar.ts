@@ -1,5 +1,5 @@
 import { Chart, Duration, type ApiObjectMetadataDefinition } from 'cdk8s';
-import * as kplus from 'cdk8s-plus-34';
+import * as kplus from 'cdk8s-plus-27';
 import { Construct, type IConstruct } from 'constructs';
 import type { Config } from '../config/config';
 import { DeriveError } from '../errors';

@@ -39,7 +39,10 @@ export interface Scaffold {
 /** Reads a file of the project. One that is not there is empty. */
 type Reader = (path: string) => string;
 
+/** The newest, for a project that has none. */
 const PLUS = 'cdk8s-plus-34';
+/** This program's own, which can run the sample before the project is installed. */
+const RUNNING_PLUS = 'cdk8s-plus-27';
 const CONFIG = 'cdk8s-derive.config.ts';
 
 export async function init(dir: string, crdPath: string | undefined): Promise<Scaffold> {
@@ -78,7 +81,7 @@ export async function init(dir: string, crdPath: string | undefined): Promise<Sc
   const own = Object.entries(ownFiles).map(([path, content]) => addFile(join(dir, path), content));
   // A snapshot of somebody else's code would approve what nobody has looked at.
   if (own.every(({ action }) => action !== 'kept')) {
-    const snapshot = snapshotFile(runner.snapshotHeader, await snapshotOf(starterFor(PLUS)));
+    const snapshot = snapshotFile(runner.snapshotHeader, await snapshotOf(starterFor(RUNNING_PLUS)));
     own.push(addFile(join(dir, `generators/__snapshots__/${test}.snap`), snapshot));
   }
   const others = projectFiles.map(([path, content]) => addFile(join(dir, path), content));
@@ -127,8 +130,8 @@ function addDependencies(
   setup: Setup,
   checksTypes: boolean,
 ): void {
-  const { dependencies, peerDependencies } = packageJson();
-  project.addDependencies('dependencies', { ...peerDependencies, [plus]: dependencies[PLUS] });
+  const { devDependencies, peerDependencies } = packageJson();
+  project.addDependencies('dependencies', { ...peerDependencies, [plus]: devDependencies[PLUS] });
   // TypeScript 7 is a native program, which cannot read the archives of Plug'n'Play.
   const types = { '@types/node': '^24.0.0', typescript: setup.plugAndPlay ? '^5.9.0' : '^7.0.0' };
   project.addDependencies('devDependencies', { ...runner.devDependencies, ...(checksTypes && types) });

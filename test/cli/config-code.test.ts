@@ -9,7 +9,7 @@ export default defineConfig({ generators: [copy] });
 
 /** The statements are on lines 9 and 15, below types that the compiler removes. */
 const generator = (atLoad = '', inSynth = '') => `import { ConfigMap, defineGenerator, Namespace } from 'cdk8s-derive';
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 
 interface Labels {
   readonly a: string;

@@ -1,4 +1,4 @@
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import type { Construct } from 'constructs';
 import { ownedBy, type Secret } from '../../api';
 import type { Credentials } from './certificates';

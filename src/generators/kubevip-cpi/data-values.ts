@@ -1,4 +1,4 @@
-import { k8s } from 'cdk8s-plus-34';
+import { k8s } from 'cdk8s-plus-27';
 import { Construct } from 'constructs';
 import { ownedBy } from '../../api';
 import { goYamlString } from './go-yaml';
