@@ -1,19 +1,31 @@
 // Charts restart their pods by putting the SHA-256 of a Secret in an annotation. In git, that lets anyone try guesses.
-import type { KubeObject } from '../kube/objects';
+import type { KubeObject, ObjectMeta } from '../kube/objects';
 
-interface Workload extends KubeObject {
-  readonly spec?: { readonly template?: Partial<KubeObject> };
+interface Templated {
+  readonly metadata?: Partial<ObjectMeta>;
+  readonly spec?: { readonly template?: Templated; readonly jobTemplate?: Templated };
 }
 
-/** The annotations of a pod template that look like such a sum. */
-export function plainChecksumsIn(workload: Workload | undefined): [key: string, sum: string][] {
-  return Object.entries(workload?.spec?.template?.metadata?.annotations ?? {}).filter(
-    ([key, value]) => /checksum|hash|sha256/i.test(key) && /^[\da-f]{64}$/.test(value),
-  );
+const MAPS = ['annotations', 'labels'] as const;
+const TEMPLATES = ['template', 'jobTemplate'] as const;
+
+/** The labels and annotations of an object and of its templates that look like such a sum, whole or cut short. */
+export function plainChecksumsIn(object: Templated | undefined): string[] {
+  if (!object) return [];
+  const entries = MAPS.flatMap((map) => Object.entries(object.metadata?.[map] ?? {}));
+  return [
+    ...entries.flatMap((entry) => (isChecksum(entry) ? entry[1] : [])),
+    ...TEMPLATES.flatMap((field) => plainChecksumsIn(object.spec?.[field])),
+  ];
 }
 
-export function withChecksums(workload: Workload, sums: Readonly<Record<string, string>>): KubeObject {
-  const { template } = workload.spec ?? {};
-  const metadata = { ...template?.metadata, annotations: { ...template?.metadata?.annotations, ...sums } };
-  return { ...workload, spec: { ...workload.spec, template: { ...template, metadata } } } as KubeObject;
+/** `sums` has what is to stand in the place of each. */
+export function withChecksums(object: KubeObject, sums: ReadonlyMap<string, string>): KubeObject {
+  const replace = (_key: string, value: unknown): unknown => sums.get(value as string) ?? value;
+  return JSON.parse(JSON.stringify(object), replace) as KubeObject;
+}
+
+/** A shorter `hash` is mostly that of a commit. */
+function isChecksum([key, value]: [string, string]): boolean {
+  return /^[\da-f]{8,64}$/.test(value) && (value.length === 64 ? /checksum|hash|sha256/i : /checksum/i).test(key);
 }

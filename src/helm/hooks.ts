@@ -42,6 +42,11 @@ export function isEverRun(hook: Hook | undefined): boolean {
   return hook?.events.some((event) => /^(pre|post)-(install|upgrade|delete)$/.test(event)) ?? false;
 }
 
+/** It has one turn in the life of a release, where an install that is begun again repeats the hooks before it. */
+export function runsOnce(hook: Hook | undefined): boolean {
+  return hook?.events.filter((event) => /install|upgrade/.test(event)).join() === 'post-install';
+}
+
 /** Argo CD would run a hook itself, and hold up every other source meanwhile. */
 export function asOrdinary(object: KubeObject): KubeObject {
   return {
@@ -65,7 +70,8 @@ export function isPassing({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[PASSING_ANNOTATION] !== undefined;
 }
 
-/** A Pod that is ready counts as healthy, and has not ended. */
+/** A Pod that is ready counts as healthy, and has not ended. A Job whose pods cannot start is not running. */
 export function isRunning(live: KubeObject | undefined): boolean {
-  return (live as { status?: { phase?: string } } | undefined)?.status?.phase === 'Running';
+  const { phase, ready = 0 } = (live as { status?: { phase?: string; ready?: number } } | undefined)?.status ?? {};
+  return phase === 'Running' || ready > 0;
 }

@@ -23,6 +23,8 @@ export interface Member {
   readonly isFirst: boolean;
   /** It holds data, or is retained. */
   readonly stays: boolean;
+  /** It is a `post-install` hook that has completed, while others are still owed. */
+  readonly hasRun?: boolean;
 }
 
 /** An object to be written. `run` is set if it is there for one run of the hooks. */
@@ -40,6 +42,8 @@ export interface Stage<M, Wait> {
   /** What leaves the output although the source waits. */
   readonly discarded?: readonly M[];
   readonly wait?: Wait;
+  /** The hook that is waited for. */
+  readonly awaited?: M;
 }
 
 /** Where a release stands that now renders as `digest`. Every other rendering than the last is an upgrade. */
@@ -87,8 +91,15 @@ export async function advance<M extends Member, Wait>(
     }
     return undefined;
   };
+  const waitOf = ({
+    reached,
+    wait,
+  }: {
+    reached: Placement<M>[];
+    wait: Wait;
+  }): Pick<Stage<M, Wait>, 'wait' | 'awaited'> => ({ wait, awaited: reached.at(-1)?.member });
   const before = phase === 'pre' ? await through(pre) : undefined;
-  if (before) return { progress, placements: [...first, ...before.reached], wait: before.wait };
+  if (before) return { progress, placements: [...first, ...before.reached], ...waitOf(before) };
 
   const discarded = isDeletion && post.length > 0 ? ordinary.filter(({ stays, isFirst }) => !stays && !isFirst) : [];
   if (phase !== 'done' && post.length > 0) {
@@ -97,20 +108,21 @@ export async function advance<M extends Member, Wait>(
     const wait = await (isDeletion ? obstacle(placed(discarded), 'gone') : obstacle(placed(ordinary), 'applied'));
     const after = wait === undefined ? await through(post) : { reached: [], wait };
     const placements = [...first, ...ran, ...(after?.reached ?? []), ...main];
-    if (after) return { progress: { ...progress, phase: 'post' }, placements, discarded, wait: after.wait };
+    if (after) return { progress: { ...progress, phase: 'post' }, placements, discarded, ...waitOf(after) };
   }
   const left = [...pre, ...post].filter(({ member }) => !isSpent(member));
   return { progress: { ...progress, phase: 'done' }, placements: [...first, ...left, ...main], discarded };
 }
 
-function isSpent({ hook, stays, isFirst }: Member): boolean {
-  return Boolean(hook?.isSpent) && !stays && !isFirst;
+/** Whatever its policy, a Job that stayed in git would be made and run again as soon as somebody deleted it. */
+function isSpent({ hook, object, stays, isFirst }: Member): boolean {
+  return (Boolean(hook?.isSpent) || runsToEnd(object)) && !stays && !isFirst;
 }
 
 /** By weight and then by name. Helm prints them by kind, which settles the rest. */
 function inOrder<M extends Member>(members: readonly M[], events: readonly string[]): M[] {
   return members
-    .filter(({ hook }) => hook?.events.some((event) => events.includes(event)))
+    .filter(({ hook, hasRun }) => !hasRun && hook?.events.some((event) => events.includes(event)))
     .sort(
       (a, b) =>
         Number(a.hook?.weight) - Number(b.hook?.weight) || compareText(a.object.metadata.name, b.object.metadata.name),

@@ -1,5 +1,6 @@
 // cdk8s's constructors are synchronous, and Helm takes its time. So a constructor that finds no rendering starts one and
 // throws, and the hook is called again once that is there.
+import { hash } from 'node:crypto';
 import type { Capabilities } from './capabilities';
 import { keyOf, outputOf, recall, render, renderNow, type Command, type Printed } from './program';
 
@@ -8,6 +9,8 @@ export const RENDERER = 'cdk8s-derive/renderer';
 
 /** Each interruption repeats the work before it. */
 const MAX_INTERRUPTIONS = 100;
+/** In YAML, the value of a key or of an item, unless a template would take it for false or it is `true`. */
+const SCALAR = /(?<=: |^ *- (?!.*: ))(?!(?:true|false|null|0|""|''|\[\]|\{\})$).+/gm;
 
 export interface RendererProps {
   readonly timeoutMs: number;
@@ -24,8 +27,14 @@ export class Renderer {
   private awaited: Promise<unknown>[] = [];
   /** By the path of the construct. */
   private readonly started = new Map<string, { readonly key: string; printed?: Printed }>();
+  private readonly texts = new Map<string, string>();
 
   constructor(private readonly props: RendererProps) {}
+
+  /** Equal for renderings whose values and output have the same keys, and differ only in names and numbers. */
+  get shape(): string {
+    return hash('sha256', [...this.texts.values()].join().replace(SCALAR, ''));
+  }
 
   /** What an interrupted call returns or throws does not count, since the hook may have caught the interruption. */
   async answer<T>(call: () => Promise<T>, forget: () => void): Promise<T> {
@@ -59,7 +68,9 @@ export class Renderer {
       throw this.interruption(render(key, command, timeoutMs).then((result) => (entry.printed = result)));
     }
     // A hook whose values differ from call to call would never find its rendering.
-    return outputOf(printed ?? renderNow(key, command, timeoutMs));
+    const output = outputOf(printed ?? renderNow(key, command, timeoutMs));
+    this.texts.set(path, `${command.values}${output}`);
+    return output;
   }
 
   private interruption(until: Promise<unknown>): Error {

@@ -16,6 +16,7 @@ import {
 } from '../../src/kube/core';
 import { readCrds } from '../../src/scaffold/crd';
 import { sampleObject } from '../../src/scaffold/sample';
+import { statusForHealth } from '../../src/testing/health';
 import { call } from '../support/call';
 import { cli, ROOT } from '../support/cli';
 import { CONTROL_PLANE, ControlPlane } from '../support/control-plane';
@@ -100,7 +101,12 @@ describeWith([...CONTROL_PLANE, 'age-keygen', 'sops'], 'on a real API server', (
       conditions: [{ status: 'False', reason: 'Starting' }, {}],
     });
 
-    await cluster.patch(Deployment, 'shop/cart', { status: { replicas: 2, readyReplicas: 2 } }, 'status');
+    await cluster.patch(
+      Deployment,
+      'shop/cart',
+      { status: statusForHealth(await cluster.get(Deployment, 'shop/cart'), true) },
+      'status',
+    );
     await sync();
     const commits = repo.commitCount();
     await sync();

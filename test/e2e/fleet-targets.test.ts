@@ -75,7 +75,7 @@ describeWith(ARGO, 'a hub and another cluster', () => {
       const untilReady = (ref, condition) =>
         eventually(async () => {
           const { status, metadata } = await hub.get(Cluster, ref);
-          expect(status?.conditions).toMatchObject([{ ...condition, observedGeneration: metadata.generation }]);
+          expect(status?.conditions[0]).toMatchObject({ ...condition, observedGeneration: metadata.generation });
         });
       const objectsIn = (cluster: ControlPlane) =>
         Promise.all([

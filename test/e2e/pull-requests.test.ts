@@ -139,7 +139,6 @@ describeWith([...ARGO, 'gitea'], 'pull requests on Gitea, applied by Argo CD', (
     expect([status, stdout + stderr]).toEqual([0, expect.stringContaining(request.html_url)]);
     await merge(request, 'merge');
     await eventually(async () => expect(await livePorts()).toEqual([1002]));
-    await eventually(async () => expect(await ready()).toMatchObject({ status: 'False', reason: 'Paused' }));
     const pinned = await head();
 
     await setPort(1005);

@@ -149,11 +149,10 @@ describeWith(['helm'], 'a Helm chart', () => {
     });
   });
 
-  test('that makes up a password only for a later source never replaces it', async () => {
+  test('that makes up a password only for a later source fails before it is written', async () => {
     const world = await worldOf((_, spec) => spec);
     await world.put(widget('a', { values })).round();
-    await world.put(widget('later')).round();
-    const { outcomes, changes } = await world.put(widget('later', { values: { megabytes: 1 } })).round();
+    const { outcomes, changes } = await world.put(widget('later')).round();
     expect([outcomes['Widget/shop/later'].reason, changes]).toEqual(['Unsettled', []]);
   });
 

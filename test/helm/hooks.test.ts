@@ -14,7 +14,7 @@ import {
 import { FROM_FILES } from '../../src/output/records/marker';
 import { Scenario } from '../../src/testing';
 import { statusForHealth } from '../../src/testing/health';
-import { emit, settle, Widget, widget, widgets, World } from '../engine/world';
+import { emit, namespace, settle, Widget, widget, widgets, World } from '../engine/world';
 import { diff } from '../review/outlook';
 import { tempDir } from '../support/temp';
 
@@ -62,7 +62,7 @@ function sceneOf(objectsOf, props = {}, applier = 'argo-cd') {
 }
 
 describe.each(['argo-cd', 'flux'])('under %s', (applier) => {
-  test('install hooks run by weight and name around the rest, and go if they ask to', async () => {
+  test('install hooks run by weight and name around the rest, and go when all have run', async () => {
     const objects = () => [
       app(1),
       job('after', 'post-install'),
@@ -80,7 +80,7 @@ describe.each(['argo-cd', 'flux'])('under %s', (applier) => {
     expect(await scene.complete('z')).toEqual(['a', 'runner', 'z']);
     expect(await scene.complete('a')).toEqual(['a', 'b', 'runner', 'z']);
     expect(await scene.complete('b')).toEqual(['a', 'after', 'app', 'b', 'runner', 'z']);
-    expect(await scene.complete('after')).toEqual(['after', 'app']);
+    expect(await scene.complete('after')).toEqual(['app']);
     expect([scene.outcome.outcome, scene.scenario.live(Job, ref('z'))]).toEqual(['generated', undefined]);
   });
 
@@ -97,7 +97,7 @@ describe.each(['argo-cd', 'flux'])('under %s', (applier) => {
     await scene.edit(2);
     expect([scene.version(), scene.scenario.live(Job, ref('migrate')).status]).toEqual(['1', undefined]);
     scene.scenario.restart();
-    expect(await scene.complete('migrate')).toEqual(['app', 'migrate']);
+    expect(await scene.complete('migrate')).toEqual(['app']);
     expect([scene.version(), scene.outcome.outcome]).toEqual(['2', 'generated']);
   });
 
@@ -141,7 +141,7 @@ test('a hook that fails stops its own release, until an edit runs it again', asy
   expect(scene.outcome).toMatchObject({ reason: 'HookFailed', message: expect.stringContaining('Job/shop/j') });
   await scene.edit(2);
   expect(scene.outcome.reason).toBe('RunningHooks');
-  expect(await scene.complete('j')).toEqual(['app', 'b', 'j']);
+  expect(await scene.complete('j')).toEqual(['app', 'b']);
 });
 
 test('an edit before the last install hook has ended is an upgrade, and still runs that hook', async () => {
@@ -152,6 +152,98 @@ test('an edit before the last install hook has ended is an upgrade, and still ru
   await scene.complete('migrate');
   expect([scene.version(), scene.outcome.message]).toEqual(['2', expect.stringContaining('Job/shop/seed')]);
   expect(await scene.complete('seed')).toEqual(['app']);
+});
+
+test('a post-install hook that has completed runs no second time when an edit mends a later one', async () => {
+  const later = job('notify', 'post-install,post-upgrade', { 'helm.sh/hook-weight': '5' });
+  const scene = sceneOf((version) => [app(version), job('seed', 'post-install'), later]);
+  await scene.run();
+  await scene.complete('seed');
+  const seed = scene.scenario.live(Job, ref('seed'));
+  scene.scenario.patch(Job, ref('notify'), { status: { conditions: [{ type: 'Failed', status: 'True' }] } });
+  await scene.edit(2);
+  expect([scene.scenario.live(Job, ref('seed')), scene.outcome.message]).toEqual([
+    seed,
+    expect.stringMatching('notify'),
+  ]);
+  expect(await scene.complete('notify')).toEqual(['app']);
+});
+
+test.each([
+  ['the same name', () => 'migrate'],
+  ['another name', (version) => `migrate-${version}`],
+])('an edit waits for a hook that is running, under %s', async (_, nameFor) => {
+  const scene = sceneOf((version) => [app(version), job(nameFor(version), 'pre-upgrade')]);
+  await scene.run();
+  await scene.edit(2);
+  scene.scenario.patch(Job, ref(nameFor(2)), { status: { active: 1, ready: 1 } });
+  await scene.edit(3);
+  expect([scene.result.changes, scene.outcome.message]).toEqual([
+    [],
+    expect.stringMatching(/migrate.* is left to end/),
+  ]);
+  scene.scenario.restart().patch(Job, ref(nameFor(2)), { status: { active: 0, ready: 0 } });
+  await scene.complete(nameFor(2));
+  expect([scene.version(), scene.scenario.live(Job, ref(nameFor(3))).status]).toEqual(['1', undefined]);
+  expect([await scene.complete(nameFor(3)), scene.version()]).toEqual([['app'], '3']);
+});
+
+test('nothing that follows from a kept value is written before the source has its finalizer', async () => {
+  const objects = async (_version, _name, cluster) => {
+    const password = await cluster.keepSecret({ name: 's', key: 'password' });
+    return [app(password.length), object(Secret, 's', { stringData: { password } })];
+  };
+  const world = new World(generatorOf(objects, { finalizes: true })).put(namespace('cdk8s-derive'), widget('a'));
+  const { changes, outcomes } = await world.round();
+  expect([changes.filter((each) => each.includes('/shop/')).join(), outcomes['Widget/shop/a'].reason]).toEqual([
+    expect.not.stringMatching(/shop.(app|s)\b/),
+    'NoFinalizer',
+  ]);
+});
+
+test.each([
+  ['delete hooks', [job('drop', 'pre-delete'), job('wipe', 'post-delete')]],
+  ['no hooks', []],
+])('a source whose chart with %s was never installed goes, and writes nothing', async (_, hooks) => {
+  const scene = sceneOf((version) => (version > 1 ? [app(1), object(Secret, 's'), ...hooks] : []), { finalizes: true });
+  scene.scenario.apply({ ...app(0), metadata: ref('app') });
+  await scene.run();
+  await scene.edit(2);
+  expect([scene.outcome.reason, scene.scenario.live(Widget, ref('a')).metadata.finalizers.length]).toEqual([
+    'Clash',
+    1,
+  ]);
+  scene.scenario.delete(Widget, ref('a'));
+  expect([await scene.run(), scene.scenario.live(Widget, ref('a')), scene.version()]).toEqual([[], undefined, '0']);
+});
+
+test('a delete hook runs once, though the chart renders something else meanwhile', async () => {
+  const scene = sceneOf((version) => [app(version), job('drop', 'pre-delete')], { finalizes: true });
+  await scene.run();
+  scene.scenario.delete(Widget, ref('a'));
+  await scene.run();
+  scene.scenario.patch(Widget, ref('a'), { spec: { version: 2 } });
+  expect([await scene.run(), scene.result.changes]).toEqual([['app', 'drop'], []]);
+});
+
+test('a chart that only finalize constructs is installed before its source goes', async () => {
+  const { synth: finalize } = generatorOf(() => [job('backup', 'post-install')]);
+  const scene = sceneOf(() => [], { synth: (scope) => void emit(scope, ConfigMap, 'app'), finalize });
+  await scene.run();
+  scene.scenario.delete(Widget, ref('a'));
+  expect(await scene.run()).toEqual(['app', 'backup']);
+  expect([await scene.complete('backup'), scene.scenario.live(Widget, ref('a'))]).toEqual([[], undefined]);
+});
+
+test('a deletion that waits for a broken chart says so, and an edit lets it go on', async () => {
+  const scene = sceneOf((version) => (version === 2 ? Promise.reject(new Error('no')) : [app(1)]), { finalizes: true });
+  await scene.run();
+  await scene.edit(2);
+  scene.scenario.delete(Widget, ref('a'));
+  await scene.run();
+  expect(scene.outcome.message).toMatch(/^its deletion waits .* can still be edited: no/);
+  scene.scenario.patch(Widget, ref('a'), { spec: { version: 1 } });
+  expect([await scene.run(), scene.scenario.live(Widget, ref('a'))]).toEqual([[], undefined]);
 });
 
 test('a Secret that is an install hook comes with the rest, and stays through upgrades', async () => {
@@ -270,6 +362,15 @@ describe("a pod annotation with a Secret's SHA-256", () => {
     expect(scene.outcome.outcome).toBe('generated');
   });
 
+  test('is keyed if it is cut short or stands elsewhere, and the hash of a commit is not', async () => {
+    const [labels, annotations] = [{ checksum: sum.slice(0, 63), 'git-hash': sum.slice(0, 40) }, { checksum: sum }];
+    const scene = sceneOf(() => [{ ...app(1), metadata: { name: 'app', labels, annotations } }, secret]);
+    await scene.run();
+    const { metadata } = scene.result.get(ConfigMap, 'app');
+    expect([metadata.labels.checksum, metadata.annotations.checksum].join()).not.toContain('abababab');
+    expect(metadata.labels['git-hash']).toBe(labels['git-hash']);
+  });
+
   test('stays if git has it already, so no pod restarts', async () => {
     const scene = sceneOf((version) => [workload, ...(version > 1 ? [secret] : [])]);
     await scene.run();
@@ -295,7 +396,7 @@ test('an upgrade that is refused after its hook comes to rest, and runs the hook
   expect(scene.scenario.live(Job, ref('migrate'))).toMatchObject({ metadata: { uid }, status: {} });
   await scene.edit(3);
   await scene.complete('migrate');
-  expect([await scene.complete('after'), scene.version()]).toEqual([['after', 'app'], '3']);
+  expect([await scene.complete('after'), scene.version()]).toEqual([['app'], '3']);
 });
 
 test('a diff shows the hooks of an install, and then what comes behind them', async () => {

@@ -6,12 +6,12 @@ import { failed, waiting, type Outcome } from '../../api/outcomes';
 import { isRetained } from '../../appliers/retention';
 import { steered } from '../../appliers/steering';
 import { plainChecksumsIn, withChecksums } from '../../helm/checksums';
-import { forRun, isRunning } from '../../helm/hooks';
+import { forRun, isRunning, runsOnce } from '../../helm/hooks';
 import { advance, progressFor, type Goal, type Member, type Placement } from '../../helm/release';
 import { sortedJson } from '../../json';
 import type { Secret } from '../../kube/core';
-import { runsToEnd } from '../../kube/live/health';
-import { displayName, idOf, isSecret, isTerminating, storedKindOf, type KubeObject } from '../../kube/objects';
+import { healthOf, runsToEnd } from '../../kube/live/health';
+import { displayName, idOf, isSecret, isTerminating, refKey, storedKindOf, type KubeObject } from '../../kube/objects';
 import { listed } from '../../listing';
 import { groupBy } from '../../maps';
 import { releasesPath } from '../../output/layout';
@@ -33,8 +33,13 @@ interface Staged {
   readonly discards?: readonly string[];
 }
 
-/** `product` has every object of every release, and has passed its checks as a whole. */
-export async function staged(product: Product, emitter: Emitter, observer: Observer): Promise<Product> {
+/** `product` has every object of every release, and has passed its checks. `hasObjects` is about the source's files. */
+export async function staged(
+  product: Product,
+  emitter: Emitter,
+  observer: Observer,
+  hasObjects: () => boolean,
+): Promise<Product> {
   const { emitted: all = [], outcome } = product;
   const { provenance, source } = emitter;
   const last = recordOf(emitter, observer);
@@ -43,7 +48,9 @@ export async function staged(product: Product, emitter: Emitter, observer: Obser
   const stages: Staged[] = [];
   for (const [name, objects] of groupBy(all, ({ release }) => release?.name)) {
     const stage =
-      name === undefined ? { emitted: objects } : await new Release(emitter, observer).at(objects, name, last);
+      name === undefined
+        ? { emitted: objects }
+        : await new Release(emitter, observer, hasObjects).at(objects, name, last);
     if (name !== undefined && stage.progress) releases[name] = stage.progress;
     stages.push(stage);
   }
@@ -71,13 +78,13 @@ class Release {
   constructor(
     private readonly emitter: Emitter,
     private readonly observer: Observer,
+    private readonly hasObjects: () => boolean,
   ) {}
 
   async at(objects: readonly Emitted[], name: string, record: Releases | undefined): Promise<Staged> {
     const { generator, source } = this.emitter;
     const members = await this.membersOf(objects);
-    const isDeletion =
-      source !== undefined && isTerminating(source) && members.some((each) => this.wasSynthesized(each));
+    const isDeletion = source !== undefined && isTerminating(source) && !this.isOfFinalize(members);
     if (!members.some(({ hook }) => hook)) return { emitted: isDeletion ? [] : members.map(({ emitted }) => emitted) };
     this.checkDeleteHooks(members);
     // Until then no Secret is written, and so a new kept value is not kept.
@@ -86,16 +93,25 @@ class Release {
 
     const digest = await this.digestOf(objects);
     const last = record?.releases[name];
+    const isInstalled = last !== undefined || members.some((each) => isTelling(each) && this.inGit(each));
+    if (isDeletion && !isInstalled) return { emitted: [] };
+    const running =
+      last?.awaits !== undefined && last.digest !== digest && !isDeletion ? this.liveHookAt(last.awaits) : undefined;
+    if (running && isRunning(running)) {
+      const message = `the hook ${displayName(running)} of the last change is left to end; delete it to go on now`;
+      return { emitted: [], progress: last, wait: waiting('RunningHooks', message) };
+    }
     const live = last && record.uid === source?.metadata.uid ? undefined : this.liveAmong(members);
     // A record of another uid holds only if its objects are there, as after a restore.
     const known = live?.size === 0 ? undefined : last;
-    const isThere = Boolean(live?.size) || (!last && members.some((each) => isTelling(each) && this.inGit(each)));
+    const isThere = Boolean(live?.size) || (!last && isInstalled);
     const from: Progress = !isDeletion
       ? progressFor(digest, known, isThere)
       : last?.event === 'delete'
-        ? { ...last, digest }
+        ? last
         : { digest, event: 'delete', phase: 'pre' };
-    const { progress, placements, discarded, wait } = await advance(members, from, (some, goal) =>
+    const marked = from.phase === 'done' ? members : members.map((each) => this.marked(each, from));
+    const { progress, placements, discarded, wait, awaited } = await advance(marked, from, (some, goal) =>
       this.obstacle(some, goal),
     );
     // The plan finds the clash before a hook has touched somebody else's release.
@@ -103,7 +119,7 @@ class Release {
     const written = [...clashes.map(([member]) => ({ member })), ...placements].map(placed);
     return {
       emitted: [...new Map(written.map((each) => [each.key, each])).values()],
-      progress,
+      progress: { ...progress, awaits: awaited?.emitted.path },
       wait,
       discards: discarded?.map(({ emitted }) => emitted.key),
     };
@@ -128,11 +144,10 @@ class Release {
   /** One that git has already is no secret any more, and another would restart the pods. */
   private async withKeyedChecksums(each: Emitted): Promise<Emitted> {
     const sums = plainChecksumsIn(each.object);
-    const published = new Map(sums.length > 0 ? plainChecksumsIn(this.inGit({ emitted: each })) : []);
-    const keyed: Record<string, string> = {};
-    for (const [key, sum] of sums)
-      if (published.get(key) !== sum) keyed[key] = await this.emitter.context.checksum(sum);
-    return Object.keys(keyed).length > 0 ? edited(each, withChecksums(each.object, keyed)) : each;
+    const published = sums.length > 0 ? plainChecksumsIn(this.inGit({ emitted: each })) : [];
+    const keyed = new Map<string, string>();
+    for (const sum of sums) if (!published.includes(sum)) keyed.set(sum, await this.emitter.context.checksum(sum));
+    return keyed.size > 0 ? edited(each, withChecksums(each.object, keyed)) : each;
   }
 
   /** Of the objects as they were constructed, which no setting or release of ours changes. */
@@ -157,14 +172,34 @@ class Release {
     );
   }
 
-  /** A chart that only `finalize` constructs, as for a backup, is installed and not deleted. */
-  private wasSynthesized(member: Part): boolean {
-    const file = this.inGit(member);
-    return runsAtDeletion(member) || (file !== undefined && !file.metadata.annotations?.[FINALIZING_ANNOTATION]);
+  /** A chart that only `finalize` constructs, as for a backup, is installed. A source with no objects has none to save. */
+  private isOfFinalize(members: readonly Part[]): boolean {
+    const files = members.flatMap((member) => this.inGit(member) ?? []);
+    if (members.some(runsAtDeletion) || files.some(({ metadata }) => !metadata.annotations?.[FINALIZING_ANNOTATION]))
+      return false;
+    return files.length > 0 || this.hasObjects();
   }
 
   private inGit({ emitted }: Pick<Part, 'emitted'>): KubeObject | undefined {
     return this.observer.fileInGit(emitted.path)?.object;
+  }
+
+  /** A preview keeps the Jobs that would come and go. One that has run keeps its file, since the source waits. */
+  private marked(member: Part, { owesInstall }: Progress): Part {
+    if (!member.hook || !runsToEnd(member.object)) return member;
+    if (this.observer.live.input.presumesHealthy?.(member.object)) return { ...member, stays: true };
+    if (!owesInstall || !runsOnce(member.hook)) return member;
+    const live = this.liveHookAt(member.emitted.path);
+    const hasRun = live && !isRunning(live) && healthOf(live).state === 'healthy';
+    return hasRun ? { ...member, hasRun } : member;
+  }
+
+  private liveHookAt(path: string): KubeObject | undefined {
+    const object = this.observer.fileInGit(path)?.object;
+    if (!object) return undefined;
+    this.emitter.context.reads.push({ type: 'object', kindId: storedKindOf(object), key: refKey(object.metadata) });
+    const live = this.observer.live.of(object);
+    return typeof live === 'string' || isTerminating(live) ? undefined : live;
   }
 
   private liveAmong(members: readonly Part[]): Map<Part, KubeObject> {

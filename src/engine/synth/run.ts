@@ -13,6 +13,7 @@ import { decoded } from '../../kube/kinds';
 import { displayName, isTerminating, refKey, type KubeObject } from '../../kube/objects';
 import { schemaProblems } from '../../kube/schema/schema';
 import { rememberSecret } from '../../kube/secrets/redact';
+import { PATCHES_PREFIX } from '../../output/layout';
 import { PAUSED_ANNOTATION } from '../../output/provenance';
 import { blocked, plainOutcome } from '../blocks';
 import type { Emitted } from '../emitted';
@@ -32,10 +33,11 @@ import { checkForLeaks, copiedMarksIn, valuesInShare, type Replay } from './repl
 import { canonical, crowdingWarning, emitShares } from './shares';
 import { asSeenBy } from './source-tracker';
 import { unsteadiness } from './steadiness';
-import { precautions, terminate } from './termination';
+import { filesOf, precautions, terminate } from './termination';
 
 const NONE: readonly never[] = [];
 const SHORT_SECRET = 64;
+const ENDING_WAITS = 'its deletion waits until this is mended, and it can still be edited';
 const RENDERING = new HookError('a chart is being rendered, and the hook will be called again', 'Error', undefined);
 
 export async function runTask(task: Task, environment: Environment, context: RunContext): Promise<Run> {
@@ -46,7 +48,8 @@ export async function runTask(task: Task, environment: Environment, context: Run
     if (context.inexactRead) throw context.inexactRead;
   } catch (thrown) {
     const error = hookErrorOf(context.inexactRead ?? thrown, context);
-    product = { outcome: blocked(error.reason, error.message), error };
+    const isEnding = task.source.object !== undefined && isTerminating(task.source.object);
+    product = { outcome: blocked(error.reason, isEnding ? `${ENDING_WAITS}: ${error.message}` : error.message), error };
   }
   const { outcome } = product;
   const { reads, warnings, claims, wakeAtMs, readsClock, secrets } = context;
@@ -186,21 +189,27 @@ class Synthesis {
   /** A trial is to show all that a version would make, whatever its hooks hold back. */
   private staged(product: Product): Promise<Product> | Product {
     if (this.context.isTrial || !product.emitted?.some(({ release }) => release)) return product;
-    return staged(product, this.emitterFor(this.task.source.object), this.environment.observer);
+    const { task, environment } = this;
+    const hasObjects = (): boolean => filesOf(task, environment).some(({ path }) => !path.startsWith(PATCHES_PREFIX));
+    return staged(product, this.emitterFor(task.source.object), environment.observer, hasObjects);
   }
 
   /** A Helm chart's output may be made twice, the second time as if the first had been committed. */
   private async steady(work: (run: Synthesis) => Promise<Product>): Promise<Product> {
     const product = await this.rendered(work);
     const { emitted = [] } = product;
-    const [{ charts }, { generator }] = [this.environment, this.task.source];
+    const [{ charts }, { generator, object }] = [this.environment, this.task.source];
     if (!this.chart?.hasHelmChart) return product;
-    if (!(await charts.needsSecondLook(generator, (await this.staged(product)).emitted ?? NONE))) return product;
+    const [shape, written] = [String(this.renderer?.shape), (await this.staged(product)).emitted ?? NONE];
+    if (!(await charts.needsSecondLook(generator, shape, written))) return product;
     this.context.supposedlyWritten = emitted;
     const again = await this.rendered(work, 2);
-    const outcome = again.outcome.outcome === product.outcome.outcome && unsteadiness(emitted, again.emitted ?? []);
+    // A source that is being deleted writes nothing more but its hooks.
+    const isEnding = object !== undefined && isTerminating(object);
+    const compared = emitted.filter(({ key }) => !isEnding || written.some((each) => each.key === key));
+    const outcome = again.outcome.outcome === product.outcome.outcome && unsteadiness(compared, again.emitted ?? []);
     if (outcome) return { outcome };
-    charts.noteSteady(generator);
+    if (!isEnding) charts.noteSteady(generator, shape);
     return product;
   }
 

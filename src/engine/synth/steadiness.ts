@@ -9,22 +9,22 @@ import { listed } from '../../listing';
 
 /** Decides when a chart is worth a second rendering, which doubles its cost. */
 export class SteadyCharts {
-  /** The generators whose chart has rendered the same twice. */
-  private readonly steady = new Set<Generator>();
+  /** For each generator, the shapes of the renderings that have come out the same twice. */
+  private readonly steady = new Map<Generator, Set<string>>();
 
   constructor(private readonly previous: PreviousOutput) {}
 
   /**
-   * A made-up value does harm when it replaces one in git, so a change is always looked at. Of output that is all new,
-   * a generator's first is enough to tell its author.
+   * A made-up value does harm when it replaces one in git, so a change is always looked at. Whether a chart makes one up
+   * depends on which values are set, so of output that is all new, the first of each `shape` is enough.
    */
-  async needsSecondLook(generator: Generator, emitted: readonly Emitted[]): Promise<boolean> {
+  async needsSecondLook(generator: Generator, shape: string, emitted: readonly Emitted[]): Promise<boolean> {
     if (emitted.some(({ path }) => this.previous.files.has(path))) return !(await isInGit(emitted, this.previous));
-    return !this.steady.has(generator);
+    return !this.steady.get(generator)?.has(shape);
   }
 
-  noteSteady(generator: Generator): void {
-    this.steady.add(generator);
+  noteSteady(generator: Generator, shape: string): void {
+    this.steady.set(generator, (this.steady.get(generator) ?? new Set<string>()).add(shape));
   }
 }
 
@@ -49,6 +49,6 @@ export function unsteadiness(first: readonly Emitted[], second: readonly Emitted
   return failed(
     'Unsettled',
     `the chart renders ${listed(places, 3)} differently each time; ` +
-      'set that in its values, a password from cluster.keepSecret, or name a Secret that exists',
+      'give it a fixed value in its values, which for a password comes from cluster.keepSecret',
   );
 }

@@ -8,7 +8,7 @@ import { ConfigMap } from '../../kube/core';
 import { displayName, idOf, refKey, withAnnotations, withoutAnnotations, type KubeObject } from '../../kube/objects';
 import { patchIn } from '../../kube/patches/metadata-patch';
 import { CARRIER_KEY, carrierOf, patchOf, type SourcePatch } from '../../kube/patches/patches';
-import { pathsOf } from '../../output/generated-files';
+import { pathsOf, type GeneratedFile } from '../../output/generated-files';
 import { endingPath } from '../../output/layout';
 import { annotationsFor, PAUSED_ANNOTATION } from '../../output/provenance';
 import { endingIn, endingRecord, type Ending } from '../../output/records/ending';
@@ -173,9 +173,12 @@ async function endingFor(
 
 /** A source that has left the generator still has the finalizer. The carrier mostly saves a look at all other files. */
 function hasOutput({ task, environment, emitter }: TerminationProps): boolean {
-  const { observer, inventory } = environment;
-  if (carriersOf(emitter.source, emitter, environment).length > 0) return true;
+  return carriersOf(emitter.source, emitter, environment).length > 0 || filesOf(task, environment).length > 0;
+}
+
+/** What a source that is being deleted has left in git, but for its witness. */
+export function filesOf({ source }: Task, { observer, inventory }: Environment): GeneratedFile[] {
   return observer
-    .filesAmong(inventory.loose)(task.source)
-    .some(({ object }) => !isWitness(object));
+    .filesAmong(inventory.loose)(source)
+    .filter(({ object }) => !isWitness(object));
 }

@@ -12,6 +12,8 @@ export interface Progress {
   readonly phase: 'pre' | 'post' | 'done';
   /** The upgrade began before the `post-install` hooks had run. */
   readonly owesInstall?: boolean;
+  /** The file of the hook that is waited for. The next rendering may give that another name. */
+  readonly awaits?: string;
 }
 
 export interface Releases {
@@ -29,6 +31,7 @@ const PROGRESS = {
     event: { type: 'string', enum: ['install', 'upgrade', 'delete'] },
     phase: { type: 'string', enum: ['pre', 'post', 'done'] },
     owesInstall: { type: 'boolean' },
+    awaits: { type: 'string' },
   },
 };
 const SCHEMA = {

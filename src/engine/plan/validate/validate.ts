@@ -163,11 +163,13 @@ class Validator {
     return { task, candidates, outcome, warnings, reads };
   }
 
-  /** Any Secret may be made from a kept value, which is not kept until it is written. */
-  private awaitsFinalizer({ source: { generator, object } }: Task, emitted: Emitted): boolean {
-    if (generator.type !== 'generator' || !generator.finalize || !object) return false;
-    const isData = emitted.holdsData === true || isSecret(emitted.object);
-    return isData && this.builder.inputs.observer.awaitsFinalizer(object, hookFinalizersOf(generator));
+  /** Any Secret may be made from a kept value, which is not kept until it is written. The rest may follow from it too. */
+  private awaitsFinalizer({ source: { generator, object }, run }: Task, { role }: Emitted): boolean {
+    if (generator.type !== 'generator' || !generator.finalize || !object || role !== 'object') return false;
+    return (
+      this.builder.inputs.observer.awaitsFinalizer(object, hookFinalizersOf(generator)) &&
+      run.emitted.some((each) => each.holdsData === true || isSecret(each.object))
+    );
   }
 
   /** Whether an object's Namespace comes with this round, from this task or an earlier one. */
