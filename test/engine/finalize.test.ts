@@ -47,11 +47,11 @@ describe.each(['argo-cd', 'flux'] as const)('with %s', (applier) => {
     return scenario;
   }
 
-  test('data is written only once the source has its finalizer', async () => {
+  test('data, and all that comes with it, is written only once the source has its finalizer', async () => {
     const scenario = new Scenario(databases(), { applier }).applier(false).apply(widget('a'));
     const { objects, outcomes } = await scenario.run();
     const kinds = objects.flatMap(({ kind }) => (kind === 'ConfigMap' ? [] : kind));
-    expect([kinds, outcomes['Widget/shop/a'].reason]).toEqual([['Service'], 'NoFinalizer']);
+    expect([kinds, outcomes['Widget/shop/a'].reason]).toEqual([[], 'NoFinalizer']);
     await scenario.applier(true).run();
     expect(scenario.live(Widget, ref).metadata.finalizers).toEqual([FINALIZER]);
     expect(uidsIn(scenario)).not.toContain(undefined);

@@ -11,9 +11,9 @@ import { Renderer } from '../../helm/renderer';
 import { withOurConstructs } from '../../helm/takeover';
 import { decoded } from '../../kube/kinds';
 import { displayName, isTerminating, refKey, type KubeObject } from '../../kube/objects';
+import { isCarrier } from '../../kube/patches/patches';
 import { schemaProblems } from '../../kube/schema/schema';
 import { rememberSecret } from '../../kube/secrets/redact';
-import { PATCHES_PREFIX } from '../../output/layout';
 import { PAUSED_ANNOTATION } from '../../output/provenance';
 import { blocked, plainOutcome } from '../blocks';
 import type { Emitted } from '../emitted';
@@ -190,7 +190,7 @@ class Synthesis {
   private staged(product: Product): Promise<Product> | Product {
     if (this.context.isTrial || !product.emitted?.some(({ release }) => release)) return product;
     const { task, environment } = this;
-    const hasObjects = (): boolean => filesOf(task, environment).some(({ path }) => !path.startsWith(PATCHES_PREFIX));
+    const hasObjects = (): boolean => filesOf(task, environment).some(({ object }) => !isCarrier(object));
     return staged(product, this.emitterFor(task.source.object), environment.observer, hasObjects);
   }
 
