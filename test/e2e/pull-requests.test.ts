@@ -142,7 +142,9 @@ describeWith([...ARGO, 'gitea'], 'pull requests on Gitea, applied by Argo CD', (
     const pinned = await head();
 
     await setPort(1005);
-    await eventually(async () => expect(await ready()).toMatchObject({ reason: 'Paused', observedGeneration: 5 }));
+    await eventually(async () =>
+      expect(await ready()).toMatchObject({ status: 'False', reason: 'Paused', observedGeneration: 4 }),
+    );
     await sidecar.stop('SIGKILL');
     expect(sidecar.logs.filter(({ level }) => level === 'error')).toEqual([]);
     await start();
