@@ -22,7 +22,7 @@ const LAYERS = [
     'control',
     'maintenance',
   ],
-  ...['writeback', 'sidecar', 'install', 'doctor', 'testing', 'scaffold', 'cli'],
+  ...['writeback', 'sidecar', 'bundle', 'install', 'doctor', 'testing', 'scaffold', 'cli'],
 ];
 /** The folders of the engine, in the same order. */
 const STEPS = ['scope', 'inventory', 'observe', 'hooks', 'synth', 'plan', 'status', 'rollout'];

@@ -1,6 +1,6 @@
 // Makes a checkout ready to run: installs and builds, each only when it is out of date. --no-build only installs.
 import { spawnSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { isBuilt } from './build-stamp.mjs';
 
@@ -28,8 +28,20 @@ function isInstalled() {
   );
 }
 
+/**
+ * cdk8s-plus-27 has its release tool, "backport", as an optional dependency: 190 packages, and an install script over
+ * which "pnpm add" fails. So the package bundles cdk8s-plus-27 without that line. In this checkout, "overrides" in
+ * package.json puts in its place a package that npm skips, since it is for another platform.
+ */
+function dropBackport() {
+  const file = 'node_modules/cdk8s-plus-27/package.json';
+  const { optionalDependencies, ...manifest } = JSON.parse(readFileSync(file));
+  if (optionalDependencies) writeFileSync(file, `${JSON.stringify(manifest, null, 2)}\n`);
+}
+
 // "npm ci" starts by deleting node_modules, from under whatever else is running, so it is for the first time only.
 if (!existsSync('node_modules')) run('Installing dependencies', 'npm', ['ci', ...NPM_FLAGS]);
 else if (!isInstalled()) run('Updating dependencies', 'npm', ['install', '--no-save', ...NPM_FLAGS]);
+dropBackport();
 
 if (!process.argv.includes('--no-build') && !isBuilt()) run('Building', process.execPath, ['scripts/build.mjs']);

@@ -7,7 +7,10 @@ export const PACKAGE_ROOT = join(__dirname, existsSync(join(__dirname, '../packa
 export interface PackageJson {
   readonly version: string;
   readonly engines: { readonly node: string };
+  readonly files: readonly string[];
+  readonly scripts?: unknown;
   readonly dependencies: Readonly<Record<string, string>>;
+  readonly bundleDependencies: readonly string[];
   readonly devDependencies: Readonly<Record<string, string>>;
   readonly peerDependencies: Readonly<Record<string, string>>;
 }

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { fromYaml } from '../src/index';
 import { cli, ROOT } from './support/cli';
@@ -21,6 +21,9 @@ test("the complete examples compile, and the README's gives the output that it s
       spec: { selector: { matchLabels: { app: 'web' } } },
     }),
   });
+  // As a project from "init" has it.
+  mkdirSync(join(cwd, 'node_modules'));
+  symlinkSync(join(ROOT, 'node_modules/cdk8s-plus-34'), join(cwd, 'node_modules/cdk8s-plus-34'));
   const others = [...read(ROOT, 'docs/writing-generators.md').matchAll(/^```ts\n(import .*?)^```$/gms)];
   expect(others.length).toBeGreaterThan(2);
   await typeCheck([

@@ -14,6 +14,11 @@ export function neverPruned(object: KubeObject): KubeObject {
   return withSyncOptions(withAnnotations(object, KEEP), { Prune: false, Delete: false });
 }
 
+/** Flux and Helm would remove it with its manifest, while its owners still need it. Argo CD spares what has an owner. */
+export function leftToOwners(object: KubeObject): KubeObject {
+  return withAnnotations(object, { [FLUX_PRUNE]: KEEP[FLUX_PRUNE], [HELM_POLICY]: 'keep' });
+}
+
 /** Whether an object is kept from its applier's cascade, and so must lose that mark before it can be pruned. */
 export function isSparedCascade(object: KubeObject): boolean {
   return (

@@ -13,7 +13,15 @@ import { addExtras, configWith, type InstallExtra } from './extras';
 import { addCrds, addTenantRoles, reportedKinds } from './own-kinds';
 import { addProtectionPolicy } from './protection-policy';
 import { addOtherShards, asFirstShard } from './shards';
-import { DEFAULT_NAME, DeriveSidecar, LABELS, roleName, sidecarInvocation, type SidecarOptions } from './sidecar';
+import {
+  codeOf,
+  DEFAULT_NAME,
+  DeriveSidecar,
+  LABELS,
+  roleName,
+  sidecarInvocation,
+  type SidecarOptions,
+} from './sidecar';
 
 /** What `DeriveInstall` takes: the sidecar, where it runs, and what applies its output. */
 export interface DeriveInstallProps extends SidecarOptions {
@@ -120,6 +128,6 @@ export class DeriveInstall extends Construct {
       applierNamespace,
     };
     addExtras(this, extrasProps);
-    addOtherShards(this, props.shards ?? 1, { ...props, config }, serviceAccount, extrasProps);
+    addOtherShards(this, props.shards ?? 1, { ...props, config }, serviceAccount, extrasProps, codeOf(this.sidecar));
   }
 }

@@ -12,12 +12,13 @@ import type { Options } from '../config/resolve';
 import { DeriveError } from '../errors';
 import type { KubeObject } from '../kube/objects';
 import { PROJECTS_VARIABLE } from '../secrets/plugin-access';
+import { otherVersions, type Code } from './code';
 import { identityOf } from './confinement';
 import { DeriveInstall, sidecarConfigOf, type DeriveInstallProps } from './install';
 import { LOCAL_OPTIONS, type Credential } from './invocation';
 import { guardedKinds } from './own-kinds';
 import { leftoverShards } from './shards';
-import { DEFAULT_NAME, sidecarInvocation } from './sidecar';
+import { codeOf, DEFAULT_NAME, sidecarInvocation } from './sidecar';
 
 export type Choices = Omit<DeriveInstallProps, 'config' | 'configFile'>;
 
@@ -28,14 +29,17 @@ export interface Manifests {
 }
 
 export async function manifestsFor(options: Options, choices: Choices): Promise<Manifests> {
-  const props = { ...choices, ...(await configOf(options)) };
+  const props = { ...choices, ...(await configOf(options, choices)) };
   const chart = new Chart(new App(), 'chart');
   const install = new DeriveInstall(chart, 'install', props);
   return { objects: chart.toJson() as KubeObject[], steps: stepsFor(install, props) };
 }
 
 /** Every option that was given in any way. The pod needs the config file only for what cannot be an argument. */
-async function configOf(options: Options): Promise<Pick<DeriveInstallProps, 'config' | 'configFile'>> {
+async function configOf(
+  options: Options,
+  { image }: Choices,
+): Promise<Pick<DeriveInstallProps, 'config' | 'configFile'>> {
   const file = options.configFile === undefined ? undefined : await loadConfig(options.configFile);
   const { generators, guards, targetClusters, unitPatch } = file?.config ?? {};
   const given = OPTION_SPECS.filter(([name, { fallback, read }]) => {
@@ -55,7 +59,7 @@ async function configOf(options: Options): Promise<Pick<DeriveInstallProps, 'con
     );
   }
   const path = relative('.', file.path);
-  if (isAbsolute(path) || path.startsWith(`..${sep}`)) {
+  if (image !== undefined && (isAbsolute(path) || path.startsWith(`..${sep}`))) {
     throw new DeriveError(
       `${file.path} is outside this folder; run manifests in the folder that the image is built from`,
     );
@@ -67,7 +71,7 @@ function duration(ms: number): string {
   return ms % 1000 === 0 ? `${ms / 1000}s` : `${ms}ms`;
 }
 
-function stepsFor({ namespace, healthChecks }: DeriveInstall, props: DeriveInstallProps): string[] {
+function stepsFor({ namespace, healthChecks, sidecar }: DeriveInstall, props: DeriveInstallProps): string[] {
   const { name = DEFAULT_NAME, applier = 'argo-cd', applierNamespace, configFile, extras = [], shards } = props;
   const { credentials, flags, encrypts, options } = sidecarInvocation(
     { ...props, config: sidecarConfigOf(props) },
@@ -82,7 +86,9 @@ function stepsFor({ namespace, healthChecks }: DeriveInstall, props: DeriveInsta
   }
   for (const { key } of credentials.filter(({ keyring }) => keyring === 'targets'))
     steps.push(`"cdk8s-derive manifests --target ${key}" prints the account for the kubeconfig of ${key}.`);
-  if (configFile) steps.push(`The image must hold ${configFile}, and what it imports, in its working directory.`);
+  const code = codeOf(sidecar);
+  if (code) steps.push(...bundleSteps(code, credentials));
+  else if (configFile) steps.push(`The image must hold ${configFile}, and what it imports, in its working directory.`);
   if (options.sealedSecretsCert !== undefined) {
     steps.push(
       'The cluster needs the Sealed Secrets controller. If the output has Secrets that are not sealed yet, let the',
@@ -99,6 +105,8 @@ function stepsFor({ namespace, healthChecks }: DeriveInstall, props: DeriveInsta
     const plugin = `, and the plugin cdk8s-derive${usesSops ? ' with one of the keys' : ''}`;
     steps.push(`Argo CD needs read access to the repository${encrypts ? plugin : ''}.`);
     if (encrypts) steps.push(`${PROJECTS_VARIABLE} in the plugin's container must list ${identityOf(name)}.`);
+    if (encrypts && !usesSops)
+      steps.push(`"cdk8s-derive manifests --plugin ${identityOf(name)}" prints such a plugin.`);
     if (Object.keys(healthChecks).length > 0) {
       const patch = `kubectl -n ${applierNamespace ?? APPLIER_NAMESPACES[applier]} patch configmap argocd-cm --type merge -p`;
       steps.push(
@@ -167,6 +175,20 @@ function stepsFor({ namespace, healthChecks }: DeriveInstall, props: DeriveInsta
   }
   const doctor = command(`kubectl -n ${namespace} exec deploy/${name} -- cdk8s-derive doctor`, flags);
   return [...steps, 'Then check it from inside:', doctor];
+}
+
+function bundleSteps(code: Code, credentials: readonly Credential[]): string[] {
+  const { bundle, namespace, isOwned } = code;
+  const steps =
+    bundle.ownFiles.length > 0 ? [`The ConfigMaps hold these files of yours: ${bundle.ownFiles.join(', ')}.`] : [];
+  if (credentials.some(({ keyring }) => keyring === 'targets'))
+    steps.push('A kubeconfig with a credential plugin or an auth-provider needs an image of yours, and --image.');
+  if (isOwned) return steps;
+  return [
+    ...steps,
+    'These pods write nothing to the cluster. Once they run, this deletes the code of earlier versions:',
+    command(`kubectl -n ${namespace} delete configmaps`, otherVersions(code)),
+  ];
 }
 
 function command(start: string, words: readonly string[]): string {

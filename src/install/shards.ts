@@ -6,6 +6,7 @@ import type { Config } from '../config/config';
 import { DeriveError } from '../errors';
 import { dnsLabelProblem } from '../kube/names';
 import { parseShard } from '../output/shards';
+import type { Code } from './code';
 import { addDeployment, podLabelsOf } from './deployment';
 import { addExtras, type ExtrasProps } from './extras';
 import { permissionsFor } from './permissions';
@@ -27,6 +28,7 @@ export function addOtherShards(
   first: SidecarOptions,
   serviceAccount: kplus.IServiceAccount,
   extras: ExtrasProps,
+  code: Code | undefined,
 ): void {
   const { namespace } = extras;
   const labels = { ...LABELS, [SHARD_OF_LABEL]: extras.name, [SHARDS_LABEL]: String(count) };
@@ -50,7 +52,7 @@ export function addOtherShards(
       permissions: permissions.filter(({ resource }) => resource === 'leases'),
     });
     const deployment = addDeployment(shard, { metadata: { name, namespace, labels }, serviceAccount, readOnly });
-    addSidecarContainer(shard, deployment, options, invocation);
+    addSidecarContainer(shard, deployment, options, invocation, code);
     // Each shard is a job of its own to Prometheus, so that an alert fires when any one of them has no leader.
     const monitors = extras.extras.filter((extra) => extra === 'pod-monitor' || extra === 'alerts');
     addExtras(shard, { ...extras, name, labels, podLabels: podLabelsOf(name), extras: monitors });

@@ -1,9 +1,22 @@
-import { Chart, Duration, type ApiObjectMetadataDefinition } from 'cdk8s';
+import { relative } from 'node:path';
+import { ApiObject, Chart, Duration, type ApiObjectMetadataDefinition } from 'cdk8s';
 import * as kplus from 'cdk8s-plus-27';
 import { Construct, type IConstruct } from 'constructs';
+import { bundleOf } from '../bundle/bundle';
+import { posix } from '../bundle/files';
 import type { Config } from '../config/config';
 import { DeriveError } from '../errors';
 import { dnsLabelProblem } from '../kube/names';
+import {
+  addConfigMaps,
+  addUnpacker,
+  NODE_IMAGE,
+  refuseSops,
+  rightsToOwn,
+  runningFrom,
+  UNPACKED,
+  type Code,
+} from './code';
 import { confineToDryRuns } from './dry-run-policy';
 import { invocationOf, mountPath, type Invocation, type Keyring } from './invocation';
 import { permissionsFor } from './permissions';
@@ -12,8 +25,21 @@ import { resourcesFrom } from './resources';
 
 /** The image and config that the sidecar runs with, in `DeriveInstall` and `DeriveSidecar` alike. */
 export interface SidecarOptions {
-  /** An image whose entry point is `cdk8s-derive`. */
-  readonly image: string;
+  /**
+   * An image whose entry point is `cdk8s-derive`.
+   * @default the program and `configFile` are bundled into ConfigMaps, and run on `nodeImage`
+   */
+  readonly image?: string;
+  /**
+   * What runs a bundle. It needs Node, git and ssh.
+   * @default a fixed version of the official `node` image
+   */
+  readonly nodeImage?: string;
+  /**
+   * Files and folders that generators read, which are bundled with the code. Whoever may read ConfigMaps sees them.
+   * @default none
+   */
+  readonly include?: readonly string[];
   /**
    * The generators decide the RBAC, and the options become arguments; `repo` is required. An option that names a file
    * becomes a key of the Secret `<name>-git` or `<name>-age`, and a target cluster's kubeconfig one of
@@ -21,8 +47,9 @@ export interface SidecarOptions {
    */
   readonly config: Config;
   /**
-   * Where the image holds the config file. It is required when `config` has `generators`, `guards`, `targetClusters` or `unitPatch`.
-   * @default the image runs the built-in generators
+   * The path of the config file: in the image, or without `image` on this disk. It is required when `config` has
+   * `generators`, `guards`, `targetClusters` or `unitPatch`.
+   * @default the built-in generators run
    */
   readonly configFile?: string;
   /**
@@ -33,7 +60,8 @@ export interface SidecarOptions {
   /** @default 100m of CPU and 256Mi of memory are requested, and memory is limited to 1Gi */
   readonly resources?: kplus.ContainerResources;
   /**
-   * Names no user and group, for a cluster that assigns them, as OpenShift does. Elsewhere the image's own are used.
+   * Names no user and group, for a cluster that assigns them, as OpenShift does. Elsewhere it needs an `image` that
+   * names a user.
    * @default false, which names 1000
    */
   readonly anyUser?: boolean;
@@ -71,6 +99,13 @@ const USER = 1000;
 const PORT = 9464;
 export const PORT_NAME = 'derive-metrics';
 
+const codes = new WeakMap<Construct, Code | undefined>();
+
+/** Undefined for a sidecar with an image. It is no member of the construct, which would make it public. */
+export function codeOf(sidecar: DeriveSidecar): Code | undefined {
+  return codes.get(sidecar);
+}
+
 /** Adds the sidecar to a pod, and grants the pod's ServiceAccount what it needs. */
 export class DeriveSidecar<Container = kplus.Container> extends Construct {
   readonly container: Container;
@@ -83,7 +118,10 @@ export class DeriveSidecar<Container = kplus.Container> extends Construct {
     const account = accountOf(pod);
     checkOptions(props);
     const invocation = sidecarInvocation(props, account.namespace);
-    this.container = addSidecarContainer(this, pod, props, invocation) as Container;
+    const code = props.image === undefined ? bundled(props, invocation, pod, account.namespace) : undefined;
+    codes.set(this, code);
+    if (code) addConfigMaps(this, code, LABELS);
+    this.container = addSidecarContainer(this, pod, props, invocation, code) as Container;
 
     // The policy comes first, so that the rights are never there without it.
     if (invocation.options.serverDryRun)
@@ -92,12 +130,35 @@ export class DeriveSidecar<Container = kplus.Container> extends Construct {
       name: roleName(name, account.namespace),
       labels: LABELS,
       account,
-      permissions: permissionsFor(
-        { ...invocation.options, ownerRights, mayUnseal: true, mayFindApplier: true },
-        account.namespace,
-      ),
+      permissions: [
+        ...permissionsFor(
+          { ...invocation.options, ownerRights, mayUnseal: true, mayFindApplier: true },
+          account.namespace,
+        ),
+        ...(code ? rightsToOwn(code, ownerRights) : []),
+      ],
     });
   }
+}
+
+function bundled(options: SidecarOptions, invocation: Invocation, pod: kplus.AbstractPod, namespace: string): Code {
+  const { config, include, name = DEFAULT_NAME } = options;
+  const { notifyUrl, readOnly } = invocation.options;
+  refuseSops(invocation.options);
+  // A placeholder for the address is no URL.
+  const isSecret = invocation.credentials.some(({ variable }) => variable) && URL.canParse(String(notifyUrl));
+  const bundle = bundleOf({
+    configFile: configFileOf(options),
+    include,
+    credentialFiles: invocation.credentials.flatMap(({ localFile }) => localFile ?? []),
+    webhook: isSecret ? config.notifyUrl : undefined,
+  });
+  return { bundle, name, namespace, isOwned: !readOnly && ApiObject.of(pod).kind === 'Deployment' };
+}
+
+/** As the container finds it. A bundle has the files as they lie around the current folder. */
+function configFileOf({ image, configFile }: SidecarOptions): string | undefined {
+  return image === undefined && configFile !== undefined ? posix(relative('.', configFile)) : configFile;
 }
 
 /** The container and its volumes, without any rights. */
@@ -106,28 +167,44 @@ export function addSidecarContainer(
   pod: kplus.AbstractPod,
   options: SidecarOptions,
   invocation: Invocation,
+  code: Code | undefined,
 ): kplus.Container {
-  const { image, name = DEFAULT_NAME, resources = resourcesFrom(), anyUser } = options;
+  const {
+    nodeImage = NODE_IMAGE,
+    image = nodeImage,
+    name = DEFAULT_NAME,
+    resources = resourcesFrom(),
+    anyUser,
+  } = options;
   const port = portOf(String(invocation.options.listen));
   const probe = (path: string, failureThreshold: number): kplus.Probe =>
     // A large round keeps the process busy for seconds, which is no ill health.
     kplus.Probe.fromHttpGet(path, { port, failureThreshold, timeoutSeconds: Duration.seconds(10) });
 
-  const container = pod.addContainer({
-    name,
+  const shared = {
     image,
     imagePullPolicy: kplus.ImagePullPolicy.IF_NOT_PRESENT,
-    // The kubelet would expand $(NAME), and reads $$ as $.
-    args: ['watch', '--json', ...invocation.flags.map((flag) => flag.replaceAll('$', () => '$$'))],
-    ports: [{ name: PORT_NAME, number: port }],
-    liveness: probe('/healthz', 6),
-    readiness: probe('/readyz', 3),
     resources,
     securityContext: {
       ...(!anyUser && { user: USER, group: USER }),
       capabilities: { drop: ['ALL' as kplus.Capability] },
     },
+  };
+  const container = pod.addContainer({
+    name,
+    ...shared,
+    ...(code && runningFrom(code)),
+    // The kubelet would expand $(NAME), and reads $$ as $.
+    args: ['watch', '--json', ...invocation.flags.map((flag) => flag.replaceAll('$', () => '$$'))],
+    ports: [{ name: PORT_NAME, number: port }],
+    liveness: probe('/healthz', 6),
+    readiness: probe('/readyz', 3),
   });
+  if (code) {
+    const unpacked = addUnpacker(scope, pod, code, shared);
+    container.mount(UNPACKED, unpacked, { readOnly: true });
+    if (anyUser) container.mount('/etc/passwd', unpacked, { subPath: 'passwd', readOnly: true });
+  }
   container.mount('/tmp', kplus.Volume.fromEmptyDir(scope, 'tmp', `${name}-tmp`));
   for (const [variable, value] of Object.entries({ TMPDIR: '/tmp', ...invocation.variables })) {
     container.env.addVariable(variable, kplus.EnvValue.fromValue(value));
@@ -160,9 +237,9 @@ function passCredentials(
 
 /** What the container runs with. It is no member of the construct, which would make the table of options public. */
 export function sidecarInvocation(options: SidecarOptions, namespace: string): Invocation {
-  const { config, configFile, name = DEFAULT_NAME } = options;
+  const { config, name = DEFAULT_NAME } = options;
   const lease = config.lease ?? (config.readOnly ? undefined : `${namespace}/${name}`);
-  return invocationOf({ ...config, lease, listen: config.listen ?? `:${PORT}` }, configFile);
+  return invocationOf({ ...config, lease, listen: config.listen ?? `:${PORT}` }, configFileOf(options));
 }
 
 /** Two sidecars of one name may live in different namespaces. */
@@ -180,8 +257,11 @@ function accountOf(pod: kplus.AbstractPod): { namespace: string; name: string } 
   return { namespace, name: pod.serviceAccount.name };
 }
 
-function checkOptions({ image, config, configFile, name = DEFAULT_NAME }: SidecarOptions): void {
-  if (!/^\S+$/.test(image ?? '')) throw new DeriveError('the image is not valid; build the Dockerfile and name it');
+function checkOptions({ image, nodeImage, include, config, configFile, name = DEFAULT_NAME }: SidecarOptions): void {
+  if (!/^\S+$/.test(image ?? nodeImage ?? NODE_IMAGE))
+    throw new DeriveError('the image is not valid; name one, or leave it out to have the code bundled');
+  if (image !== undefined && (nodeImage !== undefined || include?.length))
+    throw new DeriveError('--node-image and --include are for a bundle, which --image replaces; pass one or the other');
   if (dnsLabelProblem(`${name}-git`) ?? dnsLabelProblem(name)) {
     throw new DeriveError(`the name ${JSON.stringify(name)} is not valid; use up to 59 of a-z, 0-9 and -`);
   }
@@ -189,7 +269,7 @@ function checkOptions({ image, config, configFile, name = DEFAULT_NAME }: Sideca
     throw new DeriveError(`the name ${name} is too long for the volume ${name}-targets; use up to 55 characters`);
   if ((config.generators ?? config.guards ?? config.targetClusters ?? config.unitPatch) && configFile === undefined) {
     throw new DeriveError(
-      'generators, guards, targetClusters and unitPatch cannot be arguments; put the config in the image and set configFile',
+      'generators, guards, targetClusters and unitPatch cannot be arguments; put them in a config file and set configFile',
     );
   }
 }

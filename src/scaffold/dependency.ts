@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { isAbsolute, join, relative, resolve, sep } from 'node:path';
+import { dirname, isAbsolute, join, relative, resolve, sep } from 'node:path';
 import { DeriveError, messageOf } from '../errors';
 import { addFile } from '../files/new-file';
 import { PACKAGE_ROOT, packageJson } from '../package';
@@ -42,13 +42,15 @@ export function dependencyFor(installed: string | undefined, dir: string): Depen
 /** A tarball of the running copy. */
 function packRunningCopy(): Buffer {
   // Without its scripts, since npm would run "prepare" and so try to build it again.
-  const { scripts, ...manifest } = packageJson() as { scripts?: unknown; files?: string[]; version: string };
+  const { scripts, ...manifest } = packageJson();
   const stage = mkdtempSync(join(tmpdir(), 'cdk8s-derive-'));
   try {
-    for (const entry of ['LICENSE', 'README.md', ...(manifest.files ?? [])]) {
+    for (const entry of ['LICENSE', 'README.md', ...manifest.files]) {
       const source = join(PACKAGE_ROOT, entry);
       if (existsSync(source)) copy(source, join(stage, entry));
     }
+    for (const name of manifest.bundleDependencies)
+      copy(dirname(require.resolve(`${name}/package.json`)), join(stage, 'node_modules', name));
     writeFileSync(join(stage, 'package.json'), `${JSON.stringify(manifest, null, 2)}\n`);
     execFileSync('npm', ['pack', '--loglevel=error'], {
       cwd: stage,

@@ -161,6 +161,8 @@ check("pnpm, ESM and vitest: the pipeline's commands pass in a clone, with the t
     INSTALL: 'pnpm install --frozen-lockfile',
   };
   expect(await shell(clone, gitlab.check.script.join('\n'), variables)).toMatch(/Tests +2 passed/);
+  const manifests = 'pnpm exec cdk8s-derive manifests --repo git@example.com:a/b.git | grep "^#"';
+  expect(await shell(clone, manifests, env)).toContain('these files of yours: cdk8s-derive.config.ts, generators/');
 });
 
 /** A folder of its own, which finds the project's node_modules above it. */
@@ -247,7 +249,7 @@ describe.each([
     'depends on a copy of its own, and its test and synth pass at once',
     async () => {
       const dir = await project();
-      const steps = 'npx cdk8s-derive init; npm install; npm run test:generators; npm run synth';
+      const steps = 'npx cdk8s-derive init; npm install; npm test; npm run synth';
       const output = await shell(dir, steps, { CI: 'true' });
       const resolved = `"file:vendored/cdk8s-derive-${version}.tgz"`;
       expect(read(dir, 'package-lock.json').match(/"(git\+)?file:.*"/g)).toEqual([resolved, resolved]);

@@ -12,7 +12,7 @@ export interface Image {
   readonly name: string;
   /** Its files, unpacked. */
   readonly root: string;
-  readonly config: { User: string; Env: string[]; Entrypoint: string[]; Cmd: string[]; WorkingDir: string };
+  readonly config: { User?: string; Env: string[]; Entrypoint: string[]; Cmd: string[]; WorkingDir: string };
 }
 
 const CACHE = join(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'cdk8s-derive');

@@ -7,12 +7,13 @@ import { eventually } from '../support/eventually';
 import { tempDir } from '../support/temp';
 import type { Image } from './buildah';
 
-type Files = Record<string, string>;
+type Files = Record<string, string | Buffer>;
 
 export interface ContainerProps {
   readonly image: Image;
   /** A pod's spec. Its first container is run. */
   readonly pod: Json;
+  readonly podName?: string;
   /** The keys of each Secret and ConfigMap, by its name. */
   readonly data: Record<string, Files>;
   /** Folders for the volumes that other containers share, by the volume's name. */
@@ -31,17 +32,17 @@ export class Container {
     const { root, config } = image;
     const [spec] = pod.containers;
     const security = { ...pod.securityContext, ...spec.securityContext };
-    const [imageUser, imageGroup] = config.User.split(':');
+    const [imageUser, imageGroup] = (config.User ?? '0:0').split(':');
     const user = security.runAsUser ?? imageUser;
     // A user that the pod names without a group is in group 0.
     const group = security.runAsGroup ?? (security.runAsUser === undefined ? imageGroup : 0);
     const inImage = (...args: string[]): string => execFileSync('chroot', [root, ...args], { encoding: 'utf8' }).trim();
 
-    const mounts = spec.volumeMounts.map(({ name, mountPath, readOnly }) => {
+    const mounts = spec.volumeMounts.map(({ name, mountPath, readOnly, subPath = '' }) => {
       const { secret, configMap } = pod.volumes.find((volume) => volume.name === name) ?? {};
       const source = secret ?? configMap;
       const folder = source && projected(props.data[source.secretName ?? source.name], source, security.fsGroup);
-      return [folder ?? props.shared?.[name] ?? emptyDir(), mountPath, readOnly || source];
+      return [join(folder ?? props.shared?.[name] ?? emptyDir(), subPath), mountPath, readOnly || source];
     });
     if (account) mounts.push([projected(account.files, {}), '/var/run/secrets/kubernetes.io/serviceaccount', true]);
     const script = [
@@ -51,7 +52,7 @@ export class Container {
         (name) => `touch ${root}/dev/${name} && mount --bind /dev/${name} ${root}/dev/${name}`,
       ),
       ...mounts.map(([folder, path, readOnly]) => {
-        const target = inImage('sh', '-c', 'mkdir -p "$0" && realpath "$0"', path);
+        const target = inImage('sh', '-c', 'test -e "$0" || mkdir -p "$0" && realpath "$0"', path);
         return `mount --bind -o ${readOnly ? 'ro' : 'rw'} ${folder} ${root}${target}`;
       }),
       ...(security.readOnlyRootFilesystem ? [`mount -o remount,bind,ro ${root}`] : []),
@@ -64,7 +65,7 @@ export class Container {
       ...config.Env,
       ...(account ? [`KUBERNETES_SERVICE_HOST=${hostname}`, `KUBERNETES_SERVICE_PORT=${port}`] : []),
       ...(spec.env ?? []).map(({ name, value, valueFrom: { secretKeyRef: from } = {} }) => {
-        return `${name}=${value ?? props.data[from.name][from.key]}`;
+        return `${name}=${value ?? (from ? props.data[from.name][from.key] : props.podName)}`;
       }),
     ];
     const args = [
@@ -78,7 +79,7 @@ export class Container {
         '--pdeathsig=KILL',
       ],
       security.fsGroup ? `--groups=${security.fsGroup}` : '--clear-groups',
-      ...['env', '--ignore-environment', `--chdir=${config.WorkingDir}`, ...env],
+      ...['env', '--ignore-environment', `--chdir=${spec.workingDir ?? (config.WorkingDir || '/')}`, ...env],
       ...(command ?? [...(spec.command ?? config.Entrypoint), ...(spec.args ?? [])]),
     ];
     this.child = spawn('setpriv', ['--pdeathsig=KILL', 'unshare', ...args], { stdio: ['ignore', 'pipe', 'pipe'] });
@@ -97,8 +98,13 @@ export class Container {
 
   /** Sends SIGTERM to its process 1, and returns the exit status. */
   terminate(): Promise<number | null> {
-    process.kill(Number(execFileSync('ps', ['--ppid', String(this.child.pid), '-o', 'pid='])), 'SIGTERM');
+    process.kill(this.pid, 'SIGTERM');
     return this.ended;
+  }
+
+  /** That of its process 1, on the host. */
+  get pid(): number {
+    return Number(execFileSync('ps', ['--ppid', String(this.child.pid), '-o', 'pid=']));
   }
 
   kill(): Promise<unknown> {

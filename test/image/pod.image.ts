@@ -4,13 +4,15 @@ import { chmodSync, cpSync, mkdirSync, readdirSync, readFileSync, rmSync, writeF
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import { generateAgeKey } from '../../src/secrets/encryption';
+import { aProject, NOTE } from '../bundle/project';
 import { Argo } from '../support/argo';
 import { cli, ROOT } from '../support/cli';
 import { ControlPlane } from '../support/control-plane';
 import { Daemon, freePort, isListening } from '../support/daemon';
 import { eventually } from '../support/eventually';
-import { git } from '../support/git';
+import { git, type BareRepo } from '../support/git';
 import { pgpKey, Transit } from '../support/key-services';
+import { filesOf } from '../support/kubelet';
 import { program } from '../support/programs';
 import { shell } from '../support/shell';
 import { CPI_CONFIG } from '../support/sources';
@@ -67,7 +69,11 @@ async function install(image: Image, flags: string[] = [], files: Record<string,
     ...[`--repo=ssh://root@127.0.0.1:${sshPort}${repo.path}`, ...flags],
   );
   expect(printed).toMatchObject({ status: 0 });
-  const objects = parseObjects(printed.output);
+  return podIn(printed.output, image, repo, files);
+}
+
+async function podIn(manifests: string, image: Image, repo: BareRepo, files: Record<string, string>) {
+  const objects = parseObjects(manifests);
   await cluster.apply(objects.filter(({ kind }) => kind !== 'PrometheusRule'));
   const pod = objects.find(({ kind }) => kind === 'Deployment').spec.template.spec;
   // It has no network of its own, so it listens on loopback.
@@ -96,6 +102,26 @@ async function runUntilPushed(props: Awaited<ReturnType<typeof install>>, file: 
   expect(lines.filter((line) => !/^\{.*"level":"info"/.test(line))).toEqual([]);
 }
 
+/** Runs the plugin's container until Argo CD has applied the Secret in a repository, and its source says so. */
+async function syncThrough(props: ContainerProps, repo: BareRepo): Promise<void> {
+  // Argo CD's init container puts its program into this volume.
+  const programs = emptyDir();
+  cpSync(program('argocd'), join(programs, 'argocd-cmp-server'));
+  chmodSync(argo.sockets, 0o777);
+  const plugin = start({ ...props, shared: { ...props.shared, 'var-files': programs, plugins: argo.sockets } });
+  await plugin.until(() => readdirSync(argo.sockets).length > 0);
+  await argo.createApplication({ name: NAME, repoUrl: repo.url, plugin: NAME });
+  await argo.untilSynced(NAME, repo);
+
+  const { data } = await cluster.get(SECRET, `shop/${SECRET_NAME}`);
+  expect(atob(data['values.yaml'])).toContain('198.51.100.0/28');
+  await eventually(async () => (await cluster.get(CPI_CONFIG, 'shop/pools')).status.secretRef === SECRET_NAME);
+  await argo.deleteApplication(NAME);
+  await cluster.delete(SECRET, `shop/${SECRET_NAME}`);
+  await plugin.kill();
+  for (const socket of readdirSync(argo.sockets)) rmSync(join(argo.sockets, socket));
+}
+
 const doctor = (props: ContainerProps) =>
   exec(props, 'cdk8s-derive', 'doctor', ...props.pod.containers[0].args.slice(2));
 const lastCommit = ({ path }) => git(path, 'cat-file', 'commit', 'main');
@@ -103,7 +129,6 @@ const lastCommit = ({ path }) => git(path, 'cat-file', 'commit', 'main');
 beforeAll(async () => {
   if (process.getuid() !== 0) throw new Error('debootstrap, chroot and mount need root; run this as root');
   base = await buildah.base();
-  builtIns = await buildah.build('built-ins', ROOT, base);
   ageKey = (await generateAgeKey()).identity;
   cluster = await ControlPlane.start({ controllers: false });
   [argo] = await Promise.all([Argo.start(cluster), startSshd(), cluster.createNamespaces('shop')]);
@@ -115,7 +140,70 @@ beforeAll(async () => {
 afterEach(() => Promise.all(containers.splice(0).map((each) => each.kill())));
 afterAll(() => Promise.all([argo, sshd, cluster].map((each) => each?.stop())));
 
+describe('a bundle on the stock image', () => {
+  let stock: Image;
+
+  beforeAll(async () => {
+    // The official image has these too, and neither tini nor names for unknown users.
+    const packages = 'apt-get update && apt-get install -y --no-install-recommends git gnupg openssh-client';
+    stock = await buildah.build('stock', tempDir({ Dockerfile: `ARG BASE\nFROM $BASE\nRUN ${packages}\n` }), base);
+    cluster.kubectl(['-n', 'shop', 'create', 'serviceaccount', 'web']);
+  });
+
+  /** Runs the init container of a pod, and returns what the others need. */
+  async function unpacked<Props extends ContainerProps>(props: Props, namespace: string): Promise<Props> {
+    const { pod, data } = props;
+    for (const volume of pod.volumes.filter(({ configMap }) => configMap))
+      data[volume.configMap.name] = await filesOf(cluster, namespace, volume);
+    const shared = { ...props.shared, [pod.volumes.find(({ name }) => name.endsWith('-code')).name]: emptyDir() };
+    const init = start({ ...props, shared, podName: 'none', pod: { ...pod, containers: pod.initContainers } });
+    expect([await init.ended, init.output]).toEqual([0, '']);
+    return { ...props, shared };
+  }
+
+  async function bundled(cwd: string, flags: string[], user = {}) {
+    const repo = argo.createRepo();
+    const where = [`--repo=ssh://root@127.0.0.1:${sshPort}${repo.path}`, `--listen=:${await freePort()}`];
+    const printed = await cli(['manifests', '--applier=none', ...where, ...flags], { cwd });
+    expect(printed.stderr).toBe('');
+    const props = await podIn(printed.stdout, stock, repo, { 'git-signing-key': read(keys, 'client') });
+    Object.assign(props.pod.securityContext, user);
+    return unpacked(props, NAME);
+  }
+
+  test("pushes a user's output over SSH as a user that the cluster assigns, and passes doctor", async () => {
+    const props = await bundled(aProject(), ['--include=files', '--any-user', '--git-signing-key=key'], ASSIGNED);
+    await runUntilPushed(props, 'dist/shop/configmap.web.yaml');
+    expect(load(props.repo.read('dist/shop/configmap.web.yaml')).data).toEqual(NOTE);
+    expect(lastCommit(props.repo)).toContain('BEGIN SSH SIGNATURE');
+    expect(await doctor(props)).toMatchObject({ status: 0 });
+  });
+
+  test('reaps orphans, and encrypts what the plugin decrypts for Argo CD', async () => {
+    const props = await bundled(tempDir(), []);
+    const sidecar = start(props);
+    await sidecar.until(() => props.repo.paths().includes(SECRET_FILE));
+    const children = () =>
+      execFileSync('ps', ['--ppid', String(sidecar.pid), '-o', 'pid=,comm='], { encoding: 'utf8' });
+    execFileSync('nsenter', [`--target=${sidecar.pid}`, '--pid', 'sh', '-c', 'sleep 600 &'], { stdio: 'ignore' });
+    await sidecar.until(() => children().includes('sleep'));
+    process.kill(Number(/(\d+) sleep/.exec(children())[1]));
+    await sidecar.until(() => !children().includes('sleep'));
+
+    const objects = parseObjects((await cli(['manifests', '--plugin=default', '--applier-namespace=shop'])).stdout);
+    await cluster.apply(objects.filter(({ kind }) => kind === 'ConfigMap'));
+    const { spec: pod } = objects.at(-1).spec.template;
+    const data = { [`${NAME}-age`]: { 'age.key': ageKey } };
+    await syncThrough(await unpacked({ image: stock, pod, data }, 'shop'), props.repo);
+    expect(await sidecar.terminate()).toBe(0);
+  });
+});
+
 describe('the image with the built-in generators', () => {
+  beforeAll(async () => {
+    builtIns = await buildah.build('built-ins', ROOT, base);
+  });
+
   test('runs Node 24 as user 1000, and can write only to /tmp', async () => {
     const script = 'node --version; id -u; touch /tmp/a && echo written; touch /home/node/a';
     const { output } = await exec(await install(builtIns), 'sh', '-c', `exec 2>&1; ${script}`);
@@ -150,30 +238,13 @@ describe('the image with the built-in generators', () => {
     const sidecar = start(props);
     await sidecar.until(() => props.repo.head());
 
-    // Argo CD's init container puts its program into this volume.
-    const programs = emptyDir();
-    cpSync(program('argocd'), join(programs, 'argocd-cmp-server'));
-    chmodSync(argo.sockets, 0o777);
     const pod = load(read(ROOT, 'deploy/argocd-plugin/repo-server-patch.yaml')).spec.template.spec;
     pod.containers[0].env.find(({ name }) => name === 'CDK8S_DERIVE_PROJECTS').value = 'default';
-    const plugin = start({
-      image: builtIns,
-      pod,
-      shared: { 'var-files': programs, plugins: argo.sockets },
-      data: {
-        [`${NAME}-plugin`]: { 'plugin.yaml': read(ROOT, 'deploy/argocd-plugin/plugin.yaml') },
-        [`${NAME}-age`]: { 'age.key': ageKey },
-      },
-    });
-    await plugin.until(() => readdirSync(argo.sockets).length > 0);
-    await argo.createApplication({ name: NAME, repoUrl: props.repo.url, plugin: NAME });
-    await argo.untilSynced(NAME, props.repo);
-
-    const { data } = await cluster.get(SECRET, `shop/${SECRET_NAME}`);
-    expect(atob(data['values.yaml'])).toContain('198.51.100.0/28');
-    await eventually(async () => (await cluster.get(CPI_CONFIG, 'shop/pools')).status.secretRef === SECRET_NAME);
-    await argo.deleteApplication(NAME);
-    await cluster.delete(SECRET, `shop/${SECRET_NAME}`);
+    const data = {
+      [`${NAME}-plugin`]: { 'plugin.yaml': read(ROOT, 'deploy/argocd-plugin/plugin.yaml') },
+      [`${NAME}-age`]: { 'age.key': ageKey },
+    };
+    await syncThrough({ image: builtIns, pod, data }, props.repo);
     expect(await sidecar.terminate()).toBe(0);
   });
 
