@@ -8,6 +8,9 @@ import { withholdCredentials } from '../run/credentials';
 
 type OptionGroup = keyof typeof OPTION_GROUPS;
 
+/** The help lists these first, with the command's own flags, and the others under the headings of their groups. */
+const COMMON: readonly OptionName[] = ['repo', 'branch', 'path', 'from', 'out', 'context', 'namespace', 'applier'];
+
 /** For the commands that plan a round and do not deliver it. */
 export const REVIEW_GROUPS = [
   'files',
@@ -31,7 +34,10 @@ export function addOptions(command: Command, groups: readonly OptionGroup[]): ()
   const names: OptionName[] = [];
   for (const group of groups) {
     const { heading, names: members } = OPTION_GROUPS[group];
-    for (const name of members) command.addOption(flagFor(name, OPTIONS[name]).helpGroup(`${heading}:`));
+    for (const name of members) {
+      const flag = flagFor(name, OPTIONS[name]);
+      command.addOption(COMMON.includes(name) ? flag : flag.helpGroup(`${heading}:`));
+    }
     names.push(...members);
   }
   return async () => {
