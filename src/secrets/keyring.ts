@@ -1,5 +1,5 @@
 // Makes and opens data keys: in this process for plain age, and through sops for all else.
-import { randomBytes } from 'node:crypto';
+import { hash, randomBytes } from 'node:crypto';
 import { DeriveError } from '../errors';
 import { KeyServiceError, NoKeyError, WrongKeyError } from '../output/encryption';
 import { wrap, type Identity } from './age';
@@ -39,8 +39,7 @@ export class Keyring {
   }
 
   async dataKeyFor(rule: Rule): Promise<DataKey> {
-    if (rule.others) return this.made.once(rule, () => this.make(rule));
-    if (this.props.identities.length > 0) return this.make(rule);
+    if (rule.others || this.props.identities.length > 0) return this.made.once(rule, () => this.make(rule));
     throw new NoKeyError(
       'no configured key could tell later whether a Secret has changed; pass --age-key-file with a key from ' +
         "age-keygen, or name a key that sops can decrypt with, such as an age plugin's recipient, in --sops-config",
@@ -60,14 +59,15 @@ export class Keyring {
       const entry = wrapped.age?.find(({ recipient }) => recipient === identity.recipient);
       if (!entry) continue;
       isForUs = true;
-      const dataKey = await identity.unwrap(String(entry.enc));
+      const enc = String(entry.enc);
+      const dataKey = await this.opened.once(shortKey(identity.recipient, enc), () => identity.unwrap(enc));
       if (dataKey?.length === DATA_KEY_BYTES) return dataKey;
     }
     if (isForUs) throw new DeriveError('its data key, in sops.age, is damaged');
 
     const keys = this.forSops(wrapped);
     if (Object.keys(keys).length === 0) throw this.wrongKey(wrapped);
-    const dataKey = await this.opened.once(JSON.stringify(keys), () => this.sops.unwrap(keys));
+    const dataKey = await this.opened.once(shortKey(keys), () => this.sops.unwrap(keys));
     if (dataKey?.length !== DATA_KEY_BYTES) throw new DeriveError('its data key is damaged');
     return dataKey;
   }
@@ -115,6 +115,11 @@ function cannotReadBack(error: DeriveError): never {
   throw new KeyServiceError(`what is encrypted for these keys could not be read back: ${error.message}`, {
     cause: error,
   });
+}
+
+/** In output from an earlier release, every file has a data key of its own to be remembered. */
+function shortKey(...wrapped: unknown[]): string {
+  return hash('sha256', JSON.stringify(wrapped), 'base64');
 }
 
 /** Remembers the answer of each call, so that all who ask meanwhile share it. */

@@ -98,10 +98,19 @@ describe('encrypting', () => {
     const macInput = `v1Secretwebdbshop${PLANTED_BASE64}YWRtaW4=Opaque`;
     expect(encrypted.toLowerCase()).not.toContain(createHash('sha512').update(macInput).digest('hex'));
     // Any hash without a key would be in both files.
-    const again = await encryption.encrypt(secret);
+    const again = await (await encryptionOf(key.identity)).encrypt(secret);
     expect(encrypted.match(/[\w+/]{20,}/g).filter((word) => again.includes(word) && !word.startsWith('YWdl'))).toEqual([
       key.recipient,
     ]);
+  });
+
+  test("files share a data key, but not with another cluster's, and never a ciphertext", async () => {
+    const forEu = { ...secret, metadata: { ...secret.metadata, annotations: { 'cdk8s-derive/cluster': 'eu' } } };
+    const files = [encrypted, await encryption.encrypt(secret), await encryption.encrypt(forEu)];
+    const [first, second, eu] = files.map((text) => load(text));
+    expect(second.sops.age).toEqual(first.sops.age);
+    expect(second.data.password).not.toBe(first.data.password);
+    expect(eu.sops.age[0].enc).not.toBe(first.sops.age[0].enc);
   });
 
   test('a file stays current across restarts, until the recipients change', async () => {
