@@ -3,7 +3,7 @@ import { withoutBookkeeping } from '../cluster/list';
 import { DeriveError } from '../errors';
 import { isDeclaredVersion, versionNotServed, type Kind } from '../kube/kinds';
 import type { KubeObject, ObjectRef } from '../kube/objects';
-import type { LabelMatcher } from '../kube/selectors';
+import { selectorText, type LabelMatcher, type LabelSelector } from '../kube/selectors';
 import type { Reader } from './reader';
 
 /** Asks the API server, and gives objects in the form in which the sidecar stores them. */
@@ -24,9 +24,14 @@ export class ApiReader implements Reader {
     return object && received(kind, object);
   }
 
-  async list(kind: Kind, namespace: string | undefined, matches: LabelMatcher): Promise<KubeObject[]> {
-    const objects = await this.client.list(kind, { namespace });
-    return objects.filter(({ metadata }) => matches(metadata.labels)).map((each) => received(kind, each));
+  async list(
+    kind: Kind,
+    namespace: string | undefined,
+    _: LabelMatcher,
+    selector?: LabelSelector,
+  ): Promise<KubeObject[]> {
+    const objects = await this.client.list(kind, { namespace, labelSelector: selectorText(selector) });
+    return objects.map((each) => received(kind, each));
   }
 }
 

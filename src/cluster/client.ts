@@ -5,7 +5,7 @@ import { groupKind, type KubeObject, type ObjectRef } from '../kube/objects';
 import { collectionPath, Discovery, objectPath, type Resource, type TypeMeta } from './discovery';
 import { hasStatus } from './errors';
 import { findTarget, type KubeconfigOptions } from './kubeconfig';
-import { listAll, withType, type Item } from './list';
+import { listAll, withType, type Item, type ListOptions } from './list';
 import { Transport, unlessAborted, type ApiRequest, type TransportOptions } from './transport';
 
 export type ConnectOptions = KubeconfigOptions & TransportOptions;
@@ -79,11 +79,14 @@ export class ClusterClient {
   }
 
   /** All objects of a kind, and none of one that is not installed. */
-  list<T extends KubeObject>(kind: Kind<T>, { namespace }: { namespace?: string } = {}): Promise<T[]> {
+  list<T extends KubeObject>(
+    kind: Kind<T>,
+    query: Pick<ListOptions<T>, 'namespace' | 'labelSelector'> = {},
+  ): Promise<T[]> {
     return this.at(kind, undefined, async (resource) => {
       if (!resource) return [];
       const receive = (item: Item): KubeObject => withType(resource, item);
-      return (await listAll(this.transport, resource, { namespace, receive })).objects as T[];
+      return (await listAll(this.transport, resource, { ...query, receive })).objects as T[];
     });
   }
 

@@ -19,6 +19,7 @@ export interface Listing<T> {
 
 export interface ListOptions<T> {
   readonly namespace?: string;
+  readonly labelSelector?: string;
   readonly accept?: string;
   readonly signal?: AbortSignal;
   /** Called page by page, so that what it drops is never all in memory. Undefined drops the whole item. */
@@ -41,12 +42,13 @@ export async function listAll<T>(
   resource: Resource,
   options: ListOptions<T>,
 ): Promise<Listing<T>> {
-  const { accept, signal, receive } = options;
+  const { labelSelector, accept, signal, receive } = options;
   const collection = collectionPath(resource, options.namespace);
+  const filter = labelSelector ? `&labelSelector=${encodeURIComponent(labelSelector)}` : '';
   let objects: T[] = [];
   let next = '';
   for (let restarts = 0; ;) {
-    const path = `${collection}?limit=${PAGE_SIZE}${next && `&continue=${encodeURIComponent(next)}`}`;
+    const path = `${collection}?limit=${PAGE_SIZE}${filter}${next && `&continue=${encodeURIComponent(next)}`}`;
     let page: Page | null;
     try {
       page = await transport.json({ method: 'GET', path, accept, signal });

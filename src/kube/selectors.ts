@@ -67,6 +67,15 @@ function requirement({ key, operator, values: given }: LabelRequirement, field: 
   throw new DeriveError(`${field}.operator is ${JSON.stringify(operator)}; use In, NotIn, Exists or DoesNotExist`);
 }
 
+/** In the syntax of kubectl and of the API server. It is empty if everything matches. */
+export function selectorText(selector: LabelSelector | undefined): string {
+  const expressions = (selector?.matchExpressions ?? []).map(({ key, operator, values = [] }) => {
+    if (operator === 'Exists' || operator === 'DoesNotExist') return operator === 'Exists' ? key : `!${key}`;
+    return `${key} ${operator.toLowerCase()} (${values.join()})`;
+  });
+  return [...labelTerms(selector?.matchLabels), ...expressions].join();
+}
+
 /** Reads kubectl's `--selector` syntax: `tier=web,zone notin (a,b),!legacy`. */
 export function parseSelector(text: string): LabelSelector {
   const terms = text.trim() === '' ? [] : text.split(/,(?![^(]*\))/);

@@ -301,6 +301,24 @@ describeWith([...ARGO, 'helm'], 'with Argo CD', () => {
     }
   });
 
+  sceneTest(world, test)('the API server picks what a selector matches', 'selected', async (scene) => {
+    const labels = { a: { tier: 'web' }, b: { tier: 'db', 'example.com/old': '' }, c: { tier: 'db' }, d: {} };
+    for (const [name, each] of Object.entries(labels)) {
+      const object = scene.object(ConfigMap, name, {});
+      await cluster.apply({ ...object, metadata: { ...object.metadata, labels: { ...each, ours: 'yes' } } });
+    }
+    const live = await LiveCluster.connect({ kubeconfig: cluster.kubeconfig });
+    const names = async (...matchExpressions) => {
+      const selector = { matchLabels: { ours: 'yes' }, matchExpressions };
+      return (await live.list(ConfigMap, { namespace: scene.name, selector })).map(({ metadata }) => metadata.name);
+    };
+    expect(await names({ key: 'tier', operator: 'In', values: ['web', 'db'] })).toEqual(['a', 'b', 'c']);
+    expect(await names({ key: 'tier', operator: 'NotIn', values: ['db'] })).toEqual(['a', 'd']);
+    expect(
+      await names({ key: 'tier', operator: 'Exists' }, { key: 'example.com/old', operator: 'DoesNotExist' }),
+    ).toEqual(['a', 'c']);
+  });
+
   sceneTest(world, test)(
     'a class has the plural and the scope that the cluster has, or the error says so',
     'classes',
