@@ -43,6 +43,17 @@ export function provenanceOf(object: KubeObject): Provenance | undefined {
   return { generator, source, part: annotations?.[PART_ANNOTATION] };
 }
 
+const annotated = (key: string): string => `(?: {4}.*\\n)*? {4}${key}: ([\\w./-]+)\\n`;
+const AS_WE_WRITE = new RegExp(
+  `^#.*\\napiVersion: .*\\nkind: .*\\nmetadata:\\n {2}annotations:\\n${annotated(GENERATOR_ANNOTATION)}${annotated(SOURCE_ANNOTATION)}`,
+);
+
+/** Spares parsing a file that is as we write it. Undefined for any other, and for names that need quotes. */
+export function provenanceInText(text: string): Pick<Provenance, 'generator' | 'source'> | undefined {
+  const [, generator, source] = AS_WE_WRITE.exec(text) ?? [];
+  return generator && source ? { generator, source } : undefined;
+}
+
 export function annotationsFor({ generator, source, part }: Provenance): Record<string, string> {
   return {
     [GENERATOR_ANNOTATION]: generator,

@@ -4,7 +4,7 @@ import { DeriveError, messageOf } from '../errors';
 import { sameJson } from '../json';
 import { metadataPatchIn } from '../kube/patches/metadata-patch';
 import { clusterOf, displayName, groupKind } from '../kube/objects';
-import type { LabelSelector } from '../kube/selectors';
+import { selectorText } from '../kube/selectors';
 import { generatorTarget, pauseOfObject } from '../output/records/control';
 import { decryptFile } from '../output/encryption';
 import type { GeneratedFile } from '../output/generated-files';
@@ -13,6 +13,7 @@ import { FROM_FILES } from '../output/records/marker';
 import { ALL_SOURCES } from '../output/provenance';
 import { hasStandIns } from '../output/stand-ins';
 import type { Derivation, Explanation, ObjectFacts, ReadFacts } from '../report/explanation';
+import { standsAlone } from './closeup';
 import { historyOf, type History } from './history';
 import { Names, type Named } from './names';
 import { keyDifferences, liveChanges, patchChanges } from './parity';
@@ -34,7 +35,14 @@ export async function explain(typed: string, review: Review): Promise<Explanatio
     const targets = objects.flatMap(({ target }) => (target ? { name: target } : []));
     return [{ name: nameOf(source) }, ...objects, ...targets];
   });
-  const subject = new Names(known, review.options.generators).demand(
+  const names = new Names(known, review.options.generators);
+  if (review.whole) {
+    const found = names.find(typed);
+    const sources = all.filter((source) => nameOf(source) === found || objectsNamed(found, source).length > 0);
+    if (sources.length === 0 || !sources.every((source) => standsAlone(source, review)))
+      return explain(typed, await review.whole());
+  }
+  const subject = names.demand(
     typed,
     review.concern ? 'is nothing that the overlay concerns' : 'is no source, and no object of the output',
     `"cdk8s-derive status${review.concern ? ' --overlay' : ''}" lists the sources`,
@@ -45,7 +53,7 @@ export async function explain(typed: string, review: Review): Promise<Explanatio
   let asked = 0;
   for (const source of all) {
     const isSource = nameOf(source) === subject;
-    const wanted = objectsOf(source).filter(({ name, target }) => isSource || [name, target].includes(subject));
+    const wanted = isSource ? objectsOf(source) : objectsNamed(subject, source);
     if (!isSource && wanted.length === 0) continue;
     const objects: ObjectFacts[] = [];
     for (const each of wanted) {
@@ -72,6 +80,10 @@ function objectsOf({ files, changes, task }: SourceFacts): OutputObject[] {
   for (const each of [...emitted.map(described), ...changed, ...files.map(described)])
     byName.set(each.name, { ...byName.get(each.name), ...each });
   return [...byName.values()];
+}
+
+function objectsNamed(subject: string | undefined, source: SourceFacts): OutputObject[] {
+  return objectsOf(source).filter(({ name, target = name }) => name === subject || target === subject);
 }
 
 async function factsOf(
@@ -152,25 +164,14 @@ function describeRead(read: Read, { input: { store }, files }: Review): ReadFact
   // Both paths that an object can have are tried, and a miss is of no interest.
   if (read.type === 'file') return files.has(read.path) ? [{ what: `its previous ${read.path}`, found: true }] : [];
   const [kind = ''] = read.kindId.split('.');
+  const terms = read.type === 'list' && selectorText(read.selector);
   const what =
     read.type === 'object'
       ? `${kind}/${read.key}`
-      : `every ${kind}${read.namespace ? ` in ${read.namespace}` : ''}${describeSelector(read.selector)}`;
+      : `every ${kind}${read.namespace ? ` in ${read.namespace}` : ''}${terms ? ` with ${terms}` : ''}`;
   const known = store.stateOf(read.kindId);
   if (known.state === 'unreadable') return [{ what, found: false, whyUnknown: known.reason }];
   const matches = objectsRead(read, store).map(displayName);
   if (read.type === 'object') return [{ what, found: matches.length > 0 }];
   return [{ what, found: matches.length > 0, matches: matches.sort() }];
-}
-
-/** In kubectl's syntax. */
-function describeSelector(selector: LabelSelector | undefined): string {
-  const terms = [
-    ...Object.entries(selector?.matchLabels ?? {}).map(([key, value]) => `${key}=${value}`),
-    ...(selector?.matchExpressions ?? []).map(({ key, operator, values = [] }) => {
-      if (operator === 'Exists' || operator === 'DoesNotExist') return operator === 'Exists' ? key : `!${key}`;
-      return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
-    }),
-  ];
-  return terms.length > 0 ? ` with ${terms.join(',')}` : '';
 }

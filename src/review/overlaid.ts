@@ -7,11 +7,11 @@ import { withOutlook, withReview, type Outlook, type Review, type ReviewOptions 
 
 export function withOverlaid<T>(
   options: Options,
-  context: ReviewOptions & { readonly paths?: readonly string[] },
+  { subject, paths, ...context }: ReviewOptions & { readonly paths?: readonly string[] },
   use: (review: Review) => Promise<T>,
 ): Promise<T> {
-  if (!context.paths) return withReview(options, { log: context.log, onProgress: context.onProgress }, use);
-  return withOutlook(options, context, async (outlook) => use(await overlaid(outlook)));
+  if (!paths) return withReview(options, { ...context, subject }, use);
+  return withOutlook(options, { ...context, paths }, async (outlook) => use(await overlaid(outlook)));
 }
 
 /** A review whose round has only the sources that the overlay concerns, and the changes that it causes. */

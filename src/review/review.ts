@@ -19,6 +19,7 @@ import { ApplierReader } from '../run/applier';
 import { withDestination, type OpenDestination } from '../run/destination';
 import { openEncryption, openSealers, withInput } from '../run/input';
 import { plannerFor } from '../run/rehearsal';
+import { sourcesAround } from './closeup';
 import { Keyless } from './keyless';
 import { readOverlay, type Overlay } from './overlay';
 import { preview, type Preview } from './preview';
@@ -39,6 +40,8 @@ export interface Review {
   readonly feedback: Feedback | undefined;
   readonly engine: Engine;
   readonly round: Round;
+  /** Set if it covers only the sources around a name. */
+  readonly whole?: () => Promise<Review>;
   /** Set under an overlay: the sources that it concerns, and by path the health gates that changes wait for. */
   readonly concern?: { readonly sources: ReadonlySet<string>; readonly gated: ReadonlyMap<string, readonly string[]> };
 }
@@ -63,6 +66,8 @@ export interface Variant extends Pick<RoundOptions, 'allWaves' | 'allowDeletes'>
 
 export interface ReviewOptions extends Pick<RoundOptions, 'allowDeletes' | 'onProgress'> {
   readonly log: Log;
+  /** All that is asked about, as the user has typed it. */
+  readonly subject?: string;
 }
 
 /** What a review starts from. */
@@ -72,14 +77,19 @@ interface Opened extends Start, Pick<Review, 'open' | 'live' | 'feedback'> {
 
 export async function withReview<T>(
   options: Options,
-  reviewOptions: ReviewOptions,
+  { subject, ...reviewOptions }: ReviewOptions,
   use: (review: Review) => Promise<T> | T,
 ): Promise<T> {
   const encryption = await openEncryption(options);
-  return withOpened(options, reviewOptions, undefined, async (opened) => {
-    const planner = plannerFor({ options, input: opened.live, encryption });
+  const reviewOf = async (opened: Opened): Promise<Review> => {
+    const planner = plannerFor({ options: opened.options, input: opened.live, encryption });
     const round = await planner.round(opened.files, opened.circumstances);
-    return use({ ...opened, input: planner.input, engine: planner.engine, encryption, round });
+    return { ...opened, input: planner.input, engine: planner.engine, encryption, round };
+  };
+  return withOpened(options, reviewOptions, undefined, async (opened) => {
+    const whole = (): Promise<Review> => reviewOf(opened);
+    if (subject === undefined) return use(await whole());
+    return use({ ...(await reviewOf(withOnly(sourcesAround(subject, opened.files), opened))), whole });
   });
 }
 
@@ -123,7 +133,13 @@ export async function outlookOf(
   const previewed = await preview(props, files, { ...circumstances, ...variant }, overlay);
   const { input, engine } = previewed.rehearsal;
   const again: Outlook['again'] = ({ only, ...more } = {}) =>
-    outlookOf(only ? withOnly(only, opened, previewed.last) : opened, keys, overlay, { ...variant, ...more }, inGit);
+    outlookOf(
+      only ? withOnly((source) => only.has(source), opened) : opened,
+      keys,
+      overlay,
+      { ...variant, ...more },
+      inGit,
+    );
   return { ...opened, ...previewed, input, engine, round: previewed.next.round, encryption, unread, overlay, again };
 }
 

@@ -1,4 +1,4 @@
-// A second preview only has to check what the first has found, so it can leave the other sources out.
+// A look at a few sources can leave the others out.
 import type { Generator } from '../api/generator';
 import type { Options } from '../config/resolve';
 import type { RoundOptions } from '../engine';
@@ -6,7 +6,7 @@ import { displayName, type KubeObject } from '../kube/objects';
 import type { OutputFiles } from '../output/destination';
 import { readOutputFile } from '../output/generated-files';
 import { isManifest } from '../output/layout';
-import type { Stage } from './preview';
+import { provenanceInText } from '../output/provenance';
 
 export interface Start {
   readonly options: Options;
@@ -15,22 +15,20 @@ export interface Start {
 }
 
 /** As if there were no other sources than these, and no output of theirs. Aggregates and roll-outs need all, and keep them. */
-export function withOnly<T extends Start>(sources: ReadonlySet<string>, opened: T, { round }: Required<Stage>): T {
+export function withOnly<T extends Start>(isAmong: (source: string) => boolean, opened: T): T {
   const narrowed = new Set<string>();
   const generators = opened.options.generators.map((generator): Generator => {
     if (generator.type !== 'generator' || generator.rollout) return generator;
     narrowed.add(generator.name);
     const selects = generator.where ?? ((): boolean => true);
-    return { ...generator, where: (object: KubeObject) => sources.has(displayName(object)) && selects(object) };
+    return { ...generator, where: (object: KubeObject) => isAmong(displayName(object)) && selects(object) };
   });
-  // What the round has accepted need not be parsed.
-  const known = new Map(
-    [...round.decisions].flatMap(([{ provenance }, { accepted }]) => accepted.map(({ path }) => [path, provenance])),
-  );
   const isWanted = ([path, text]: [string, string | null]): boolean => {
-    const file = known.has(path) || !isManifest(path) ? undefined : readOutputFile(path, text);
-    const from = file?.type === 'generated' ? file.provenance : known.get(path);
-    return !from || !narrowed.has(from.generator) || sources.has(from.source);
+    if (!text || !isManifest(path)) return true;
+    const glimpsed = provenanceInText(text);
+    const file = glimpsed ? undefined : readOutputFile(path, text);
+    const from = file?.type === 'generated' ? file.provenance : glimpsed;
+    return !from || !narrowed.has(from.generator) || isAmong(from.source);
   };
   const { files, circumstances } = opened;
   return {

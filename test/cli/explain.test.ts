@@ -2,6 +2,7 @@ import { aCluster, aCpiConfig, anEgress } from '../generators/objects';
 import { call } from '../support/call';
 import { ROOT } from '../support/cli';
 import { egress, Project } from '../support/project';
+import { writeFiles } from '../support/temp';
 
 const lost = anEgress({ metadata: { name: 'lost' }, spec: { networkRouterRef: { name: 'x"]<b>', namespace: 'vpn' } } });
 const project = new Project(call);
@@ -81,4 +82,31 @@ test('status gives every source a state, and exits with 3 for a failure', async 
   );
   expect(stdout).toContain(`pinned    Service/shop/pinned is pinned to ${commit.slice(0, 12)} (known good)`);
   expect(status).toBe(3);
+});
+
+test('explain runs one source that is at rest, and all when the others may matter', async () => {
+  const config = `import { appendFileSync } from 'node:fs';
+    import { ConfigMap, defineGenerator, Manifest, Service } from 'cdk8s-derive';
+    export default { generators: [defineGenerator({ name: 'copy', for: Service, creates: [ConfigMap],
+      synth(scope, { metadata: { name, labels } }) {
+        appendFileSync('runs', name);
+        new Manifest(scope, 'copy', { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: labels.to } });
+      },
+    })] };`;
+  const service = (name, to) => ({
+    ...{ apiVersion: 'v1', kind: 'Service' },
+    metadata: { name, namespace: 'shop', labels: { to } },
+  });
+  const own = new Project().sources(service('a', 'of-a'), service('b', 'of-b'), service('c', 'of-c'));
+  writeFiles(own.dir, { 'cdk8s-derive.config.ts': config });
+  await own.publish();
+  const explained = async (name) => {
+    writeFiles(own.dir, { runs: '' });
+    const { stdout } = await own.run('explain', name);
+    return { stdout, ran: [...new Set(own.read('runs'))].sort().join('') };
+  };
+  expect(await explained('configmap/of-b')).toEqual({ ran: 'b', stdout: expect.stringMatching(/^Service.shop.b\n/) });
+
+  own.sources(service('a', 'of-a'), service('b', 'of-a'), service('c', 'of-c'));
+  expect(await explained('service/b')).toEqual({ ran: 'abc', stdout: expect.stringMatching(/state +failed.*shop.a/s) });
 });

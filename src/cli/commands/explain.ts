@@ -27,7 +27,7 @@ export function define(command: Command): void {
   ]);
 
   command.action(async (name: string, { overlay, format, json }: Flags) => {
-    const context = { log: createLog('warn'), onProgress: progress('Synthesizing'), paths: overlay };
+    const context = { log: createLog('warn'), onProgress: progress('Synthesizing'), paths: overlay, subject: name };
     const explanation = await withOverlaid(await readOptions(), context, (review) => explain(name, review));
     if (json) printJson(explanation);
     else print(format === 'mermaid' ? explanationMermaid(explanation) : explanationLines(explanation, paint));
