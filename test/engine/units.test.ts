@@ -365,6 +365,14 @@ describe('unitPatch', () => {
     expect(fleet.objectsOf('ns-aux')[0].spec).toMatchObject({ project: 'aux', source });
   });
 
+  test('is not asked again about a unit that stays as it is', async () => {
+    const patch = jest.fn(({ namespace }) => ({ spec: { project: namespace } }));
+    const fleet = await new Fleet({ ...SPLIT, patch }).settle();
+    patch.mockClear();
+    await fleet.put(namespace('new'), widget('c', {}, { namespace: 'new' })).round();
+    expect(patch.mock.calls.map(([{ namespace }]) => namespace)).toEqual(['new']);
+  });
+
   test.each([
     [() => ({ metadata: { finalizers: ['resources-finalizer.argocd.argoproj.io'] } }), 'changes metadata.finalizers'],
     [() => ({ spec: { source: null } }), 'changes spec.source'],

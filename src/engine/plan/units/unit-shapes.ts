@@ -41,21 +41,34 @@ export interface Shape {
   readonly directory: string;
 }
 
+interface Rendered {
+  readonly from: unknown;
+  readonly text: string;
+}
+
+/** The last file of each unit. */
+const rendered = new WeakMap<Settings, Map<string, Rendered>>();
+
 /** Throws if the user's patch does. */
 export function unitFileText({ unit, folders, root, directory }: Shape, settings: Settings): string {
   const names = folders.map(({ path }) => path).sort();
-  const paths = names.map((name) => locate(directory, name)) as [string];
   const { encrypts = false, patch } = settings.units ?? {};
   // After a move to sealed Secrets, the applier goes on decrypting for as long as one is not sealed.
   const decrypt = (encrypts && !sealsFor(settings, unit.cluster)) || folders.some(({ isEncrypted }) => isEncrypted);
+  const known = rendered.get(settings) ?? new Map<string, Rendered>();
+  const [from, last] = [[unit, names, root, directory, decrypt], known.get(unit.name)];
+  if (last && sameJson(last.from, from)) return last.text;
+
   const [object, ...others] = unitObjects(root, {
     name: unit.name,
     cluster: unit.cluster,
     isBucket: unit.bucket !== undefined,
-    paths,
+    paths: names.map((name) => locate(directory, name)) as [string],
     decrypt,
   });
-  return unitText(names, [patched(object, patch?.(unit), unit), ...others]);
+  const text = unitText(names, [patched(object, patch?.(unit), unit), ...others]);
+  rendered.set(settings, known.set(unit.name, { from, text }));
+  return text;
 }
 
 function patched(object: KubeObject, patch: unknown, { cluster }: UnitInfo): KubeObject {
