@@ -5,8 +5,8 @@ import { join } from 'node:path';
 import { getHeapStatistics } from 'node:v8';
 import { Worker } from 'node:worker_threads';
 import type { Caller, Containment, HookCall, Sighting } from '../engine';
-import { keepOurConstructs } from '../helm/takeover';
 import { bansOn, hookKey, type Ban } from './crashes';
+import { becomeFrugal } from './heap';
 import { killWorker } from './process-tree';
 import { BEAT_MS, type Start, type WorkerNews } from './supervisor';
 import { MAX_SIGHTINGS_BYTES, writeTrace } from './trace';
@@ -118,7 +118,7 @@ export async function becomeWorker(): Promise<void> {
   const workerData: WatchdogData = { traceFd: start.traceFd, supervisor, heapLimit };
   new Worker(join(__dirname, 'watchdog.js'), { workerData, execArgv: [], env: {} }).unref();
 
-  keepOurConstructs();
+  becomeFrugal();
   const contained = (current = new WorkerContainment(start));
   for (const stream of [process.stdout, process.stderr]) {
     const write = stream.write.bind(stream) as (...args: unknown[]) => boolean;

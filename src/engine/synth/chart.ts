@@ -59,9 +59,14 @@ const KEY_ESCAPER: IResolver = {
 function unescaped(value: unknown): unknown {
   if (Array.isArray(value)) return value.map(unescaped);
   if (!isRecord(value) || Object.getPrototypeOf(value) !== Object.prototype) return value;
-  const original = (key: string): string =>
-    key[0] === ESCAPE && AWKWARD_KEYS.includes(key.slice(1)) ? key.slice(1) : key;
-  return Object.fromEntries(Object.keys(value).map((key) => [original(key), unescaped(value[key])]));
+  const copy: Record<string, unknown> = {};
+  for (const key of Object.keys(value)) {
+    const child = unescaped(value[key]);
+    const original = key[0] === ESCAPE && AWKWARD_KEYS.includes(key.slice(1)) ? key.slice(1) : key;
+    if (original !== '__proto__') copy[original] = child;
+    else Object.defineProperty(copy, original, { value: child, enumerable: true, writable: true, configurable: true });
+  }
+  return copy;
 }
 
 /**

@@ -78,30 +78,56 @@ export function withDecoys(bytes: Buffer, values: readonly GuardedValue[]): Buff
   return result;
 }
 
-/** The texts of some JSON, to be searched for values. */
+/** A text of twice this length, less one, holds a whole block wherever it lies. */
+const BLOCK = 6;
+
+/** The texts of some JSON, to be searched for values. Most are not there, and that is known without a search. */
 export class ClearText {
-  private readonly texts: readonly { readonly place: string; readonly text: string }[];
   private readonly whole: string;
+  private readonly blocks = new Set<string>();
+  private readonly places = new Map<string, string[]>();
+  private texts?: readonly { readonly place: string; readonly text: string }[];
 
   /** Each JSON value comes with what a message calls it. */
-  constructor(all: readonly (readonly [name: string, json: unknown])[]) {
-    this.texts = all.flatMap(([name, json]) =>
-      Array.from(textsOf(json, ''), ([field, text]) => ({ place: `${name}: ${field}`, text: compact(text) })),
-    );
-    this.whole = this.texts.map(({ text }) => text).join('\n');
+  constructor(private readonly all: readonly (readonly [name: string, json: unknown])[]) {
+    this.whole = compact(wordsOf(all.map(([, json]) => json)).join('\0'));
+    for (let at = 0; at < this.whole.length; at += BLOCK) this.blocks.add(this.whole.slice(at, at + BLOCK));
   }
 
   /** The fields that hold a value, as in `ConfigMap/shop/web: data.url`, once for each time that they do. */
   placesOf(value: GuardedValue): string[] {
-    const outlines = outlinesOf(value).filter((outline) => outline.every(({ run }) => this.whole.includes(run)));
-    return outlines.flatMap((outline) =>
-      this.texts.flatMap(({ place, text }) => Array<string>(countIn(text, outline)).fill(place)),
-    );
+    const key = value.bytes.toString('latin1');
+    const places = this.places.get(key) ?? outlinesOf(value).flatMap((outline) => this.search(outline));
+    this.places.set(key, places);
+    return places;
   }
 
   has(value: GuardedValue): boolean {
     return this.placesOf(value).length > 0;
   }
+
+  private search(outline: Outline): string[] {
+    if (!outline.every(({ run }) => this.hasBlockOf(run)) || !outline.every(({ run }) => this.whole.includes(run)))
+      return [];
+    this.texts ??= this.all.flatMap(([name, json]) =>
+      Array.from(textsOf(json, ''), ([field, text]) => ({ place: `${name}: ${field}`, text: compact(text) })),
+    );
+    return this.texts.flatMap(({ place, text }) => Array<string>(countIn(text, outline)).fill(place));
+  }
+
+  private hasBlockOf(run: string): boolean {
+    if (run.length < 2 * BLOCK - 1) return true;
+    for (let at = 0; at < BLOCK; at++) if (this.blocks.has(run.slice(at, at + BLOCK))) return true;
+    return false;
+  }
+}
+
+/** All keys and values, and so at least what `textsOf` yields. */
+function wordsOf(value: unknown, words: string[] = []): string[] {
+  if (typeof value === 'string' || typeof value === 'number') words.push(String(value));
+  else if (Array.isArray(value)) for (const item of value) wordsOf(item, words);
+  else if (isRecord(value)) wordsOf(Object.entries(value), words);
+  return words;
 }
 
 /** A key is given under its map's field, since its own would quote it. */
