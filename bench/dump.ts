@@ -1,4 +1,4 @@
-// Input files as `kubectl get -o yaml` writes them: one List, with sorted keys and what the API server adds.
+// Input files with sorted keys and what the API server adds, as `kubectl get -o yaml` writes them.
 import { join } from 'node:path';
 import { dump } from 'js-yaml';
 import { tempDir } from '../test/support/temp';
@@ -12,9 +12,13 @@ function stored(object: Source, i: number): object {
   return { ...object, metadata, status: { conditions: [{ ...ready, observedGeneration: 1 }] } };
 }
 
+export type Shape = 'List' | 'stream';
+
 /** Returns the file's path. */
-export function dumpOf(objects: readonly Source[]): string {
-  const list = { apiVersion: 'v1', items: objects.map(stored), kind: 'List', metadata: { resourceVersion: '' } };
-  const text = dump(list, { sortKeys: true, noArrayIndent: true, noRefs: true, lineWidth: -1, quotingType: '"' });
+export function dumpOf(objects: readonly Source[], shape: Shape = 'List'): string {
+  const items = objects.map(stored);
+  const list = { apiVersion: 'v1', items, kind: 'List', metadata: { resourceVersion: '' } };
+  const style = { sortKeys: true, noArrayIndent: true, noRefs: true, lineWidth: -1, quotingType: '"' } as const;
+  const text = (shape === 'List' ? [list] : items).map((document) => dump(document, style)).join('---\n');
   return join(tempDir({ 'dump.yaml': text }), 'dump.yaml');
 }

@@ -3,7 +3,7 @@ import { readdirSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { CLI } from '../test/support/cli';
 import { tempDir } from '../test/support/temp';
-import { dumpOf } from './dump';
+import { dumpOf, type Shape } from './dump';
 import { compare, node, row, type Run } from './measure';
 import { cpiConfigWithCluster, egress, gatewayClass, router, strategy, times, type Source } from './objects';
 
@@ -33,8 +33,9 @@ export function coldRuns(
   objects: readonly Source[],
   count: number,
   runs = RUNS,
+  shape: Shape = 'stream',
 ): Record<'ours' | 'baseline', number[]> {
-  const input = dumpOf(objects);
+  const input = dumpOf(objects, shape);
   const pairs = times(runs, () => ({
     ours: filling(count, (out) => synth(input, out).ms),
     plain: filling(count, (out) => node([join(__dirname, 'plain-cdk8s.mjs'), input, out]).ms),
@@ -42,12 +43,13 @@ export function coldRuns(
   return { ours: pairs.map((pair) => pair.ours), baseline: pairs.map((pair) => pair.plain) };
 }
 
-function againstPlain(title: string, objects: readonly Source[], runs?: number): void {
-  compare(`Cold, 10,000 ${title}, against plain cdk8s`, coldRuns(objects, 10_000, runs));
+function againstPlain(title: string, objects: readonly Source[], runs?: number, shape?: Shape): void {
+  compare(`Cold, 10,000 ${title}, against plain cdk8s`, coldRuns(objects, 10_000, runs, shape));
 }
 
 export function cold(): void {
-  againstPlain('NetworkEgresses', [router, ...times(10_000, egress)]);
+  for (const shape of ['stream', 'List'] as const)
+    againstPlain(`NetworkEgresses as a ${shape}`, [router, ...times(10_000, egress)], RUNS, shape);
 }
 
 export function others(): void {

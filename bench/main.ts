@@ -1,9 +1,11 @@
 // `npm run bench [-- NAME...]` measures each figure beside its baseline, and prints a table. Nothing else should run.
 import { cpus, totalmem } from 'node:os';
 import { installPrograms } from '../test/support/programs';
+import { apps } from './apps';
 import { argo } from './argo';
 import { cold, help, others, scale, warm } from './files';
 import { helm } from './helm';
+import { idle } from './idle';
 import { fanOut, issue } from './kubeconfigs';
 import { lookups } from './lookups';
 import { heading } from './measure';
@@ -13,6 +15,7 @@ import { size } from './size';
 import { busy, unruly } from './unruly';
 
 const BENCHMARKS: Record<string, () => unknown> = {
+  apps,
   cold,
   others,
   warm,
@@ -20,6 +23,7 @@ const BENCHMARKS: Record<string, () => unknown> = {
   scale,
   changes,
   size,
+  idle,
   takeover,
   argo,
   scope,

@@ -28,7 +28,11 @@ export function node(args: readonly string[]): Run {
   });
   const started = performance.now();
   const all = ['--require', join(dir, 'peak.cjs'), ...args];
-  const { status, stdout, stderr } = spawnSync(process.execPath, all, { cwd: dir, encoding: 'utf8' });
+  const { status, stdout, stderr } = spawnSync(process.execPath, all, {
+    cwd: dir,
+    encoding: 'utf8',
+    maxBuffer: Infinity,
+  });
   const ms = performance.now() - started;
   if (status !== 0) throw new Error(`node ${args.join(' ')} exited with ${status}:\n${stdout.slice(-2000)}${stderr}`);
   return { ms, peakMb: totalMb(readFileSync(join(dir, 'peak'), 'utf8')) };
@@ -38,6 +42,13 @@ export function node(args: readonly string[]): Run {
 export function residentMb(pid: number | undefined, alone?: 'alone'): number {
   const which = ['-p', String(pid), ...(alone ? [] : ['--ppid', String(pid)])];
   return totalMb(spawnSync('ps', ['-o', 'rss=', ...which], { encoding: 'utf8' }).stdout);
+}
+
+/** Of a running process and its children, without the pages of files, such as Node's program. */
+export function privateMb(pid: number | undefined): number {
+  const { stdout } = spawnSync('ps', ['-o', 'pid=', '-p', String(pid), '--ppid', String(pid)], { encoding: 'utf8' });
+  const statuses = stdout.match(/\d+/g)?.map((each) => readFileSync(`/proc/${each}/status`, 'utf8')) ?? [];
+  return totalMb(statuses.map((status) => /^RssAnon:\s*(\d+)/m.exec(status)?.[1]).join(' '));
 }
 
 function totalMb(kilobytes: string): number {

@@ -81,6 +81,14 @@ export const gatewayClass = (i: number): Source =>
     spec: { controllerName: 'hashicorp.com/consul-api-gateway-controller' },
   });
 
+export const app = (i: number): Source =>
+  applied({
+    apiVersion: 'example.com/v1',
+    kind: 'App',
+    metadata: { name: `app-${i}`, namespace: namespaceOf(i), uid: uid(i) },
+    spec: { image: `example/app-${i}:1.${i % 7}`, replicas: 2, env: { LOG_LEVEL: 'info', REGION: `region-${i % 3}` } },
+  });
+
 export const kubeconfigSource = {
   apiVersion: 'kamaji.clastix.io/v1alpha1',
   kind: 'KubeconfigGenerator',

@@ -1,7 +1,7 @@
 // The baseline: what one would write with cdk8s alone. `node plain-cdk8s.mjs DUMP OUTDIR`
 import { readFileSync } from 'node:fs';
 import { ApiObject, App, Chart, YamlOutputType } from 'cdk8s';
-import { parse, stringify } from 'yaml';
+import { parseAllDocuments, stringify } from 'yaml';
 
 const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
   { apiVersion, kind, name, uid, controller: true, blockOwnerDeletion: true },
@@ -49,7 +49,8 @@ const derive = {
 const [input, outdir] = process.argv.slice(2);
 const app = new App({ outdir, yamlOutputType: YamlOutputType.FILE_PER_RESOURCE });
 const chart = new Chart(app, 'derived');
-for (const source of parse(readFileSync(input, 'utf8')).items) {
+const documents = parseAllDocuments(readFileSync(input, 'utf8')).map((document) => document.toJS());
+for (const source of documents.flatMap((document) => document.items ?? document)) {
   const object = derive[source.kind]?.(source, source.metadata, source.spec);
   if (object) new ApiObject(chart, source.metadata.name, object);
 }

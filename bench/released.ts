@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { ROOT } from '../test/support/cli';
 import { tempDir } from '../test/support/temp';
 
-const COMMIT = 'ab477d8';
+const COMMIT = 'f88722b';
 
 /** The path of its program. It lies inside `node_modules`, so it runs on the same packages as ours. */
 export function releasedProgram(): string {

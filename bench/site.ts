@@ -26,9 +26,9 @@ export class Site {
     private readonly keyFile: string,
   ) {}
 
-  static async use<T>(work: (site: Site) => Promise<T>): Promise<T> {
+  static async use<T>(work: (site: Site) => Promise<T>, extraCrds: readonly object[] = []): Promise<T> {
     const keyFile = join(tempDir({ key: (await generateAgeKey()).identity }), 'key');
-    const site = new Site(await ControlPlane.start({ controllers: false }), keyFile);
+    const site = new Site(await ControlPlane.start({ controllers: false, extraCrds }), keyFile);
     try {
       return await work(site);
     } finally {
