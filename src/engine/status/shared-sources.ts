@@ -5,8 +5,10 @@ import { sameJson } from '../../json';
 import { conditionAt, isReadiness } from '../../kube/live/conditions';
 import type { ObjectStore } from '../../kube/store';
 import { groupBy } from '../../maps';
+import { CLUSTER_FOLDER } from '../../output/layout';
 import { ALL_SOURCES } from '../../output/provenance';
 import { worstOf } from '../observe/health';
+import { isHomeInScope, type Scope } from '../scope/scope';
 import type { SourceSet } from '../synth/source-set';
 import type { Source } from '../task';
 import { conditionsFor } from './readiness';
@@ -23,6 +25,7 @@ export class SharedSources {
   constructor(
     sourceSets: readonly SourceSet[],
     private readonly store: ObjectStore,
+    private readonly scope: Scope,
   ) {
     const pairs = sourceSets.flatMap((set) =>
       sourceKinds(set.generator).flatMap(({ id, crd }) => (crd ? { id, set } : [])),
@@ -47,6 +50,10 @@ export class SharedSources {
   }
 
   private merged(state: SourceState, sets: readonly SourceSet[], states: States): SourceState {
+    // The first shard has the shares of all sources, and would undo what a source's own shard writes.
+    const isOthers = !isHomeInScope(state.source.object?.metadata.namespace ?? CLUSTER_FOLDER, this.scope);
+    if (isOthers && sets.some(({ generator }) => generator.type !== 'aggregate'))
+      return { ...state, status: undefined };
     const views = sets.flatMap(({ sources }) => {
       const source = sources.get(state.source.name);
       const [own, whole] = [states.get(source), sources.get(ALL_SOURCES)];

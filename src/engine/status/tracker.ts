@@ -60,7 +60,11 @@ export class StatusTracker {
     private readonly sourceSetsByName: ReadonlyMap<string, SourceSet>,
   ) {
     this.backlog = new Backlog(environment.background);
-    this.shared = new SharedSources([...new Set(sourceSetsByName.values())], environment.input.store);
+    this.shared = new SharedSources(
+      [...new Set(sourceSetsByName.values())],
+      environment.input.store,
+      environment.settings,
+    );
   }
 
   /** When a `status` hook that failed is to be called again, or a source becomes overdue. */
