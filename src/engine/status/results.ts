@@ -11,6 +11,7 @@ import { displayName, idOf, isTerminating, refKey, storedKindOf, type KubeObject
 import { redact } from '../../kube/secrets/redact';
 import { append } from '../../maps';
 import { pathsOf, type GeneratedFile } from '../../output/generated-files';
+import { CONTROL_FILE } from '../../output/layout';
 import { isRetiring, successorsOf } from '../../output/leaving';
 import { PAUSED_ANNOTATION, PINNED, provenanceOf } from '../../output/provenance';
 import { inParallel } from '../../parallel';
@@ -169,12 +170,7 @@ export class Results {
       }));
     const unapplied = bareResult(outcome, objects);
     if (outcome.outcome !== 'generated' && outcome.outcome !== 'waiting') return unapplied;
-    const sights: Sight[] = [];
-    for (const emitted of accepted.filter(({ role }) => role !== 'record')) {
-      found.reads.push(...readsOf(emitted));
-      const observation = await this.observer.observe(emitted).catch(unknown);
-      sights.push({ object: emitted.patch ?? emitted.object, path: emitted.path, observation });
-    }
+    const sights = await this.sightsOf(accepted, found);
     if (outcome.outcome === 'generated') return this.summed(task, unapplied, sights, found);
 
     // A generator that waits is mostly waiting for what it has emitted so far.
@@ -183,6 +179,16 @@ export class Results {
     if (health.state === 'healthy') return unapplied;
     const message = joined(outcome.message, health.message);
     return { ...unapplied, health: { ...health, message }, ...(health.state === 'failed' && { message }) };
+  }
+
+  private async sightsOf(accepted: readonly Emitted[], found: Found): Promise<Sight[]> {
+    const sights: Sight[] = [];
+    for (const emitted of accepted.filter(({ role }) => role !== 'record')) {
+      found.reads.push(...readsOf(emitted));
+      const observation = await this.observer.observe(emitted).catch(unknown);
+      sights.push({ object: emitted.patch ?? emitted.object, path: emitted.path, observation });
+    }
+    return sights;
   }
 
   /** A paused source goes by its files, unless it has been edited since they were made. */
@@ -195,9 +201,12 @@ export class Results {
     // A pin leaves a migration as it is, and one that has failed is often why there is a pin.
     const files = own.filter((file) => isToBeLive(file) && !(outcome.isPinned && runsToEnd(file.object)));
     const paused = bareResult(outcome);
+    // Another pin may bring back more files.
+    found.reads.push({ type: 'file', path: CONTROL_FILE });
     const generation = source.object?.metadata.generation;
     if (files.length === 0 || (source.object && this.generationShown(source) !== (generation ?? NaN))) return paused;
-    const sights: Sight[] = [];
+    // If only some of its objects are paused, the others go on.
+    const sights = await this.sightsOf(decision.accepted, found);
     for (const file of files) {
       found.reads.push({ type: 'file', path: file.path }, ...readsOf(file));
       sights.push({ ...file, observation: await this.observer.observeFile(file) });
