@@ -62,6 +62,8 @@ export interface Plan {
   readonly warnings: readonly string[];
   /** What stops an applier until a person acts, in words that quote no value. */
   readonly jams: readonly string[];
+  /** The applier has applied something that the `reverts` request would take back. */
+  readonly hasNeedlessRevert: boolean;
   /** The generators that have no output, and whose CRD is not installed. */
   readonly idle: readonly string[];
   /** Unset without any. */

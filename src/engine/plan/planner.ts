@@ -37,6 +37,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
   const builder = new PlanBuilder(inputs);
   const refusals = new Refusals(builder);
   inventory.noteSchemas();
+  const hasNeedlessRevert = refusals.hasNeedlessRevert();
   await refusals.failUnchanged();
   await validate(builder);
   keepWithinSize(builder);
@@ -69,6 +70,7 @@ export async function plan(inputs: PlanInputs, advice: Advice, options: GuardOpt
     problems: [...builder.problems].sort().map((problem) => redact(problem)),
     warnings: [...builder.warnings].sort().map((warning) => redact(warning)),
     jams: [...builder.jams].sort(),
+    hasNeedlessRevert,
     idle: idle.map(({ generator }) => generator.name),
   };
 }

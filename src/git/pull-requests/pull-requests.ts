@@ -158,6 +158,12 @@ export class PullRequests implements Destination {
     for (const each of this.urgent) each.edits ??= NO_EDITS;
     this.settle(this.pending);
     let round = await plan(this.files);
+    if (isPlan(round) && round.hasNeedlessRevert) {
+      // It would now delete a live object unasked. What is still refused is found again, as after a restart.
+      for (const each of this.urgent) if (each.kind === 'reverts') each.edits = NO_EDITS;
+      this.settle(this.pending);
+      round = await plan(this.files);
+    }
     if (isPlan(round) && (await this.reconsider(round, plan))) round = await plan(this.files);
     if (!isPlan(round)) return round;
 

@@ -93,6 +93,18 @@ export class Refusals {
     }
   }
 
+  /** Whether the applier has got past something that the `reverts` request would take back. */
+  hasNeedlessRevert(): boolean {
+    const { feedback, merged, proposedReverts } = this.builder.inputs;
+    return this.records().some(
+      ({ provenance, objects: [first] }) =>
+        first &&
+        proposedReverts?.has(refusalPath(provenance)) &&
+        isClean(verdictOn(feedback, first.path)) &&
+        hasApplied(feedback, first.path, merged?.get(first.path)),
+    );
+  }
+
   /** No task at rest has one. */
   records(): RefusalRecord[] {
     const { inventory, previous } = this.builder.inputs;
