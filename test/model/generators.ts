@@ -34,7 +34,9 @@ import {
   type Want,
 } from './wants';
 
-export const Widget = defineKind({ apiVersion: 'example.com/v1', kind: 'Widget', plural: 'widgets' });
+const TYPE = { apiVersion: 'example.com/v1', kind: 'Widget', plural: 'widgets' };
+/** With a CRD of its own, it gets the default status. It has no schema, so that a history can write any spec. */
+export const Widget = { ...defineKind(TYPE), crd: { spec: { versions: [] } } };
 
 /** It is in every value of every Secret. */
 export const PLANTED = 'planted-secret-value';

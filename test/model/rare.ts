@@ -442,4 +442,29 @@ export const RARE: Record<string, History[]> = {
     ['put', 'bar/c', { has: ['secret'], clusters: ['eu'], value: '2' }], ['round', 1], ['policy', 'all', 'all'],
     ['put', 'bar/c', { has: ['pair'], value: '3' }],
   ),
+  'a source of the second shard has a share in an aggregate': exactly(
+    ['argo-cd', 'verdicts', 'shards', 'aggregates'],
+    ['put', 'bar/c', { has: [], value: '1' }], ['turn', 'unmerged'], ['pin', 'generator/all', 1],
+  ),
+  'the suspects of two shards fail together': exactly(
+    ['flux', 'verdicts', 'shards', 'aggregates', 'unnamed failures'],
+    ['put', 'bar/c', { has: ['pair'], value: '3' }],
+  ),
+  'a second pin brings back a file of a pinned source': exactly(
+    ['flux', 'no verdicts', 'patches', 'volumes'],
+    ['put', 'shop/a', { has: ['map', 'volume'], value: '2' }], ['put', 'bar/a', { has: ['secret'], value: '2' }],
+    ['toggle', 'shop/a', 'finalizer'], ['turn'], ['delete', 'shop/a', 'foreground', 1], ['turns', 2],
+    ['edit', 'shop/a', { value: '2' }], ['pin', 'generator/keeper', 1], ['turn'], ['pin', 'Widget/shop/a', 3],
+    ['turns', 3], ['pin', 'ConfigMap/shop/a', 20],
+  ),
+  'one object is paused, and the applier fails on the others': exactly(
+    ['flux', 'verdicts', 'unnamed failures'],
+    ['put', 'shop/a', { has: ['map'], value: '3' }], ['turn'], ['pause', 'ConfigMap/shop/a'],
+    ['toggle', 'shop/a', 'pair'], ['settle'],
+  ),
+  'a policy is lifted while the revert of a volume waits for its review': exactly(
+    ['argo-cd', 'verdicts', 'pull requests', 'volumes', 'policies', 'cascades'],
+    ['policy', 'all', 'hub'], ['put', 'shop/a', { has: ['volume'], value: '2' }], ['turn'], ['policy', 'none', 'all'],
+    ['turn', 'unmerged'], ['put', 'shop/a', { has: ['archive'], value: '3' }],
+  ),
 };

@@ -20,6 +20,7 @@ export const PROBLEMS = {
   'a Secret is in clear': 6,
   'applied, and an object is not live': 8,
   'applied, and a removed object is live': 8,
+  'Ready is wrong': 8,
   'data is deleted unasked': 9,
   'a kept value changes': 9,
   'a kept value is not rotated': 9,

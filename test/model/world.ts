@@ -41,7 +41,7 @@ import { Writer, type Push } from './writer';
 export const THEIRS = 'example.com/somebody-else';
 const KINDS = [Widget, Service, ConfigMap, Secret, SealedSecret, Namespace, PersistentVolumeClaim];
 
-const NOTHING_TO_PIN = /no object or source|had no output|has been deleted|already on its way out/;
+const NOTHING_TO_PIN = /is ambiguous|no object or source|had no output|has been deleted|already on its way out/;
 
 /** Who is changing a cluster. */
 export type Actor = 'user' | 'sidecar' | 'applier' | 'collector' | 'controller';

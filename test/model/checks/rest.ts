@@ -1,11 +1,14 @@
 // The end of every history. With the faults gone, everything comes to rest, and the clusters have what the sources want.
 import { isRetained } from '../../../src/appliers/retention';
 import { isPassedOver } from '../../../src/appliers/steering';
+import { conditionAt } from '../../../src/kube/live/conditions';
 import { displayName, inCluster, isTerminating } from '../../../src/kube/objects';
+import { readOutputFile } from '../../../src/output/generated-files';
 import { refusalPath } from '../../../src/output/layout';
 import { isHandedOver } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
 import { readControl } from '../../../src/output/records/control';
+import { recordIn } from '../../../src/output/records/refusals';
 import { keyOf } from '../../../src/testing/memory-cluster';
 import { AGGREGATE_KEY, FINALIZER, labelOf, statusOf } from '../generators';
 import { diff } from '../git-host';
@@ -32,7 +35,12 @@ export async function checkRest(world: World): Promise<void> {
   if (!(await settle(world)) || (world.has('refused deletions') && isJammed(world))) return;
   await world.take('protect', 'none');
   const hasRefusals = [...world.repository.head.files.keys()].some((path) => path.endsWith('.refusal'));
-  if (hasRefusals) world.wait(25 * 60);
+  // Shards retry two minutes apart, so that an innocent suspect is tried alone.
+  for (const retryAt of world.has('shards') ? retriesOf(world) : []) {
+    world.wait(Math.max(0, (Date.parse(retryAt) - world.now.getTime()) / 60_000));
+    if (!(await settle(world))) return;
+  }
+  if (hasRefusals && !world.has('shards')) world.wait(25 * 60);
   if (((hasRefusals || world.has('refused deletions')) && !(await settle(world))) || isJammed(world)) return;
 
   const known = world.violations.length;
@@ -43,6 +51,11 @@ export async function checkRest(world: World): Promise<void> {
   world.restart();
   await world.take('turn');
   if (wholeStateOf(world) !== before) world.report('a restart changes something', lastCommit(world));
+}
+
+function retriesOf({ repository }: World): string[] {
+  const records = [...repository.head.files].flatMap(([path, text]) => recordIn(readOutputFile(path, text)) ?? []);
+  return records.map(({ retryAt }) => retryAt).sort();
 }
 
 function isJammed(world: World): boolean {
@@ -122,6 +135,11 @@ function checkSources(world: World): void {
     const isApplied = [...world.wishesFor(source)].every(
       ([generator, wishes]) => statusOf(source, generator)?.applied && !wishes[0].isStuck,
     );
+    const ready = conditionAt(source, 'Ready');
+    const wishes = [...world.wishesFor(source).values()].flat();
+    const isSound = isApplied && wishes.length > 0 && !wishes.some(({ wants }) => wants.some(isNeverBound));
+    if (isSound && (ready?.status !== 'True' || ready.observedGeneration !== source.metadata.generation))
+      world.report('Ready is wrong', `${displayName(source)} is applied, and says ${JSON.stringify(ready)}`);
     if (service && (label ?? isApplied) && service.metadata.labels[labelOf(source)] !== label)
       world.report('a patch is wrong', `the label of ${displayName(source)} is not ${label}`);
     if (

@@ -1,6 +1,8 @@
 // A source that says that it is applied must be right about that, by what is in the clusters.
 import { isRetained } from '../../../src/appliers/retention';
-import { displayName, inCluster, isTerminating } from '../../../src/kube/objects';
+import { isPassedOver } from '../../../src/appliers/steering';
+import { conditionAt } from '../../../src/kube/live/conditions';
+import { clusterOf, displayName, inCluster, isTerminating } from '../../../src/kube/objects';
 import { isHandedOver } from '../../../src/output/leaving';
 import { provenanceOf } from '../../../src/output/provenance';
 import { isInShard } from '../../../src/output/shards';
@@ -18,6 +20,7 @@ export function checkStatuses(world: World, { view, shard }: Writer): void {
     checkHidden(world, `the status of ${displayName(source)}`, JSON.stringify(source.status));
     const isOthers = source.metadata.labels.scope || (shard && !isInShard(source.metadata.namespace, shard));
     if (isTerminating(source) || isOthers || !view.store.current(source)) continue;
+    checkReady(world, source);
     for (const [generator, wishes] of world.wishesFor(source)) {
       // Of a target cluster, the sidecar knows only what its applier said when it last finished.
       const isSeen = (cluster) =>
@@ -25,6 +28,10 @@ export function checkStatuses(world: World, { view, shard }: Writer): void {
         (cluster === 'eu' && (world.has('read targets') || (world.has('verdicts') && !world.delivery.isHalfway)));
       if (!statusOf(source, generator)?.applied) continue;
       const says = `${displayName(source)} says that ${generator} is applied`;
+      if (/resume/.test(statusOf(source, generator).message)) {
+        checkPaused(world, source, generator, isSeen);
+        continue;
+      }
       const isMissing = (want: Want) =>
         isSeen(want.cluster) && !isInTheWay(world, want) && contentOf(world.live(keyOfWant(want))) !== want.content;
       const fitting = wishes.filter(({ wants }) => !wants.some(isMissing));
@@ -45,6 +52,25 @@ export function checkStatuses(world: World, { view, shard }: Writer): void {
       if (extra) world.report('applied, and a removed object is live', `${says}, and ${extra.key} is live`);
     }
   }
+}
+
+/** A source that is paused or pinned goes by its files, whatever it wants. */
+function checkPaused(world: World, source, generator: string, isSeen: (cluster) => boolean): void {
+  for (const { key, object, manifest } of world.repository.head.entries.values()) {
+    const from = provenanceOf(object);
+    const isOwn = from?.source === displayName(source) && from.generator === generator && !isPassedOver(manifest);
+    if (isOwn && isSeen(clusterOf(object)) && contentOf(world.live(key)) !== contentOf(object))
+      world.report('applied, and an object is not live', `${from.source} is paused and applied, but ${key} differs`);
+  }
+}
+
+/** The one `Ready` of a source speaks for all of its generators. */
+function checkReady(world: World, source): void {
+  const { status, observedGeneration } = conditionAt(source, 'Ready') ?? {};
+  if (status !== 'True' || observedGeneration !== source.metadata.generation) return;
+  const lagging = [...world.wishesFor(source).keys()].find((generator) => !statusOf(source, generator)?.applied);
+  if (lagging)
+    world.report('Ready is wrong', `${displayName(source)} is Ready, and ${lagging} says ${source.status[lagging]}`);
 }
 
 /** The known limit: nothing tells that an orphan in a target cluster keeps a new SealedSecret from being unsealed. */
