@@ -142,13 +142,10 @@ export class Rehearsal {
   /** Has the next round run again whatever has looked at these objects of the output. */
   recheck(objects: readonly KubeObject[]): void {
     const { store } = this.hub;
-    const absent = new Set<string>();
     for (const object of objects) {
-      const stored = store.lastSeen(storedKindOf(object), refKey(object.metadata));
-      if (stored) store.touch(storedKindOf(object), stored);
-      else absent.add(storedKindOf(object));
+      const kindId = storedKindOf(object);
+      store.touch(kindId, store.lastSeen(kindId, refKey(object.metadata)) ?? object);
     }
-    for (const kindId of absent) store.touch(kindId);
   }
 
   /** As `Engine.round`. For files as input, it throws if the output does not come to rest. For a cluster that is a problem. */
