@@ -1,6 +1,7 @@
 // Why a source stands still. The engine steers by the class. The reason is only shown, and a generator can give any.
-import type { Outcome } from '../api/outcomes';
+import { failed, type Outcome } from '../api/outcomes';
 import type { KubeObject } from '../kube/objects';
+import { describeSource, type Provenance } from '../output/provenance';
 
 export type BlockClass =
   /** Something cannot be read, or has not run yet. That says nothing of the generator. */
@@ -64,4 +65,9 @@ export function keepsOutput({ outcome }: Outcome): boolean {
 /** As users get it. */
 export function plainOutcome({ outcome, reason, message }: Outcome): Outcome {
   return { outcome, reason, message };
+}
+
+export function heldBy(holder: Provenance, wanter: Provenance, what: string): Outcome {
+  const both = `${describeSource(holder)} and ${describeSource(wanter)} both want ${what}`;
+  return failed('Conflict', `${both}, and the first holds it; change or delete one of them`);
 }

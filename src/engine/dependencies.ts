@@ -89,6 +89,11 @@ function placesOf(read: Read): [table: string, choices: string[][]] {
   return [read.kindId, choices.map((terms) => terms.map((term) => listSlot(read.namespace, term)))];
 }
 
+/** What a run reads that depends on whether a file is there. Unlike its text, that also counts when we have changed it. */
+export function existenceOf(path: string): string {
+  return `${path}?`;
+}
+
 /** The part of its kind that a read is about. */
 export function extentOf(read: Exclude<Read, { type: 'file' }>): Partial<ObjectRef> {
   if (read.type === 'list') return { namespace: read.namespace };

@@ -16,6 +16,7 @@ import { checkShardCount } from '../output/shards';
 import { earliest } from '../time';
 import type { Background } from './backlog';
 import type { Emitted } from './emitted';
+import { existenceOf } from './dependencies';
 import type { Environment } from './environment';
 import { ChecksumKeys } from './hooks/checksum-keys';
 import type { Containment } from './hooks/containment';
@@ -357,6 +358,7 @@ export class Engine {
       inventory.noteFile(delta);
       this.strays.noteFile(delta);
       this.statuses.noteFile(path);
+      if (text === undefined || before === undefined) this.scheduler.noteEdit(existenceOf(path));
       if (this.edits.wasReverted(path)) this.scheduler.noteEdit(path);
       // Entries that are not read come and go unnoticed.
       if (typeof (text ?? before) !== 'string' || !this.edits.isTheirs(path, text)) continue;

@@ -25,6 +25,10 @@ export function withChecksums(object: KubeObject, sums: ReadonlyMap<string, stri
   return JSON.parse(JSON.stringify(object), replace) as KubeObject;
 }
 
+export function withoutChecksums(object: KubeObject): KubeObject {
+  return withChecksums(object, new Map(plainChecksumsIn(object).map((sum) => [sum, ''])));
+}
+
 /** A shorter `hash` is mostly that of a commit. */
 function isChecksum([key, value]: [string, string]): boolean {
   return /^[\da-f]{8,64}$/.test(value) && (value.length === 64 ? /checksum|hash|sha256/i : /checksum/i).test(key);

@@ -28,6 +28,8 @@ export class Included extends ApiObject {
     scope: Construct,
     id: string,
     object: KubeObject,
+    /** The path of its construct, and Helm's name for it. */
+    readonly release: string,
     readonly isFromCrds = false,
   ) {
     super(scope, id, replacing(object, null, NULL) as ApiObjectProps);
@@ -63,7 +65,8 @@ export function fillHelm(scope: Construct, id: string, command: Command, make: (
     : asGiven(command);
   const helm = make();
   hooksLeftOut.set(helm, output.leftOut);
-  addObjects(helm, output);
+  // cdk8s ends the command with the release and the chart.
+  addObjects(helm, output, command.args.at(-2));
   return helm;
 }
 
@@ -84,7 +87,8 @@ function textAt(url: string): string {
 }
 
 /** The ids are those that cdk8s gives. A chart may have a hook with the name of another object. */
-function addObjects(scope: Construct, { rendered, namespace }: Omit<Template, 'leftOut'>): void {
+function addObjects(scope: Construct, { rendered, namespace }: Omit<Template, 'leftOut'>, name?: string): void {
+  const release = [scope.node.path, name].filter(Boolean).join('/');
   let unnamed = 0;
   for (const { object, isFromCrds } of rendered) {
     const { kind, metadata } = object;
@@ -93,7 +97,7 @@ function addObjects(scope: Construct, { rendered, namespace }: Omit<Template, 'l
       .join('-');
     const events = scope.node.tryFindChild(id) ? (hookOf(object)?.events ?? []) : [];
     const placed = { ...object, metadata: { ...metadata, namespace: metadata.namespace || namespace } };
-    new Included(scope, [id, ...events].join('-'), placed, isFromCrds);
+    new Included(scope, [id, ...events].join('-'), placed, release, isFromCrds);
   }
 }
 

@@ -17,8 +17,24 @@ export interface Hook {
   readonly isSpent: boolean;
 }
 
+interface Container {
+  readonly env?: unknown[];
+  readonly readinessProbe?: object;
+}
+
+/** A Job or a Pod. */
 interface Workload extends KubeObject {
-  readonly spec?: { readonly template?: KubeObject; readonly containers?: readonly { readonly env?: unknown[] }[] };
+  readonly spec?: {
+    readonly template?: Workload;
+    readonly containers?: readonly Container[];
+    readonly initContainers?: readonly Container[];
+  };
+  readonly status?: {
+    readonly phase?: string;
+    readonly ready?: number;
+    readonly active?: number;
+    readonly initContainerStatuses?: readonly { readonly state?: { readonly running?: object } }[];
+  };
 }
 
 /** Helm 2's `crd-install` marks an ordinary CRD. */
@@ -70,8 +86,17 @@ export function isPassing({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[PASSING_ANNOTATION] !== undefined;
 }
 
-/** A Pod that is ready counts as healthy, and has not ended. A Job whose pods cannot start is not running. */
-export function isRunning(live: KubeObject | undefined): boolean {
-  const { phase, ready = 0 } = (live as { status?: { phase?: string; ready?: number } } | undefined)?.status ?? {};
-  return phase === 'Running' || ready > 0;
+/**
+ * A Pod that is ready counts as healthy, and has not ended. A Job whose pods cannot start is not running. But it does not
+ * tell those from pods that are in an init container or fail a probe, so where that may be, any pod counts.
+ */
+export function isRunning(live: Workload | undefined): boolean {
+  const { phase, ready = 0, active = 0, initContainerStatuses = [] } = live?.status ?? {};
+  const { initContainers = [], containers = [] } = live?.spec?.template?.spec ?? {};
+  const mayWorkUnready = initContainers.length > 0 || containers.some(({ readinessProbe }) => readinessProbe);
+  return (
+    phase === 'Running' ||
+    initContainerStatuses.some(({ state }) => state?.running) ||
+    (mayWorkUnready ? active : ready) > 0
+  );
 }

@@ -7,7 +7,7 @@ import { type Hook } from './hooks';
 
 /** What is known of an object from the `Helm` or `Include` that it is in. */
 export interface Membership {
-  /** The path of that construct. */
+  /** The path of that construct, and Helm's name for the release. */
   readonly name: string;
   readonly hook?: Hook;
   readonly isFromCrds: boolean;

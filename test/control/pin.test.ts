@@ -92,6 +92,28 @@ describe.each(['argo-cd', 'flux'])('under %s', (applier) => {
     },
   );
 
+  test('a workload that had an autoscaler then keeps the replicas that it has now', async () => {
+    const Autoscaler = defineKind({
+      ...{ apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler' },
+      plural: 'horizontalpodautoscalers',
+    });
+    const scaled = (n, replicas) =>
+      apps(
+        (scope, name) => {
+          emit(scope, Deployment, name, { spec: { ...pods(`app:${n}`).spec, replicas } });
+          if (!replicas) emit(scope, Autoscaler, name, { spec: { scaleTargetRef: { kind: 'Deployment', name } } });
+        },
+        { creates: [Deployment, Autoscaler], recreates: [] },
+      );
+    const { bench, good } = await released(scaled(1), scaled(2, 8), { applier });
+    expect(await bench.pin('app/web', good)).toContain(
+      'do not return: Deployment/shop/web and HorizontalPodAutoscaler',
+    );
+    await bench.settle();
+    expect([bench.derived(), imageOf(bench, 'web')]).toEqual([['Deployment/web'], 'app:1']);
+    expect(bench.live(Deployment, ref('web')).spec.replicas).toBe(8);
+  });
+
   test('what came since goes only once what it replaced is back and healthy', async () => {
     const named = (n) => apps((scope, name) => void emit(scope, Deployment, `${name}-${n}`, pods('app')));
     const { bench, good } = await released(named(1), named(2), { applier });

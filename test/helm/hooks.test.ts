@@ -14,7 +14,8 @@ import {
 import { FROM_FILES } from '../../src/output/records/marker';
 import { Scenario } from '../../src/testing';
 import { statusForHealth } from '../../src/testing/health';
-import { emit, namespace, settle, Widget, widget, widgets, World } from '../engine/world';
+import { Bench } from '../control/bench';
+import { emit, namespace, newEncryption, settle, Widget, widget, widgets, World } from '../engine/world';
 import { diff } from '../review/outlook';
 import { tempDir } from '../support/temp';
 
@@ -298,6 +299,74 @@ test("no hook runs against somebody else's release", async () => {
   expect([await scene.run(), scene.outcome.reason]).toEqual([[], 'Clash']);
 });
 
+describe("a source that wants another's release", () => {
+  const hooks = [job('migrate', 'pre-install,pre-upgrade'), job('drop', 'pre-delete'), job('wipe', 'post-delete')];
+  const contested = () => sceneOf((version) => [app(version), ...hooks], { finalizes: true });
+  const loserIn = (scene) => scene.result.outcomes['Widget/shop/b'];
+
+  test('runs no hook when it comes, when the other is upgraded, or when it goes', async () => {
+    const scene = contested();
+    await scene.run();
+    await scene.complete('migrate');
+    scene.scenario.apply(widget('b', { version: 9 }));
+    expect([await scene.run(), loserIn(scene).reason]).toEqual([['app'], 'Conflict']);
+    await scene.edit(2);
+    expect([await scene.complete('migrate'), scene.version()]).toEqual([['app'], '2']);
+    scene.scenario.delete(Widget, ref('b'));
+    expect([await scene.run(), scene.scenario.live(Widget, ref('b'))]).toEqual([['app'], undefined]);
+  });
+
+  test('does not slip in behind the first hook, and is installed once the other has gone', async () => {
+    const scene = contested();
+    await scene.run();
+    scene.scenario.apply(widget('b', { version: 9 }));
+    await scene.run();
+    expect([await scene.complete('migrate'), scene.version()]).toEqual([['app'], '1']);
+    scene.scenario.delete(Widget, ref('a'));
+    await scene.run();
+    await scene.complete('drop');
+    expect(await scene.complete('wipe')).toEqual(['migrate']);
+    expect([await scene.complete('migrate'), scene.version()]).toEqual([['app'], '9']);
+  });
+});
+
+test('a deletion waits for the first hook of an install, and then runs no delete hook', async () => {
+  const scene = sceneOf(() => [app(1), job('migrate', 'pre-install'), job('drop', 'pre-delete')], { finalizes: true });
+  await scene.run();
+  scene.scenario.patch(Job, ref('migrate'), { status: { active: 1, ready: 1 } }).delete(Widget, ref('a'));
+  expect(await scene.run()).toEqual(['migrate']);
+  scene.scenario.patch(Job, ref('migrate'), { status: { active: 0, ready: 0 } });
+  expect([await scene.complete('migrate'), scene.scenario.live(Widget, ref('a'))]).toEqual([[], undefined]);
+});
+
+test.each([
+  ['waits for a hook that may be in its init container', { initContainers: [{ name: 'i', image: 'i' }] }, false],
+  ['replaces a hook whose pod cannot start', {}, true],
+])('an edit %s', async (_, more, isReplaced) => {
+  const migrate = hook(object(Job, 'j', { spec: { template: { spec: { ...pod('j'), ...more } } } }), 'pre-install');
+  const scene = sceneOf((version) => [app(version), migrate]);
+  await scene.run();
+  scene.scenario.patch(Job, ref('j'), { status: { active: 1, ready: 0 } });
+  await scene.edit(2);
+  expect(scene.result.changes.includes('changed Job/shop/j')).toBe(isReplaced);
+});
+
+test('a pin leaves a running hook whole, and its end runs none once the edit is undone', async () => {
+  const account = hook(object(ServiceAccount, 'runner'), 'pre-upgrade', { ...SPENT, 'helm.sh/hook-weight': '-1' });
+  const bench = new Bench(generatorOf((version) => [app(version), account, job('migrate', 'pre-upgrade')]));
+  const good = await bench.apply(widget('a')).commit();
+  await bench.apply(widget('a', { version: 2 })).run();
+  const { metadata } = bench.patch(Job, ref('migrate'), { status: { active: 1, ready: 1 } }).live(Job, ref('migrate'));
+  await bench.pin('widget/a', good);
+  await bench.apply(widget('a')).run();
+  bench.resume('widget/a');
+  await bench.run();
+  expect(bench.derived()).toEqual(['ConfigMap/app', 'Job/migrate', 'ServiceAccount/runner']);
+  expect(bench.live(Job, ref('migrate')).metadata.uid).toBe(metadata.uid);
+  await bench.patch(Job, ref('migrate'), { status: { active: 0, ready: 0 } }).run();
+  expect([bench.derived(), bench.live(ConfigMap, ref('app')).data.version]).toEqual([['ConfigMap/app'], '1']);
+});
+
 test('spent hooks go without approval, however many they are', async () => {
   const scene = sceneOf((_, name) => [app(1, name), job(`${name}-j`, 'pre-install', SPENT)]);
   const names = [...'abcdefghijkl'];
@@ -407,12 +476,49 @@ test('a diff shows the hooks of an install, and then what comes behind them', as
     job('never', 'pre-upgrade'),
   ];
   const { lines } = await diff(new World(generatorOf(objects)).put(widget('a')));
+  expect(lines.join()).not.toContain('never');
   const added = lines.filter((line) => line.startsWith('added'));
   expect(added.map((line) => line.replace(/ after .*/, ' later')).sort()).toEqual([
     'added ConfigMap/shop/app later',
     'added Job/shop/after later',
     'added Job/shop/before',
   ]);
+});
+
+describe('a diff with no key', () => {
+  const objects = async (version, name, cluster) => [
+    app(version, name),
+    object(Secret, name, { stringData: { password: await cluster.keepSecret({ name, key: 'password' }) } }),
+    job(`${name}-migrate`, 'pre-upgrade'),
+    job(`${name}-check`, 'post-upgrade'),
+  ];
+  const installed = async () => {
+    const world = new World(generatorOf(objects), { encryption: await newEncryption() }).put(widget('a'), widget('b'));
+    await settle(world);
+    return world;
+  };
+
+  test('shows a migration only for a chart that changes', async () => {
+    const world = await installed();
+    expect((await diff(world)).lines).toEqual([]);
+    const { lines } = await diff(world, { overlay: [widget('a', { version: 2 })] });
+    expect(lines.filter((line) => line.includes('Job/')).map((line) => line.split(' ', 2).join(' '))).toEqual([
+      'added Job/shop/a-migrate',
+      'changed ConfigMap/shop/a',
+      'added Job/shop/a-check',
+    ]);
+  });
+
+  test.each([
+    ['has failed', { conditions: [{ type: 'Failed', status: 'True' }] }],
+    ['is running', { active: 1, ready: 1 }],
+  ])("says nothing under an overlay of another source's hook that %s", async (_, status) => {
+    const world = await installed();
+    await settle(world.put(widget('b', { version: 2 })));
+    world.put({ ...world.objects.get('Job.batch/shop/b-migrate'), status });
+    const { lines, sources, standing } = await diff(world, { overlay: [widget('a', { version: 2 })] });
+    expect([JSON.stringify([lines, sources]), standing]).toEqual([expect.not.stringMatching(/shop.b\b/), 0]);
+  });
 });
 
 test('files as input get past a hook once they have its completed Job', async () => {

@@ -12,6 +12,7 @@ const REASONS = {
   chained: 'These objects are sources, and are pinned with it',
   job: 'These stay as they are, so that no Job runs again',
   data: 'These stay as they are, for their data',
+  scaled: 'These workloads keep their present replicas, and these autoscalers do not return',
   rotated: 'These keep their present values, which may be made from one that was rotated since',
   secret: 'These Secrets stay as they are',
   patch: 'The patches in these carriers stay as they are',

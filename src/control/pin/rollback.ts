@@ -1,9 +1,11 @@
 // Decides what becomes of each object when an object, a source or a generator is pinned.
 import { sourceKinds } from '../../api/define';
 import type { Generator } from '../../api/generator';
+import { isAutoscaled, replicasOf } from '../../appliers/replicas';
 import { isRetained } from '../../appliers/retention';
 import type { Change } from '../../engine';
 import { DeriveError, messageOf } from '../../errors';
+import { isPassing } from '../../helm/hooks';
 import { isHealthyAtOnce, runsToEnd } from '../../kube/live/health';
 import {
   clusterOf,
@@ -28,6 +30,7 @@ import { isEditedSince } from './live';
 import { Notes, type Reason } from './notes';
 import { holdsData, onlyGrows } from './one-way';
 import { generatorOf, isBookkeeping } from './output';
+import { restoredReleases } from './records';
 import { Versions, type Restoring } from './versions';
 
 export class Rollback {
@@ -110,6 +113,7 @@ export class Rollback {
       if (reason && old.text !== file?.text) notes.add(reason, displayName(old.object));
       if (this.changes.has((file ?? old).path) && (!file || isRetiring(file.object))) returning.push(old.object);
     }
+    for (const change of restoredReleases(then, context)) this.changes.set(change.path, change);
     // A generator that is not loaded may be one of these under a name that has been dropped.
     const unsure = past.of(source).some((file) => !generatorOf(file, generators)) ? this.newcomersOf(source) : [];
     for (const file of now) {
@@ -132,6 +136,8 @@ export class Rollback {
     const reason = this.whyUntouched(old);
     if (reason || isBookkeeping(old)) return reason;
     if (!present) {
+      const workloads = this.context.past.of(old.provenance.source);
+      if (workloads.some((each) => this.replicasToKeep(each, [old]) !== undefined)) return 'scaled';
       if (cluster !== undefined && !settings.targetClusters.has(cluster)) return 'noCluster';
       return this.isTaken(old.path) ? 'taken' : undefined;
     }
@@ -150,7 +156,7 @@ export class Rollback {
   private whyUntouched(file: GeneratedFile): Reason | undefined {
     if (isBookkeeping(file)) return metadataPatchIn(file.object) && 'patch';
     if (pauseOfObject(this.control, displayName(file.object))) return 'paused';
-    if (runsToEnd(file.object)) return 'job';
+    if (runsToEnd(file.object) || isPassing(file.object)) return 'job';
     return isSecret(file.object) && this.context.keepSecrets ? 'secret' : undefined;
   }
 
@@ -170,10 +176,12 @@ export class Rollback {
   private async restore(
     old: GeneratedFile,
     present: GeneratedFile | undefined,
-    how: Restoring = {},
+    given: Restoring = {},
   ): Promise<readonly OwnerReference[]> {
     const { context, versions, notes } = this;
     const name = displayName(old.object);
+    const how = { ...given, replicas: this.replicasToKeep(old, context.past.of(old.provenance.source)) };
+    if (how.replicas !== undefined) notes.add('scaled', name);
     let version = await versions.restored(old, present, how);
     if (version.isPartial) notes.add('rotated', name);
     if (version.text === present?.text) return version.owners;
@@ -191,6 +199,11 @@ export class Rollback {
       await this.ofSource(name);
     }
     return version.owners;
+  }
+
+  /** The number that a workload has today, if it was left to one of these then. Without that it would fall to one pod. */
+  private replicasToKeep(old: GeneratedFile, autoscalers: readonly GeneratedFile[]): number | undefined {
+    return isAutoscaled(old.object, autoscalers) ? replicasOf(this.context.present.versionOf(old)?.object) : undefined;
   }
 
   private async retire(file: GeneratedFile, returning: readonly KubeObject[]): Promise<void> {

@@ -7,6 +7,7 @@ import { towardsRemoval } from '../../engine';
 import { asJson, sameJson } from '../../json';
 import { isSecret, withAnnotations, withoutAnnotations, withoutKeys } from '../../kube/objects';
 import type { KubeObject, OwnerReference } from '../../kube/objects';
+import { mergePatched } from '../../kube/patches/merge-patch';
 import { fileText, type GeneratedFile } from '../../output/generated-files';
 import { differOnlyInKeptKeys, keptKeysIn, withKeptKeys } from '../../output/kept-keys';
 import { shortHash } from '../../output/layout';
@@ -25,6 +26,8 @@ export interface Restoring {
   readonly isNamed?: boolean;
   /** It is a source, whose generators must not run for the earlier version. */
   readonly pauses?: boolean;
+  /** It is a workload that keeps this number. */
+  readonly replicas?: number;
 }
 
 export interface Version {
@@ -109,7 +112,7 @@ export class Versions {
     owners: readonly OwnerReference[],
     old: GeneratedFile,
     present: GeneratedFile | undefined,
-    { pauses }: Restoring,
+    { pauses, replicas }: Restoring,
   ): KubeObject {
     const { generators } = this.context;
     const [generator, now] = [generatorOf(old, generators), present?.object];
@@ -119,7 +122,8 @@ export class Versions {
     const needOwner = owners.length > 0 ? [] : this.labelsNeedingOwner(old);
     const labels = withoutKeys(given.metadata.labels, (key) => needOwner.includes(key));
     const metadata = { ...given.metadata, labels, ownerReferences: owners.length > 0 ? owners : undefined };
-    let object = withAnnotations(appliedAgain({ ...given, metadata }), {
+    const scaled = replicas === undefined ? given : (mergePatched(given, { spec: { replicas } }) as KubeObject);
+    let object = withAnnotations(appliedAgain({ ...scaled, metadata }), {
       ...(name !== old.provenance.generator && annotationsFor({ ...old.provenance, generator: name })),
       ...(pauses && { [PAUSED_ANNOTATION]: PINNED }),
     });

@@ -8,6 +8,7 @@ import { damagedError } from '../../output/generated-files';
 import { checksumKeyPath } from '../../output/layout';
 import type { PreviousOutput } from '../../output/previous-output';
 import { ALL_SOURCES, annotationsFor } from '../../output/provenance';
+import { hasStandIns } from '../../output/stand-ins';
 
 const FIELD = 'checksum-key';
 
@@ -15,6 +16,8 @@ export interface ChecksumKey {
   readonly key: string;
   readonly path: string;
   readonly text: string;
+  /** A preview has made it up, since it cannot open the file. */
+  readonly isStandIn?: boolean;
 }
 
 export class ChecksumKeys {
@@ -37,6 +40,10 @@ export class ChecksumKeys {
     const found = (await this.read(generator)) ?? this.used.get(generator) ?? (await this.make(generator));
     this.used.set(generator, found);
     return found.key;
+  }
+
+  isStandIn(generator: Generator): boolean {
+    return this.used.get(generator)?.isStandIn ?? false;
   }
 
   /** The file that a generator's key is read from. */
@@ -62,8 +69,8 @@ export class ChecksumKeys {
     const file = this.previous.find([path], () => true);
     const secret: Secret | undefined = file && (await this.previous.decrypt(file)).secret;
     const key = secret?.data?.[FIELD];
-    if (!file || !key) throw damagedError(path, 'it holds no key');
-    return { key, path, text: file.text };
+    if (!file || !secret || !key) throw damagedError(path, 'it holds no key');
+    return { key, path, text: file.text, isStandIn: hasStandIns(secret) };
   }
 
   private async renamed(generator: Generator): Promise<ChecksumKey | undefined> {

@@ -167,6 +167,11 @@ export class RunContext extends RecordedLookups implements Context {
     return mayBeDropped(this.keyedHash(value));
   }
 
+  /** Whether the checksums so far are made with a stand-in for the key. */
+  get lacksChecksumKey(): boolean {
+    return this.environment.checksumKeys.isStandIn(this.generator);
+  }
+
   runAgainAt(time: Date): void {
     if (Number.isNaN(time.getTime())) throw new DeriveError('runAgainAt got an invalid date');
     // The floor keeps a time in the past from becoming a busy loop.

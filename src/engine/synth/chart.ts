@@ -156,10 +156,10 @@ export class RunChart {
 }
 
 /** A chart's tests are left out. */
-function asMember(each: Constructed, { node, isFromCrds }: Included): Constructed[] {
+function asMember(each: Constructed, { release: name, isFromCrds }: Included): Constructed[] {
   const [constructed, hook] = [each.object, hookOf(each.object)];
   if (hook && !isEverRun(hook)) return [];
-  const release = { name: String(node.scope?.node.path), hook, isFromCrds, constructed };
+  const release = { name, hook, isFromCrds, constructed };
   return [{ ...each, object: hook ? asOrdinary(constructed) : constructed, release }];
 }
 

@@ -5,19 +5,22 @@ import type { Generator } from '../../api/generator';
 import { failed, waiting, type Outcome } from '../../api/outcomes';
 import { isRetained } from '../../appliers/retention';
 import { steered } from '../../appliers/steering';
-import { plainChecksumsIn, withChecksums } from '../../helm/checksums';
+import { plainChecksumsIn, withChecksums, withoutChecksums } from '../../helm/checksums';
 import { forRun, isRunning, runsOnce } from '../../helm/hooks';
 import { advance, progressFor, type Goal, type Member, type Placement } from '../../helm/release';
 import { sortedJson } from '../../json';
 import type { Secret } from '../../kube/core';
 import { healthOf, runsToEnd } from '../../kube/live/health';
 import { displayName, idOf, isSecret, isTerminating, refKey, storedKindOf, type KubeObject } from '../../kube/objects';
+import { masked } from '../../kube/secrets/mask';
 import { listed } from '../../listing';
 import { groupBy } from '../../maps';
+import type { GeneratedFile } from '../../output/generated-files';
 import { releasesPath } from '../../output/layout';
 import { FINALIZING_ANNOTATION, provenanceOf } from '../../output/provenance';
 import { releasesIn, releasesRecord, type Progress, type Releases } from '../../output/records/releases';
-import { blocked } from '../blocks';
+import { blocked, heldBy } from '../blocks';
+import { existenceOf } from '../dependencies';
 import { emitted, type Emitted } from '../emitted';
 import { InvalidOutput } from '../hooks/hook-error';
 import type { Observer } from '../observe/observer';
@@ -91,20 +94,27 @@ class Release {
     if (source && finalizes(generator) && this.observer.awaitsFinalizer(source, hookFinalizersOf(generator)))
       return { emitted: [], wait: blocked('NoFinalizer', 'its chart follows once the source has its finalizer') };
 
-    const digest = await this.digestOf(objects);
     const last = record?.releases[name];
-    const isInstalled = last !== undefined || members.some((each) => isTelling(each) && this.inGit(each));
-    if (isDeletion && !isInstalled) return { emitted: [] };
-    const running =
-      last?.awaits !== undefined && last.digest !== digest && !isDeletion ? this.liveHookAt(last.awaits) : undefined;
+    const digest = await this.digestOf(objects, last);
+    const isGoingOn = isDeletion ? last?.event === 'delete' : last?.digest === digest && last.phase !== 'done';
+    const running = last?.awaits !== undefined && !isGoingOn ? this.liveHookAt(last.awaits) : undefined;
     if (running && isRunning(running)) {
       const message = `the hook ${displayName(running)} of the last change is left to end; delete it to go on now`;
       return { emitted: [], progress: last, wait: waiting('RunningHooks', message) };
     }
+    // The plan would find the conflict only after the first hooks had run on the other's release.
+    const rival = isDeletion || last?.digest !== digest || last.phase === 'pre' ? this.rivalAmong(members) : undefined;
+    const hasFiles = members.some((each) => isTelling(each) && this.inGit(each));
+    const isInstalled = hasFiles || (last !== undefined && (last.event !== 'install' || last.phase !== 'pre'));
+    if (isDeletion && (rival || !isInstalled)) return { emitted: [] };
+    if (rival) {
+      const wait = heldBy(rival.provenance, this.emitter.provenance, displayName(rival.object));
+      return { emitted: [], progress: last, wait };
+    }
     const live = last && record.uid === source?.metadata.uid ? undefined : this.liveAmong(members);
     // A record of another uid holds only if its objects are there, as after a restore.
     const known = live?.size === 0 ? undefined : last;
-    const isThere = Boolean(live?.size) || (!last && isInstalled);
+    const isThere = Boolean(live?.size) || (!last && hasFiles);
     const from: Progress = !isDeletion
       ? progressFor(digest, known, isThere)
       : last?.event === 'delete'
@@ -150,14 +160,26 @@ class Release {
     return keyed.size > 0 ? edited(each, withChecksums(each.object, keyed)) : each;
   }
 
-  /** Of the objects as they were constructed, which no setting or release of ours changes. */
-  private async digestOf(objects: readonly Emitted[]): Promise<string> {
-    const content = objects
-      .filter(({ release }) => release?.hook?.events.some((event) => /install|upgrade/.test(event)) ?? true)
-      .map(({ key, release }) => sortedJson([key, release?.constructed], 'a chart has'));
-    const digest = hash('sha256', content.sort().join());
-    const hasSecret = objects.some(({ object }) => isSecret(object));
-    return (hasSecret ? await this.emitter.context.checksum(digest) : digest).slice(0, 16);
+  /**
+   * Of the objects as they were constructed, which no setting or release of ours changes. Its first part leaves out what
+   * is secret, so a preview that has no key can go by that.
+   */
+  private async digestOf(objects: readonly Emitted[], last: Progress | undefined): Promise<string> {
+    const counted = objects.flatMap(({ key, release }) =>
+      release && (release.hook?.events.some((event) => /install|upgrade/.test(event)) ?? true)
+        ? [[key, release.constructed] as const]
+        : [],
+    );
+    const digestOf = (view: (object: KubeObject) => KubeObject): string => {
+      const content = counted.map(([key, object]) => sortedJson([key, view(object)], 'a chart has'));
+      return hash('sha256', content.sort().join());
+    };
+    const whole = digestOf((object) => object);
+    if (!objects.some(({ object }) => isSecret(object))) return whole.slice(0, 16);
+    const { context } = this.emitter;
+    const open = digestOf((object) => withoutChecksums(masked(object))).slice(0, 16);
+    const keyed = await context.checksum(whole);
+    return last?.digest.startsWith(open) && context.lacksChecksumKey ? last.digest : open + keyed.slice(0, 16);
   }
 
   private checkDeleteHooks(members: readonly Part[]): void {
@@ -184,9 +206,21 @@ class Release {
     return this.observer.fileInGit(emitted.path)?.object;
   }
 
+  /** Another source's file of one of the objects. Data may pass from one source to another, so the plan decides on that. */
+  private rivalAmong(members: readonly Part[]): GeneratedFile | undefined {
+    const { provenance, context } = this.emitter;
+    const paths = members.flatMap((each) => (each.hook || isTelling(each) ? each.emitted.path : []));
+    for (const path of paths) context.reads.push({ type: 'file', path: existenceOf(path) });
+    return paths
+      .flatMap((path) => this.observer.previous.at(path) ?? [])
+      .filter((file) => file.type === 'generated')
+      .find((file) => file.provenance.source !== provenance.source);
+  }
+
   /** A preview keeps the Jobs that would come and go. One that has run keeps its file, since the source waits. */
-  private marked(member: Part, { owesInstall }: Progress): Part {
-    if (!member.hook || !runsToEnd(member.object)) return member;
+  private marked(member: Part, { event, owesInstall }: Progress): Part {
+    const isDue = member.hook?.events.some((each) => each.endsWith(event) || (owesInstall && each === 'post-install'));
+    if (!isDue || !runsToEnd(member.object)) return member;
     if (this.observer.live.input.presumesHealthy?.(member.object)) return { ...member, stays: true };
     if (!owesInstall || !runsOnce(member.hook)) return member;
     const live = this.liveHookAt(member.emitted.path);

@@ -19,7 +19,7 @@ export interface Progress {
 export interface Releases {
   /** Of the source, since another may take its name. */
   readonly uid?: string;
-  /** By the path of the construct. */
+  /** By the path of the construct and the name of the release. */
   readonly releases: Readonly<Record<string, Progress>>;
 }
 

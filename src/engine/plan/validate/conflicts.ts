@@ -4,7 +4,8 @@ import { SealedSecret } from '../../../appliers/sealed-secrets';
 import { displayName, idKey, idOf, inCluster, isSecret } from '../../../kube/objects';
 import { damagedError, type GeneratedFile } from '../../../output/generated-files';
 import { hashedPath, isReadByApplier, PATCHES_PREFIX } from '../../../output/layout';
-import { describeSource, HEADER, type Provenance } from '../../../output/provenance';
+import { describeSource, HEADER } from '../../../output/provenance';
+import { heldBy } from '../../blocks';
 import type { Emitted } from '../../emitted';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
@@ -101,18 +102,13 @@ export class Placement {
       const remedy = `add "${generator}" to formerNames, or run "cdk8s-derive release ${generator}"`;
       return failed('Conflict', `${name} is held by generator ${generator}, which is not loaded; ${remedy}`);
     }
-    if (file && builder.holds(emitted.key, file, task)) return heldBy(file.provenance, task, name);
+    if (file && builder.holds(emitted.key, file, task)) return heldBy(file.provenance, task.provenance, name);
     const all = builder.inputs.inventory.claims.wantersOf(emitted.key);
     if (all.length < 2) return undefined;
     const who = this.described.get(emitted.key) ?? describeTasks(all);
     this.described.set(emitted.key, who);
     return failed('Conflict', `${who} want ${name}; change or delete all but one`);
   }
-}
-
-export function heldBy(holder: Provenance, task: Task, what: string): Outcome {
-  const both = `${describeSource(holder)} and ${describeSource(task.provenance)} both want ${what}`;
-  return failed('Conflict', `${both}, and the first holds it; change or delete one of them`);
 }
 
 function obstructed({ object }: Emitted, path: string): Outcome {

@@ -8,9 +8,9 @@ import { hasOwnership } from '../../../kube/live/ownership';
 import { carriersInGit } from '../../inventory/carriers';
 import type { Task } from '../../task';
 import type { PlanBuilder } from '../builder';
-import { describeTasks, heldBy } from './conflicts';
+import { describeTasks } from './conflicts';
 import type { GeneratedFile } from '../../../output/generated-files';
-import { blocked } from '../../blocks';
+import { blocked, heldBy } from '../../blocks';
 import { patchSlot } from '../../inventory/claims';
 
 export class PatchedKeys {
@@ -50,7 +50,7 @@ export class PatchedKeys {
     const records = this.recordsOf(slot);
     if (records.some(({ provenance }) => builder.taskOf(provenance) === task)) return undefined;
     const holder = records.find((file) => builder.holds(slot, file, task));
-    if (holder) return heldBy(holder.provenance, task, what);
+    if (holder) return heldBy(holder.provenance, task.provenance, what);
     const wanting = builder.inputs.inventory.claims.wantersOf(slot);
     return wanting.length > 1
       ? failed('Conflict', `${describeTasks(wanting)} want ${what}; change or delete all but one`)
