@@ -467,4 +467,9 @@ export const RARE: Record<string, History[]> = {
     ['policy', 'all', 'hub'], ['put', 'shop/a', { has: ['volume'], value: '2' }], ['turn'], ['policy', 'none', 'all'],
     ['turn', 'unmerged'], ['put', 'shop/a', { has: ['archive'], value: '3' }],
   ),
+  'a pin goes back to when a source was waiting for its finalizer': exactly(
+    ['argo-cd', 'no verdicts', 'finalize'],
+    ['put', 'shop/b', { has: ['pair', 'secret'], value: '1' }], ['turns', 3], ['edit', 'shop/b', { value: '3' }],
+    ['hurry'], ['pin', 'generator/first', 20],
+  ),
 };

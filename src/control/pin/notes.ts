@@ -20,6 +20,7 @@ const REASONS = {
   taken: 'These belong to another source or generator by now, or to nobody, and stay as they are',
   noCluster: 'These are for a cluster that is no longer in targetClusters, and do not return',
   empty: 'These return without the data that they had',
+  oldValues: 'These get back kept values that were removed, as they were then and without any later rotation',
   afresh: 'These return as new sources, for which their generators start afresh',
   new: 'These sources had no output then, and keep what they have',
   moved: 'These sources have moved to another generator, and stay there',

@@ -19,6 +19,7 @@ import {
 import { metadataPatchIn } from '../../kube/patches/metadata-patch';
 import { append } from '../../maps';
 import { readOutputFile, type GeneratedFile } from '../../output/generated-files';
+import { keptKeysIn } from '../../output/kept-keys';
 import { endingPath } from '../../output/layout';
 import { isHandedOver, isLeaving, isRetiring, namedSuccessors } from '../../output/leaving';
 import { ALL_SOURCES, FINALIZING_ANNOTATION, sourceRefOf } from '../../output/provenance';
@@ -98,7 +99,9 @@ export class Rollback {
       return generator !== undefined && generator === (only ?? generator) && !isLeaving(file.object);
     };
     const [then, now] = [past.of(source).filter(isCovered), present.of(source).filter(isCovered)];
-    if (then.length === 0) return void (now.length > 0 && notes.add('new', source));
+    // A source that was waiting for its finalizer had files, but no output.
+    const isNew = then.every(isBookkeeping) && !now.every(isBookkeeping);
+    if (then.length === 0 || isNew) return void (now.length > 0 && notes.add('new', source));
     if (only?.type === 'generator' && now.length === 0 && this.newcomersOf(source).length > 0)
       return notes.add('moved', source);
     const state = await this.stateOf(source, then);
@@ -193,6 +196,7 @@ export class Rollback {
     if (version.text !== present?.text) this.change(path, version.text, present ? 'changed' : 'added');
     if (!present && context.past.of(name).length > 0 && context.present.of(name).length === 0)
       notes.add('afresh', name);
+    if (keptKeysIn(old.text)?.some((key) => !keptKeysOf(present).includes(key))) notes.add('oldValues', name);
     if (!present && onlyGrows(old) && !isRetained(old.object)) notes.add('empty', name);
     if (feeds && !this.chained.has(name)) {
       this.chained.add(name);

@@ -170,6 +170,9 @@ export class Ledger {
     for (const { key, object } of written) {
       const account = this.accounts.get(key);
       if (account) account.contents = undefined;
+      // A value whose removal was approved returns as it was then.
+      for (const name of account?.kept.keys() ?? [])
+        if (!parent.entries.get(key)?.object.data?.[name]) account.kept.delete(name);
       if (!account || !isRetiring(object)) continue;
       const isHeir = ({ object: each }) =>
         sourceOf(each) === account.source &&

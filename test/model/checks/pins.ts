@@ -28,7 +28,7 @@ export function checkPin(world: World, target: string, past: Commit): void {
   };
   const hadOutput = (source: string) =>
     [...past.entries.values()].some(
-      (each) => isOfTarget(each) && sourceOf(each.object) === source && !isLeaving(each.object),
+      (each) => isOfTarget(each) && roleOf(each) && sourceOf(each.object) === source && !isLeaving(each.object),
     );
   const isLiving = (source: string) => source === '*' || (world.live(source) && !isTerminating(world.live(source)));
 

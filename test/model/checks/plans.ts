@@ -125,8 +125,10 @@ export class RemovalBudget {
         !isRetained(head.entries.get(key).object) &&
         !isRetiring(head.entries.get(key).object) &&
         world.ledger.isLiving(account)
-      )
-        spent.set(path, { account: `${account.want.kind.kind}s of ${account.generator}`, atMs: now.getTime() });
+      ) {
+        const { generator } = provenanceOf(head.entries.get(key).object);
+        spent.set(path, { account: `${account.want.kind.kind}s of ${generator}`, atMs: now.getTime() });
+      }
     }
     const recent = [...spent.values()]
       .filter(({ atMs }) => atMs + HOUR_MS > now.getTime())
