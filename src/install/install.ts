@@ -6,6 +6,7 @@ import { withProtection } from '../appliers/protection';
 import type { Config } from '../config/config';
 import { Manifest } from '../constructs/manifest';
 import { DeriveError } from '../errors';
+import { Secret } from '../kube/core';
 import { dnsLabelProblem } from '../kube/names';
 import { addApplier, type Applier } from './appliers';
 import { addDeployment, podLabelsOf } from './deployment';
@@ -46,7 +47,8 @@ export interface DeriveInstallProps extends SidecarOptions {
   readonly applierNamespace?: string;
   /**
    * More kinds that the applier may write, such as `Certificate.cert-manager.io`: those of hand-written files, and
-   * those that have left `creates` while their objects are still there.
+   * those that have left `creates` while their objects are still there. With `Secret`, the sidecar needs its key and the
+   * applier decrypts, unless `config.plaintextSecrets` is set.
    * @default only what the sidecar writes
    */
   readonly allowKinds?: readonly string[];
@@ -74,7 +76,10 @@ export function sidecarConfigOf(props: DeriveInstallProps): Config {
     applier: applier === 'none' || config.applier === 'none' ? config.applier : applier,
     applierNamespace: props.applierNamespace ?? config.applierNamespace,
   };
-  return asFirstShard(configWith(extras, { ...config, ...reading }), props.shards);
+  // Secrets that have left `creates` are still encrypted in git.
+  const needsKey = props.allowKinds?.includes(Secret.kind) && !config.plaintextSecrets && !config.sopsConfig;
+  const ageKeyFile = config.ageKeyFile ?? (needsKey ? 'FILE' : undefined);
+  return asFirstShard(configWith(extras, { ...config, ...reading, ageKeyFile }), props.shards);
 }
 
 /** All that it takes to run the sidecar, but for its Secrets. Use it in a chart that has no namespace. */

@@ -55,8 +55,12 @@ export function mountPath(keyring: Keyring): string {
 
 export function invocationOf(config: Config, configFile: string | undefined): Invocation {
   const options = readOptions(config);
-  const encrypts = encryptsSecrets(options.generators, options);
-  const needsAgeKey = encrypts && config.sopsConfig === undefined;
+  const { ageKeyFile, sopsConfig, plaintextSecrets, targetClusters = {} } = options;
+  const hasRecipients = [options, ...Object.values(targetClusters)].some((each) => each?.ageRecipient?.length);
+  // Git may hold encrypted files that no generator makes any more, and a pod with recipients and no key does not start.
+  const hasKeys = hasRecipients || ageKeyFile !== undefined || sopsConfig !== undefined;
+  const encrypts = encryptsSecrets(options.generators, options) || (hasKeys && !plaintextSecrets);
+  const needsAgeKey = (encrypts || hasRecipients) && sopsConfig === undefined;
   const implied: OptionName[] = [...gitCredentials(options), ...(needsAgeKey ? (['ageKeyFile'] as const) : [])];
 
   const flags = configFile === undefined ? [] : [`--config=${configFile}`];

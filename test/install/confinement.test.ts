@@ -122,6 +122,26 @@ describe("Flux's account", () => {
   });
 });
 
+describe.each(['argo-cd', 'flux'])('with %s, and no generator that makes Secrets', (applier) => {
+  const ageRecipient = ['age1example'];
+  test.each([
+    ['nothing', {}, [], false, false],
+    ['a recipient', { ageRecipient }, [], true, true],
+    ["a target cluster's recipient", { targetClusters: { eu: { ageRecipient, pull: true } } }, [], true, true],
+    ['a key', { ageKeyFile: 'age.key' }, [], true, true],
+    ['a sops config', { sopsConfig: '.sops.yaml' }, [], false, true],
+    ['allowed Secrets', {}, ['Secret'], true, true],
+    ['allowed Secrets in clear', { plaintextSecrets: true }, ['Secret'], false, false],
+    ['a recipient and Secrets in clear', { ageRecipient, plaintextSecrets: true }, [], true, false],
+  ])('%s decides whether the pod has a key and the applier decrypts', (_, config, allowKinds, hasKey, decrypts) => {
+    const objects = install(config, { applier, allowKinds });
+    const [{ args }] = named(objects, 'Deployment', 'cdk8s-derive').spec.template.spec.containers;
+    const { spec } = named(objects, applier === 'flux' ? 'Kustomization' : 'Application', 'cdk8s-derive');
+    expect(args.includes('--age-key-file=/etc/cdk8s-derive/age/age-key')).toBe(hasKey);
+    expect(Boolean(spec.decryption ?? spec.source?.plugin)).toBe(decrypts);
+  });
+});
+
 describe('allowKinds', () => {
   const allowKinds = ['Deployment.apps', 'Service', 'ClusterIssuer.cert-manager.io'];
 
