@@ -87,6 +87,16 @@ export function runningFrom({ bundle }: Code): Pick<kplus.ContainerProps, 'comma
   };
 }
 
+/** Containers and volumes have names of at most 63 characters. */
+function stemOf({ name }: Code): string {
+  return name.slice(0, 55);
+}
+
+/** The volume of one ConfigMap, and where the init container has it. */
+export function partMount(code: Code, index: number): { name: string; mountPath: string } {
+  return { name: `${stemOf(code)}-code-${index}`, mountPath: `${PARTS}/${index}` };
+}
+
 /** `like` is what the init container shares with the one that runs the program. Returns the volume that it fills. */
 export function addUnpacker(
   scope: Construct,
@@ -95,8 +105,7 @@ export function addUnpacker(
   like: kplus.ContainerProps,
 ): kplus.Volume {
   const names = namesOf(code);
-  // Containers and volumes have names of at most 63 characters.
-  const stem = code.name.slice(0, 55);
+  const stem = stemOf(code);
   const [unpacker, parts] = [`${PARTS}/0/${UNPACKER_KEY}`, names.map((_, index) => `${PARTS}/${index}/${PART_KEY}`)];
   const steps = [
     // Whoever may write ConfigMaps here, as the applier may, could otherwise replace the code and get the pod's keys.
@@ -115,8 +124,9 @@ export function addUnpacker(
   });
   for (const [index, name] of names.entries()) {
     const configMap = kplus.ConfigMap.fromConfigMapName(scope, `part-${index}`, name);
-    const volume = kplus.Volume.fromConfigMap(scope, `code-${index}`, configMap, { name: `${stem}-code-${index}` });
-    container.mount(`${PARTS}/${index}`, volume, { readOnly: true });
+    const mount = partMount(code, index);
+    const volume = kplus.Volume.fromConfigMap(scope, `code-${index}`, configMap, { name: mount.name });
+    container.mount(mount.mountPath, volume, { readOnly: true });
   }
   const unpacked = kplus.Volume.fromEmptyDir(scope, 'code', `${stem}-code`);
   container.mount(UNPACKED, unpacked);

@@ -10,7 +10,18 @@ import type { KubeObject } from '../kube/objects';
 import { PACKAGE_ROOT } from '../package';
 import { PROJECTS_VARIABLE } from '../secrets/plugin-access';
 import { fromYaml } from '../yaml/parse';
-import { addUnpacker, configMapsOf, NODE_IMAGE, otherVersions, PATH, refuseSops, UNPACKED, type Code } from './code';
+import { toYaml } from '../yaml/stringify';
+import {
+  addUnpacker,
+  configMapsOf,
+  NODE_IMAGE,
+  otherVersions,
+  partMount,
+  PATH,
+  refuseSops,
+  UNPACKED,
+  type Code,
+} from './code';
 import { identityOf } from './confinement';
 import type { Choices, Manifests } from './manifests';
 import { DEFAULT_NAME, LABELS } from './sidecar';
@@ -41,8 +52,15 @@ export function pluginManifestsFor(
   const variables = (plugin.env ?? []).map((each) =>
     each.name === PROJECTS_VARIABLE ? { ...each, value: projects } : each,
   );
+  // A patch only adds to a list, and the version before may have had more parts.
+  const { length } = code.bundle.parts;
+  const spare = Array.from({ length }, (_, index) => ({ ...partMount(code, length + index), $patch: 'delete' }));
   const spec: PodSpec = {
-    initContainers: initContainers.map((each) => ({ ...each, securityContext: plugin.securityContext })),
+    initContainers: initContainers.map((each) => ({
+      ...each,
+      securityContext: plugin.securityContext,
+      volumeMounts: [...(each.volumeMounts ?? []), ...spare],
+    })),
     containers: [
       {
         ...plugin,
@@ -51,19 +69,21 @@ export function pluginManifestsFor(
         volumeMounts: [...(plugin.volumeMounts ?? []), { name: unpacked, mountPath: UNPACKED, readOnly: true }],
       },
     ],
-    volumes: [...volumes, ...more],
+    volumes: [...volumes, ...more, ...spare.map(({ name, $patch }) => ({ name, $patch }))],
   };
+  // Server-side apply would not do: kubectl gives its field manager all that a client-side apply has written, and the
+  // next run then removes the rest of the Deployment. See migrateToSSAIfNecessary in k8s.io/kubectl/pkg/cmd/apply.
+  const data = { 'plugin.yaml': shipped('plugin.yaml'), patch: toYaml({ spec: { template: { spec } } }) };
   const metadata = { name: NAME, namespace, labels: LABELS };
-  const settings = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { 'plugin.yaml': shipped('plugin.yaml') } };
-  const addition = { ...patch, metadata: { ...patch.metadata, namespace }, spec: { template: { spec } } };
+  const readPatch = `kubectl -n ${namespace} get configmap ${NAME} -o jsonpath='{.data.patch}'`;
   return {
-    objects: [settings, ...configMapsOf(code, LABELS), addition],
+    objects: [{ apiVersion: 'v1', kind: 'ConfigMap', metadata, data } as KubeObject, ...configMapsOf(code, LABELS)],
     steps: [
       "Give the plugin the sidecar's age key, or an --age-recipient's:",
       `  kubectl -n ${namespace} create secret generic cdk8s-derive-age --from-file=age.key=FILE`,
-      `This has only what is added to ${patch.metadata.name}, so apply it like this:`,
-      `  kubectl apply --server-side --field-manager=${NAME} -f -`,
-      'After an upgrade of the plugin, this deletes the code of earlier versions:',
+      'Apply this, and then add the plugin to the repo server, or upgrade it there:',
+      `  kubectl -n ${namespace} patch deployment ${patch.metadata.name} -p "$(${readPatch})"`,
+      'Once an upgrade has rolled out, this deletes the code of earlier versions:',
       `  kubectl -n ${namespace} delete configmaps '${otherVersions(code).join("' '")}'`,
     ],
   };

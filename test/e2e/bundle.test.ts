@@ -1,4 +1,5 @@
 // The install without an image. Kubernetes's own controllers make the pods, and this machine runs them.
+import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { load } from 'js-yaml';
 import { generateAgeKey } from '../../src/secrets/encryption';
@@ -10,7 +11,8 @@ import { freePort } from '../support/daemon';
 import { eventually } from '../support/eventually';
 import { GitServer } from '../support/git-server';
 import { LocalPod, type Process } from '../support/kubelet';
-import { describeWith } from '../support/programs';
+import { describeWith, program } from '../support/programs';
+import { shell } from '../support/shell';
 import { NAMESPACE } from '../support/sources';
 import { tempDir, writeFiles } from '../support/temp';
 import { parseObjects } from '../support/upstream';
@@ -95,6 +97,14 @@ describeWith([...CONTROL_PLANE, 'git'], 'an install without an image', () => {
     expect(await stored()).toEqual(namesIn(second).sort());
   });
 
+  test("the manual's uninstall also removes the code of a version whose pod has never run", async () => {
+    writeFiles(cwd, { 'generators/late.ts': "export const late = 'never';" });
+    await install();
+    const [, command] = /kubectl (.* delete configmaps .*)/.exec(readFileSync(`${ROOT}/docs/operations.md`, 'utf8'));
+    cluster.kubectl(command.split(' '));
+    expect(await stored()).toEqual([]);
+  });
+
   test('does not start on a ConfigMap that was replaced under the same name', async () => {
     const pod = await install();
     const name = namesIn(pod).at(-1);
@@ -104,6 +114,54 @@ describeWith([...CONTROL_PLANE, 'git'], 'an install without an image', () => {
     await expect(LocalPod.prepare(cluster, pod)).rejects.toThrow('a ConfigMap with the code was replaced');
   });
 
+  async function installArgoCd(namespace, ...flags) {
+    const [labels, metadata] = [{ app: 'argocd' }, { namespace, name: 'argocd-repo-server' }];
+    const volumes = ['var-files', 'plugins'].map((name) => ({ name, emptyDir: {} }));
+    const template = { metadata: { labels }, spec: { containers: [{ name: 'server', image: 'argocd' }], volumes } };
+    const spec = { replicas: 0, selector: { matchLabels: labels }, template };
+    cluster.kubectl(['apply', ...flags, '-f', '-'], JSON.stringify({ ...DEPLOYMENT, metadata, spec }));
+  }
+
+  const repoServerIn = async (namespace) => {
+    const { metadata, spec } = await cluster.get(DEPLOYMENT, `${namespace}/argocd-repo-server`);
+    return { metadata, spec: spec.template.spec };
+  };
+
+  /** By the command that is printed, which is also the manual's. */
+  async function addPlugin(namespace, ...flags) {
+    const { stdout } = await call(['manifests', '--plugin', `--applier-namespace=${namespace}`, ...flags]);
+    cluster.kubectl(['apply', '-f', '-'], stdout);
+    const [command] = /kubectl -n \S+ patch .*/.exec(stdout);
+    expect(readFileSync(`${ROOT}/docs/secrets.md`, 'utf8')).toContain(command.replaceAll(namespace, 'argocd'));
+    const dir = tempDir();
+    const kubectl = `${program('kubectl')} --kubeconfig ${cluster.kubeconfig} --cache-dir ${dir}`;
+    await shell(dir, command.replaceAll('kubectl', kubectl), {});
+    return repoServerIn(namespace);
+  }
+
+  test.each(['client', 'server'])('upgrades the plugin in an Argo CD from %s-side apply', async (side) => {
+    const [namespace, flag] = [`${side}-side`, `--server-side=${side === 'server'}`];
+    await cluster.createNamespaces(namespace);
+    await installArgoCd(namespace, flag);
+    const { spec: first } = await addPlugin(namespace, '--node-image=node:1');
+    // As a version with one more part has left it.
+    const count = namesIn({ spec: first }).length - 1;
+    const [name, mountPath] = [`${NAME}-plugin-code-${count}`, `/var/run/${NAME}/${count}`];
+    const initContainers = [{ name: first.initContainers[0].name, volumeMounts: [{ name, mountPath }] }];
+    const spec = { template: { spec: { initContainers, volumes: [{ name, configMap: { name: 'old' } }] } } };
+    cluster.kubectl(['-n', namespace, 'patch', 'deployment', 'argocd-repo-server', '-p', JSON.stringify({ spec })]);
+
+    const second = await addPlugin(namespace, '--node-image=node:2');
+    expect(second.spec).toEqual(JSON.parse(JSON.stringify(first).replaceAll('node:1', 'node:2')));
+    expect(second.spec.containers.map((each) => each.name).sort()).toEqual([NAME, 'server']);
+    const ours = second.metadata.managedFields.find(({ manager }) => manager === 'kubectl-patch');
+    expect(JSON.stringify(ours)).not.toMatch(/f:selector|"server/);
+    expect((await addPlugin(namespace, '--node-image=node:2')).metadata.generation).toBe(second.metadata.generation);
+
+    await installArgoCd(namespace, flag);
+    expect((await repoServerIn(namespace)).spec).toEqual(second.spec);
+  });
+
   test("adds the plugin to Argo CD's repo server, where it decrypts", async () => {
     const key = (await generateAgeKey()).identity;
     const dir = tempDir({ key });
@@ -111,19 +169,8 @@ describeWith([...CONTROL_PLANE, 'git'], 'an install without an image', () => {
     expect(await call(['synth', from, '--age-key-file=key'], { cwd: dir })).toMatchObject({ status: 0 });
     await cluster.createNamespaces('argocd');
     cluster.kubectl(['-n', 'argocd', 'create', 'secret', 'generic', `${NAME}-age`, `--from-literal=age.key=${key}`]);
-    const [labels, metadata] = [{ app: 'argocd' }, { namespace: 'argocd', name: 'argocd-repo-server' }];
-    const volumes = ['var-files', 'plugins'].map((name) => ({ name, emptyDir: {} }));
-    const template = { metadata: { labels }, spec: { containers: [{ name: 'server', image: 'argocd' }], volumes } };
-    await cluster.apply({
-      ...DEPLOYMENT,
-      metadata,
-      spec: { replicas: 0, selector: { matchLabels: labels }, template },
-    });
-
-    const { stdout } = await call(['manifests', '--plugin']);
-    cluster.kubectl(/kubectl (apply .*)/.exec(stdout)[1].split(' '), stdout);
-    const { spec } = (await cluster.get(DEPLOYMENT, 'argocd/argocd-repo-server')).spec.template;
-    expect(spec.containers.map(({ name }) => name).sort()).toEqual([NAME, 'server']);
+    await installArgoCd('argocd');
+    const { metadata, spec } = await addPlugin('argocd');
     const pod = await LocalPod.prepare(cluster, { metadata, spec: { ...spec, serviceAccountName: 'default' } });
     const container = { ...spec.containers.find(({ name }) => name === NAME), workingDir: `${dir}/dist` };
     container.volumeMounts = container.volumeMounts.filter(({ mountPath }) => mountPath !== '/tmp');

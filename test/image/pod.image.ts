@@ -191,8 +191,9 @@ describe('a bundle on the stock image', () => {
     await sidecar.until(() => !children().includes('sleep'));
 
     const objects = parseObjects((await cli(['manifests', '--plugin=default', '--applier-namespace=shop'])).stdout);
-    await cluster.apply(objects.filter(({ kind }) => kind === 'ConfigMap'));
-    const { spec: pod } = objects.at(-1).spec.template;
+    await cluster.apply(objects);
+    const withoutDeletions = (_, value) => (Array.isArray(value) ? value.filter((each) => !each.$patch) : value);
+    const { spec: pod } = JSON.parse(JSON.stringify(load(objects[0].data.patch), withoutDeletions)).spec.template;
     const data = { [`${NAME}-age`]: { 'age.key': ageKey } };
     await syncThrough(await unpacked({ image: stock, pod, data }, 'shop'), props.repo);
     expect(await sidecar.terminate()).toBe(0);

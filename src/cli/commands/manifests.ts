@@ -74,7 +74,7 @@ export function define(command: Command): void {
     'manifests --repo git@example.com:platform/derived.git | kubectl apply -f -',
     'manifests --image example/derive:1 --repo https://example.com/platform/derived.git --applier flux',
     'manifests --target eu | kubectl --context eu apply -f -',
-    'manifests --plugin | kubectl apply --server-side --field-manager=cdk8s-derive-plugin -f -',
+    'manifests --plugin | kubectl apply -f -',
     'manifests --preview | kubectl apply -f -',
   ]);
 
