@@ -7,7 +7,7 @@ import type { KubeObject, ManagedFields } from '../kube/objects';
 import { recordOwnership } from '../kube/live/ownership';
 import type { ApplierName } from './applier';
 import { traceOf } from './evidence';
-import { FLUX_MANAGER } from './keys';
+import { FLUX_MANAGER, isSameWriter } from './keys';
 import { isUnsealed } from './sealed-secrets';
 
 /** Who wrote fields of `emitted` before the applier did, and still manages them. */
@@ -108,7 +108,7 @@ export function withoutApplier(live: KubeObject): ManagedFields[] | undefined {
   recordOwnership(live, all);
   const { manager } = traceOf(live);
   const released = all.map((entry) =>
-    manager !== undefined && entry.manager === manager
+    manager !== undefined && isSameWriter(entry.manager, manager)
       ? { ...entry, fieldsV1: { 'f:metadata': entry.fieldsV1?.['f:metadata'] } }
       : entry,
   );

@@ -12,7 +12,7 @@ import {
   type ObjectMeta,
 } from '../kube/objects';
 import { ownershipOf } from '../kube/live/ownership';
-import { FLUX_MANAGER, isTrackingKey, OWNERS_ANNOTATION } from './keys';
+import { FLUX_MANAGER, isSameWriter, isTrackingKey, OWNERS_ANNOTATION } from './keys';
 
 /** What the applier has left on a live object. */
 export interface Trace {
@@ -58,7 +58,7 @@ export function traceOf(live: KubeObject): Trace {
     (a, b) => compareText(a.time ?? '', b.time ?? '') || compareText(b.operation ?? '', a.operation ?? ''),
   );
   const manager = byTime.findLast((entry) => manages(entry, OUR_FIELD))?.manager;
-  const ours = byTime.filter((entry) => entry.manager === manager && !entry.subresource);
+  const ours = byTime.filter((entry) => isSameWriter(entry.manager, manager) && !entry.subresource);
   const others = byTime.filter((entry) => !ours.includes(entry));
   const latest = ours.at(-1);
   if (!latest) return { serverSide: false, sent: managers.length === 0 ? lastApplied : undefined, others };
@@ -67,7 +67,7 @@ export function traceOf(live: KubeObject): Trace {
   const fields = union(ours.map(({ fieldsV1 = {} }) => fieldsV1));
   const wroteAnnotation = manages({ fieldsV1: fields }, ['f:metadata', 'f:annotations', `f:${LAST_APPLIED}`]);
   const sent = serverSide ? ownedPart(live, latest.fieldsV1 ?? {}) : wroteAnnotation ? lastApplied : undefined;
-  return { manager, serverSide, time: latest.time, sent, fields, others };
+  return { manager: latest.manager, serverSide, time: latest.time, sent, fields, others };
 }
 
 /** Undefined when the applier has applied `emitted` as it is now, and nobody has changed those fields since. */

@@ -46,6 +46,14 @@ export function isTrackingKey(key: string): boolean {
 export const ARGO_MANAGER = 'argocd-controller';
 export const FLUX_MANAGER = 'kustomize-controller';
 
+/** Argo CD runs `kubectl auth reconcile` before it applies a role or a binding, and that goes by its program's name. */
+const ARGO_MANAGERS: readonly unknown[] = [ARGO_MANAGER, 'argocd', 'argocd-application-controller'];
+
+/** Whether two field managers are one writer. */
+export function isSameWriter(a: string | undefined, b: string | undefined): boolean {
+  return a === b || (ARGO_MANAGERS.includes(a) && ARGO_MANAGERS.includes(b));
+}
+
 /** Whether an entry of `managedFields` is Argo CD's or Flux's. */
 export function isApplierManager(manager: string): boolean {
   return manager === ARGO_MANAGER || manager === FLUX_MANAGER;
