@@ -34,8 +34,15 @@ export interface Rekeying {
   readonly problems: readonly string[];
 }
 
-/** Each file that changes gets a new data key, so that a recipient who is dropped cannot open it with the old one. */
-export async function planRekey(files: OutputFiles, encryption: Encryption): Promise<Rekeying> {
+/**
+ * Each file that changes gets a new data key, so that a recipient who is dropped cannot open it with the old one. Throws
+ * if it would drop one that is neither an identity of ours nor in `dropping`, since that may be the applier's.
+ */
+export async function planRekey(
+  files: OutputFiles,
+  encryption: Encryption,
+  dropping: readonly string[] = [],
+): Promise<Rekeying> {
   // This refuses a newer format.
   const origin = recordedOrigin(files);
   const droppedSoFar = DroppedRecipients.in(files);
@@ -43,6 +50,7 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
   const removals: FileChange[] = [];
   const opened: RekeyedFile[] = [];
   const [foreign, problems]: [string[], string[]] = [[], []];
+  const lockedOut = new Set<string>();
   let unchanged = 0;
   const newTexts = new Map<string, string>();
   /** Undefined when the file has the present recipients, or cannot be opened. */
@@ -59,6 +67,10 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
         before,
         after: (await encryption.audienceOf?.(secret, []))?.recipients ?? before,
       });
+      const withOurs = (await encryption.audienceOf?.(secret, before))?.recipients ?? before;
+      for (const each of before)
+        if (!withOurs.includes(each) && !dropping.includes(each) && !droppedSoFar.has(each, file.path))
+          lockedOut.add(each);
     } catch (error) {
       if (!(error instanceof DeriveError)) throw error;
       problems.push(error.message.replace(file.path, () => file.path + within));
@@ -89,6 +101,8 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
     if (text !== recordText(record)) changes.push({ action: 'recorded', path, text, object: path });
   }
 
+  if (lockedOut.size > 0) throw lockOutError([...lockedOut].sort());
+
   changes.sort((a, b) => compareText(a.path, b.path));
   const marker = origin === undefined ? undefined : markerChange(files, [...changes, ...removals], origin);
   const lost = opened.flatMap(({ before, after }) => before.filter((each) => !after.includes(each)));
@@ -102,6 +116,14 @@ export async function planRekey(files: OutputFiles, encryption: Encryption): Pro
     foreign: foreign.sort(),
     problems: problems.sort(),
   };
+}
+
+function lockOutError(recipients: readonly string[]): DeriveError {
+  const flags = recipients.map((each) => `--drop-recipient '${each}'`).join(' ');
+  return new DeriveError(
+    `Secrets are encrypted for ${recipients.join(', ')}, which these settings leave out and the applier may need; ` +
+      `put that back in --age-recipient, --sops-config or targetClusters, or drop it on purpose with ${flags}`,
+  );
 }
 
 /** A file that is not sealed stays so. To seal it takes two commits and a look at the cluster, which rounds do. */

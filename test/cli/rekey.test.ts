@@ -46,6 +46,25 @@ test('moves kept Secrets and shares to the present recipients, with the same pla
   expect(texts()).toEqual(before);
 });
 
+test('drops a recipient whose identity it lacks only when told to', async () => {
+  const repo = new BareRepo();
+  repo.commit(files);
+  const run = (...args) => rekey(tempDir(), '--repo', repo.url, ...args);
+  await run('--age-recipient', flux.recipient);
+  const [head, before] = [repo.head(), repo.read('dist/shop/secret.db.yaml')];
+
+  const remedies = new RegExp(`put that back in --age-recipient.* --drop-recipient '${flux.recipient}'`);
+  expect(await run()).toMatchObject({ status: 2, stderr: expect.stringMatching(remedies) });
+  expect(await run('--drop-recipient', old.recipient)).toMatchObject({ status: 2 });
+  expect(repo.head()).toBe(head);
+  expect(await run('--drop-recipient', flux.recipient)).toMatchObject({ status: 0 });
+  expect(repo.read('dist/shop/secret.db.yaml')).not.toContain(flux.recipient);
+
+  // As after a git revert. That recipient has been dropped on purpose already.
+  repo.commit({ 'dist/shop/secret.db.yaml': before });
+  expect(await run()).toMatchObject({ status: 0, stdout: expect.stringContaining('1 file rekeyed') });
+});
+
 test('the record of a dropped recipient is read back from a repository, and goes when it may read again', async () => {
   const repo = new BareRepo();
   repo.commit(files);

@@ -56,10 +56,9 @@ describeWith(['kubeseal'], 'target clusters', () => {
 
     const [newKey, newSeal] = [await generateAgeKey(), await sealingKey()];
     writeConfig(newKey, newSeal);
-    expect(JSON.parse((await project.run('rekey', '--json')).stdout).rekeyed).toEqual([
-      '_clusters/asia/monitoring/secret.agent.yaml',
-      '_clusters/eu/monitoring/secret.agent.yaml',
-    ]);
+    expect(JSON.parse((await project.run('rekey', '--json', '--drop-recipient', eu.recipient)).stdout).rekeyed).toEqual(
+      ['_clusters/asia/monitoring/secret.agent.yaml', '_clusters/eu/monitoring/secret.agent.yaml'],
+    );
     expect([await token('eu', newKey), unseal(newSeal)]).toEqual(before);
     expect(project.read('dist-clusters/eu/monitoring/secret.agent.yaml')).not.toContain(eu.recipient);
   });

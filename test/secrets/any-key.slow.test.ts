@@ -138,13 +138,17 @@ describeWith(['sops', 'gpg'], 'with the real sops', () => {
   });
 
   test('rekey moves from age to a service and on to another key, and raises the format', async () => {
-    const SOPS_AGE_KEY = (await generateAgeKey()).identity;
+    const { identity: SOPS_AGE_KEY, recipient } = await generateAgeKey();
     const world = new World(passwords, { encryption: await loadEncryption({ env: { SOPS_AGE_KEY } }) });
     await world.put(widget('a')).round();
     const before = await world.output();
 
     world.write(await planRekey(world.files, await open(viaTransit('old'), { SOPS_AGE_KEY })));
-    world.write(await planRekey(world.files, await open([viaTransit('new'), viaTransit('old')])));
+    const both = await open([viaTransit('new'), viaTransit('old')]);
+    const refusal = await planRekey(world.files, both).catch(({ message }) => message);
+    world.write(
+      await planRekey(world.files, both, [recipient, /--drop-recipient '(hc_vault .* old)'$/.exec(refusal)[1]]),
+    );
     expect((await world.restart(passwords, { encryption: await open(viaTransit('new')) }).round()).changes).toEqual([]);
     expect(await world.output()).toEqual(before);
   });

@@ -31,7 +31,12 @@ describeWith(['sops', 'git'], 'pin after rekey', () => {
     first = await project.sources(...pools('192.0.2.64/28')).publish(...flags([old], oldApplier));
     path = git(project.dir, 'ls-files', 'dist/*/secret.*').trim();
     await project.sources(...pools('192.0.2.128/28')).publish(...flags([old], oldApplier));
-    const { stdout } = await project.run('rekey', ...flags([next, old], applier));
+    const { stdout } = await project.run(
+      'rekey',
+      ...flags([next, old], applier),
+      '--drop-recipient',
+      oldApplier.recipient,
+    );
     expect(stdout).toContain(`Dropped the recipient ${oldApplier.recipient}.`);
     await project.publish(...flags([next], applier));
   });

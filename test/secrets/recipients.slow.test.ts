@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { SecretFiles } from '../../src/engine/plan/validate/encrypt';
 import { ConfigMap, Secret } from '../../src/index';
 import { planRekey } from '../../src/maintenance/rekey';
+import { generatedFiles } from '../../src/output/generated-files';
+import { recipientsOf } from '../../src/output/wrapped-keys';
 import { DROPPED_FILE } from '../../src/output/records/dropped-recipients';
 import { keptKeysIn } from '../../src/output/kept-keys';
 import { PreviousOutput } from '../../src/output/previous-output';
@@ -52,7 +54,9 @@ describeWith(['sops', 'gpg'], 'recipients', () => {
       ...more,
     });
   const restart = async (world, ...args) => world.restart(undefined, { encryption: await settings(...args) });
-  const rekey = async (world, ...args) => world.write(await planRekey(world.files, await settings(...args)));
+  const anyOf = ({ files }) => [...generatedFiles(files)].flatMap(({ object }) => recipientsOf(object));
+  const rekey = async (world, ...args) =>
+    world.write(await planRekey(world.files, await settings(...args), anyOf(world)));
   async function written(...args) {
     const world = await restart(new World(passwords).put(widget('a')), ...args);
     await world.round();
@@ -303,7 +307,7 @@ describeWith(['sops', 'gpg'], 'recipients', () => {
     test('the records of what was applied go, with the old ciphertext in them', async () => {
       const world = await written(['other']);
       world.files.set('_applied/widgets.record', world.files.get(A));
-      const plan = await planRekey(world.files, await settings(['applier']));
+      const plan = await planRekey(world.files, await settings(['applier']), [keys.other.recipient]);
       world.write(plan);
       expect([plan.rekeyed, plan.problems, world.files.has('_applied/widgets.record')]).toEqual([[A], [], false]);
     });

@@ -84,7 +84,8 @@ test("the controller's failure comes back to the source, and rekey mends it", as
 test('rekey without the certificate changes who reads the copy, and leaves the Secret sealed', async () => {
   const world = await settled();
   const { recipient } = await generateAgeKey();
-  world.write(await planRekey(world.files, (await world.sealingFor(undefined, {}, [recipient])).options.encryption));
+  const { encryption } = (await world.sealingFor(undefined, {}, [recipient])).options;
+  world.write(await planRekey(world.files, encryption, world.files.get(PATH).match(/age1\w+/g)));
   expect(world.files.get(PATH)).toContain(recipient);
   expect((await (await world.sealingFor(ours.certificateFile, {}, [recipient])).round()).changes).toEqual([]);
 });
