@@ -3,7 +3,7 @@ import { displayName, refKey, type KubeObject } from '../kube/objects';
 import { listed } from '../listing';
 import { isCascadeFinalizer } from './argo-cd';
 import { maxBytesOf } from './limits';
-import { isOutage } from './outages';
+import { isOutage, rightsWarnings } from './outages';
 import { isForTarget, sourceOfApplication, type OutputPlace } from './place';
 import { excusingFirstCommit, unitMarks, type Mention, type Verdict, type Wait } from './verdict';
 
@@ -138,7 +138,7 @@ export function applicationVerdict(application: KubeObject, output: OutputPlace)
       failure?.isUnexplained && phase === 'Succeeded' && revisionOf(syncResult) === revisionOf(status.history?.at(-1)),
     // Otherwise the health may be that of the objects as they were before the sync.
     unhealthy: isSynced ? unhealthyIn(status) : undefined,
-    warnings: messagesOf('ExcludedResourceWarning'),
+    warnings: [...messagesOf('ExcludedResourceWarning'), ...rightsWarnings(refusals)],
   });
 }
 

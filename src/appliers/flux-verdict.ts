@@ -1,7 +1,7 @@
 // Reads the status of a Kustomization and of its GitRepository.
 import { displayName, refKey, type KubeObject } from '../kube/objects';
 import { listed } from '../listing';
-import { isOutage } from './outages';
+import { isOutage, rightsWarnings } from './outages';
 import { isForTarget, sourceOfKustomization, type OutputPlace } from './place';
 import { excusingFirstCommit, unitMarks, type Mention, type Refusal, type Verdict } from './verdict';
 
@@ -101,7 +101,7 @@ export function kustomizationVerdict(
     tracked:
       refusal || isUnexplained ? (status.inventory?.entries ?? []).map(({ id = '' }) => inventoryEntry(id)) : undefined,
     unhealthy: spec.wait ? unhealthyIn(ready) : undefined,
-    warnings: [],
+    warnings: rightsWarnings(refusals),
   });
 }
 

@@ -1,4 +1,5 @@
 // The evidence that a failure is no object's fault. Any other message, whatever it says, comes home to a source.
+import type { Refusal } from './verdict';
 
 /** All patterns start at the beginning, so that a value which a message quotes cannot change what it is taken for. */
 const OUTAGES = [
@@ -44,6 +45,16 @@ export function lacksKind(message: string): boolean {
 export function lacksRights(message: string): boolean {
   if (/^(?:resource|namespace) \S* is not permitted in project /.test(message)) return true;
   return FORBIDDEN.test(message) && /^User "[^"]*" cannot /.test(message.replace(FORBIDDEN, ''));
+}
+
+/** What to do about the kinds that the applier may not write. */
+export function rightsWarnings(refusals: readonly Refusal[]): string[] {
+  const denied = refusals.filter(({ reason }) => lacksRights(reason) && !reason.startsWith('namespace '));
+  return [...new Set(denied.map(({ kind }) => kind))].map(
+    (kind) =>
+      `it may not write ${kind}; put that kind in "creates" until its objects are gone, or in --allow-kinds, ` +
+      'and apply what "cdk8s-derive manifests" prints',
+  );
 }
 
 /**

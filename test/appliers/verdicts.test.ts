@@ -28,6 +28,13 @@ describe('Flux', () => {
     return kustomizationVerdict(kustomization, new Map([['flux-system/git', source]]), OUTPUT);
   };
 
+  test('a kind that it may not write comes with the remedy', () => {
+    const message =
+      'Role/shop/a dry-run failed (Forbidden): roles "a" is forbidden: User "applier" cannot patch resource "roles"';
+    const { warnings } = verdictOf({ conditions: [{ type: 'Ready', status: 'False', message }] });
+    expect(warnings).toEqual([expect.stringMatching(/may not write Role; .*"creates".*--allow-kinds/)]);
+  });
+
   test.each([
     ['git repository is empty', true],
     [

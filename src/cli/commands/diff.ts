@@ -14,6 +14,7 @@ import {
 import { reportOf } from '../../report/report';
 import { counted } from '../../report/text';
 import { compareWithOutput, withinScope } from '../../review/diff';
+import { droppedKinds } from '../../review/dropped-kinds';
 import { parity } from '../../review/parity';
 import { standsStill } from '../../review/preview';
 import { withOutlook } from '../../review/review';
@@ -87,7 +88,11 @@ export function define(command: Command): void {
             : []),
         ].join(' ');
         const uncompared = [...comparison.uncompared, ...(schema?.uncompared ?? [])];
-        show({ ...comparison, uncompared }, input, totals, flags, await comingWaves(outlook), schema?.breaks);
+        const isApplied = client && options.repo !== undefined && options.applier !== 'none';
+        const dropped = isApplied && !overlay ? droppedKinds(options.generators, outlook.files) : [];
+        const plan = { ...comparison.plan, problems: [...comparison.plan.problems, ...dropped] };
+        show({ ...comparison, plan, uncompared }, input, totals, flags, await comingWaves(outlook), schema?.breaks);
+        if (dropped.length > 0) process.exitCode = Exit.needsAttention;
       });
     }
     if (command.getOptionValueSource('from') === 'cli')
