@@ -71,6 +71,16 @@ function pathIn(argument: ESTree.Node | undefined, file: string): string | undef
     if (node === undefined) return undefined;
     if (node.type === 'Literal') return isAbsolute(String(node.value)) ? undefined : String(node.value);
     if (['__dirname', 'dirname'].includes(nameOf(node))) return dirname(file);
+    if (node.type === 'TemplateLiteral') {
+      const [start, rest] = node.quasis.map(({ value }) => value.cooked);
+      const folder = node.expressions.length === 1 && start === '' ? textOf(node.expressions[0]) : undefined;
+      return folder && folder + rest;
+    }
+    if (node.type === 'NewExpression' && nameOf(node.callee) === 'URL') {
+      const [path, base] = node.arguments;
+      const text = base?.type === 'MemberExpression' && base.object.type === 'MetaProperty' ? textOf(path) : undefined;
+      return text && join(dirname(file), text);
+    }
     if (node.type === 'ObjectExpression')
       return textOf(
         node.properties.flatMap((each) => ('key' in each && nameOf(each.key) === 'url' ? each.value : []))[0],

@@ -13,6 +13,7 @@ import { describeOverdue } from '../report/attention';
 import { sourceReport } from '../report/report';
 import type { SourceStatus } from '../report/status';
 import { concerned } from './concerned';
+import { liveFailureOf } from './live-failure';
 import type { Review } from './review';
 
 /** What the output and the plan have for a source or a part. */
@@ -47,7 +48,10 @@ export async function sourceStatuses(review: Review): Promise<SourceFacts[]> {
   const results = new Map<Task | undefined, Result>();
   // Neither files nor an overlay show what is applied.
   const states = review.input.origin === FROM_FILES || review.concern ? [] : await engine.states(round);
-  for (const { source, result } of states) {
+  const liveFailures = new Map<Task | undefined, string | undefined>();
+  for (const state of states) {
+    const { source, result } = state;
+    liveFailures.set(source.task, liveFailureOf(state, review.live));
     results.set(source.task, result);
     for (const part of result.parts) results.set(source.parts.get(part.part), part);
   }
@@ -67,7 +71,9 @@ export async function sourceStatuses(review: Review): Promise<SourceFacts[]> {
     const own = of(task.provenance);
     belongings.delete(keyOf(task.provenance));
     const status = { ...sourceReport(decision, review.input), objects: objectsOf(own) };
-    all.push({ ...own, task, status: { ...status, ...stateOf(decision, own, results.get(task), review) } });
+    const detail = liveFailures.get(task);
+    const state: State = detail ? { state: 'failed', detail } : stateOf(decision, own, results.get(task), review);
+    all.push({ ...own, task, status: { ...status, ...state } });
   }
   for (const { provenance, ...own } of belongings.values()) {
     const why = renamed.has(provenance.generator) ? 'it is not among the sources' : 'its generator is not loaded';

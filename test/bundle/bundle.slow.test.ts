@@ -61,6 +61,13 @@ describe('manifests refuses', () => {
       [],
       /ts:3 reads a.txt.*--include a.txt/,
     ],
+    ['a file in a template', "() => require('fs').readFileSync(`${__dirname}/a.txt`);", [], /ts:1 reads a.txt/],
+    [
+      'a file in a URL',
+      "import fs from 'fs';\n() => fs.readFileSync(new URL('./a.txt', import.meta.url));",
+      [],
+      /ts:2 reads a.txt/,
+    ],
     [
       'a file that is not included',
       "import { Include } from 'cdk8s';\n(s) => new Include(s, 'a', { url: 'b.txt' });",

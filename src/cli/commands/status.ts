@@ -39,7 +39,8 @@ export function define(command: Command): void {
       if (json) printJson({ output: review.open.destination.location, ...report, sources: listed });
       else print(statusLines(sources, report, paint, view));
       const isTroubled =
-        needsAttention(review.round) || sources.some(({ overdue, state }) => overdue || state === 'unhealthy');
+        needsAttention(review.round) ||
+        sources.some(({ overdue, state }) => overdue || state === 'unhealthy' || state === 'failed');
       process.exitCode = isTroubled ? Exit.needsAttention : Exit.done;
     });
   });
