@@ -44,6 +44,10 @@ jobs:
         run: $TEST
       - name: The output is up to date
         run: $DERIVE synth --check --from "$SOURCES" --out "$OUTPUT"
+        env:
+          # Once a generator makes Secrets, keep the age key of the committed output in this secret. Never use the
+          # sidecar's, since a request's code can read it.
+          SOPS_AGE_KEY: ${{ secrets.SOPS_AGE_KEY }}
 
   diff:
     if: github.event_name == 'pull_request'

@@ -24,6 +24,8 @@ variables:
   # The folder with the tenants' manifests.
   TENANTS: tenants
 
+# Once a generator makes Secrets, keep the age key of the committed output in the masked variable SOPS_AGE_KEY. Never use
+# the sidecar's, since a request's code can read it.
 check:
   script:
     - $INSTALL

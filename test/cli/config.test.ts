@@ -54,3 +54,8 @@ test.concurrent('a promise that user code drops is reported by its place, and th
     expect.stringMatching(/^warning: a promise from \S+config\.ts:1 was rejected, and nothing awaits it\n$/),
   ]);
 });
+
+test("watch's help begins with the common flags", async () => {
+  const { stdout } = await cli(['watch', '--help']);
+  expect(stdout.match(/(?<=^ {2})--[\w-]+/gm).slice(0, 2)).toEqual(['--config', '--repo']);
+});

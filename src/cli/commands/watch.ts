@@ -10,12 +10,9 @@ interface Flags {
 }
 
 export function define(command: Command): void {
-  command
-    .description(
-      'Runs a round on every change in the cluster, until it is stopped. With --from, it follows edits to files and code.',
-    )
-    .option(...ALLOW_DELETES_FLAG)
-    .option('--json', 'log JSON lines to standard output');
+  command.description(
+    'Runs a round on every change in the cluster, until it is stopped. With --from, it follows edits to files and code.',
+  );
   const readOptions = addOptions(command, [
     'repository',
     'sidecar',
@@ -29,6 +26,7 @@ export function define(command: Command): void {
     'output',
     'secrets',
   ]);
+  command.option('--json', 'log JSON lines to standard output').option(...ALLOW_DELETES_FLAG);
   addExamples(command, [
     'watch --repo git@example.com:platform/derived.git --lease cdk8s-derive --listen :8080',
     'watch --out dist --read-only',
