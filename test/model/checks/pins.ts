@@ -1,5 +1,6 @@
 // What a pin must do to git at once, and to the clusters in the end.
 import { isRetained } from '../../../src/appliers/retention';
+import { isBookkeeping } from '../../../src/control/pin/output';
 import { displayName, isTerminating } from '../../../src/kube/objects';
 import { keptKeysIn } from '../../../src/output/kept-keys';
 import { refusalPath } from '../../../src/output/layout';
@@ -28,7 +29,7 @@ export function checkPin(world: World, target: string, past: Commit): void {
   };
   const hadOutput = (source: string) =>
     [...past.entries.values()].some(
-      (each) => isOfTarget(each) && roleOf(each) && sourceOf(each.object) === source && !isLeaving(each.object),
+      (each) => isOfTarget(each) && !isBookkeeping(each) && sourceOf(each.object) === source && !isLeaving(each.object),
     );
   const isLiving = (source: string) => source === '*' || (world.live(source) && !isTerminating(world.live(source)));
 
