@@ -472,4 +472,9 @@ export const RARE: Record<string, History[]> = {
     ['put', 'shop/b', { has: ['pair', 'secret'], value: '1' }], ['turns', 3], ['edit', 'shop/b', { value: '3' }],
     ['hurry'], ['pin', 'generator/first', 20],
   ),
+  'a rotation is refused after a switch to sealing was': exactly(
+    ['argo-cd', 'verdicts', 'sealing', 'kept values', 'rotation', 'policies'],
+    ['put', 'bar/a', { has: ['secret'], value: '2' }], ['turn'], ['policy', 'all', 'all'], ['toggleSealing'], ['turn'],
+    ['edit', 'bar/a', { rotation: 2 }],
+  ),
 };

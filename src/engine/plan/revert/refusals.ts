@@ -122,12 +122,13 @@ export class Refusals {
       const entry = await this.entryFor(record, object);
       if (entry) unchanged.push(entry);
     }
-    const hasPassed = async ({ path }: RefusedObject): Promise<boolean> => {
+    const hasPassed = async (entry: RefusedObject): Promise<boolean> => {
+      const { path } = entry;
       const text = (merged ?? previous.files).get(path);
       return (
         isClean(verdictOn(feedback, path)) &&
         hasApplied(feedback, path, text) &&
-        (await this.entryForFile(record, path, text)) !== undefined
+        (await this.entryForFile(record, path, text)) === entry
       );
     };
     const isOver = (await Promise.all(unchanged.map(hasPassed))).every(Boolean);
