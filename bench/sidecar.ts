@@ -5,6 +5,7 @@ import { appendFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { SealedSecret } from '../src/appliers/sealed-secrets';
 import { DEFAULT_SETTINGS, watchSpecsOf } from '../src/engine';
 import { builtInGenerators } from '../src/generators';
 import { groupOf } from '../src/kube/objects';
@@ -123,9 +124,10 @@ export async function takeover(): Promise<void> {
 }
 
 async function start(site: Site): Promise<void> {
-  const kinds = watchSpecsOf(builtInGenerators(), DEFAULT_SETTINGS).map(
-    ({ kind }) => `${kind.plural}.${groupOf(kind.apiVersion)}`,
-  );
+  const kinds = watchSpecsOf(builtInGenerators(), DEFAULT_SETTINGS)
+    // Its CRD is not installed here, and kubectl would fail on that.
+    .filter(({ kind }) => kind.id !== SealedSecret.id)
+    .map(({ kind }) => `${kind.plural}.${groupOf(kind.apiVersion)}`);
   const kubectl = [
     '--kubeconfig',
     site.cluster.kubeconfig,
