@@ -128,7 +128,7 @@ export interface Config {
 
   /** Write nothing to the cluster. @default false */
   readonly readOnly?: boolean;
-  /** Writes to the cluster per second. @default 50 */
+  /** Writes to the cluster per second. @default 100 */
   readonly writeRate?: number;
 
   /** @default '50ms' after a lone change, and '500ms' in a burst */

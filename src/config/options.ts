@@ -158,7 +158,7 @@ export const OPTIONS = {
   githubAppKeyFile: { ...file, help: "the App's private key" },
 
   readOnly: { ...toggle, help: 'write no status, patch or Event to the cluster' },
-  writeRate: { help: 'writes to the cluster per second', takes: 'count', fallback: '50', read: positive },
+  writeRate: { help: 'writes to the cluster per second', takes: 'count', fallback: '100', read: positive },
 
   debounce: {
     help: 'commit after this much quiet (default: 50ms, and 500ms in a burst)',
