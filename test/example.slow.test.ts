@@ -72,11 +72,12 @@ test('committed ciphertext keeps its bytes, though dist/ has been emptied, as cd
 
 test('npm pack installs and builds in a clone that has no node_modules', () => {
   const { scripts } = JSON.parse(readFileSync(join(ROOT, 'package.json'), 'utf8'));
-  const devDependencies = { typescript: `file:${join(ROOT, 'node_modules/typescript')}` };
+  const devDependencies = { typescript: `file:${join(ROOT, 'node_modules/typescript')}`, 'cdk8s-plus-27': 'file:plus' };
   const compilerOptions = { rootDir: '.', outDir: 'lib', lib: ['es5'], types: [], skipLibCheck: true };
   const cwd = tempDir({
     'package.json': JSON.stringify({ name: 'small', version: '1.0.0', files: ['lib'], scripts, devDependencies }),
     'tsconfig.json': JSON.stringify({ compilerOptions, include: ['src'] }),
+    'plus/package.json': '{ "name": "cdk8s-plus-27", "version": "1.0.0" }',
     'src/main.ts': 'export {};',
     'imports/kinds.ts': 'export {};',
   });

@@ -255,7 +255,9 @@ describeWith(ARGO, 'finalizers, with Argo CD', () => {
         for (const name of ['wedged-deleted', 'wedged-shared']) expect(await finalizersOf(name)).toContain(OURS);
       });
       await cluster.delete(GATEWAY_CLASS, 'wedged-deleted');
-      expect((await scene.untilEvent('wedged-deleted', 'Error')).message).toBe('out of order');
+      expect((await scene.untilEvent('wedged-deleted', 'Error')).message).toMatch(
+        /^its deletion waits .*: out of order$/,
+      );
       await scene.killSidecar();
 
       const [protection, unrecorded] = ['kubernetes.io/pv-protection', 'wedged-unrecorded'];

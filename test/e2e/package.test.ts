@@ -10,7 +10,7 @@ import { tempDir, writeFiles } from '../support/temp';
 const TIMEOUT_MS = 1_500_000;
 const read = (...path: string[]) => readFileSync(join(...path), 'utf8');
 const filesIn = (dir: string) => shell(dir, 'find . -type f -not -path "./node_modules/*" | cut -c3- | sort');
-const { version, devDependencies } = JSON.parse(read(ROOT, 'package.json'));
+const { version, devDependencies, bundleDependencies } = JSON.parse(read(ROOT, 'package.json'));
 const TOOLS = ['jest', 'ts-jest', 'typescript', '@types/jest', '@types/node'];
 
 function once<T>(make: () => Promise<T>): () => Promise<T> {
@@ -26,7 +26,13 @@ const copy = once(async () => {
   git(dir, 'init', '--quiet');
   git(dir, 'add', '--all');
   git(dir, 'commit', '--quiet', '--message', 'Copy');
-  symlinkSync(join(ROOT, 'node_modules'), join(dir, 'node_modules'));
+  mkdirSync(join(dir, 'node_modules'));
+  for (const name of readdirSync(join(ROOT, 'node_modules'))) {
+    const [from, to] = [ROOT, dir].map((each) => join(each, 'node_modules', name));
+    // Through a link, npm would pack it without its own dependencies.
+    if (bundleDependencies.includes(name)) cpSync(from, to, { recursive: true });
+    else symlinkSync(from, to);
+  }
   return dir;
 });
 
